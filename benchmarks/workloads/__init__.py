@@ -1,0 +1,1 @@
+"""Freshly drawn requests for each analysis, at three sizes."""

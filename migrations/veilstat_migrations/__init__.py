@@ -1,0 +1,1 @@
+"""Alembic migrations, which own every table of veilstat."""

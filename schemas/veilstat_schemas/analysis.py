@@ -1,0 +1,38 @@
+"""What the queue, the command line and the reports rely on in every request and result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from veilstat_schemas.base import Notice, Output, Strict
+from veilstat_schemas.data import Data
+from veilstat_schemas.version import __version__
+
+
+class AnalysisResult(Output):
+    warnings: list[Notice]
+    engine_version: str = __version__
+
+
+ResultT = TypeVar("ResultT", bound=AnalysisResult)
+
+
+@dataclass(frozen=True)
+class Input:
+    """Respondent data that a request reads."""
+
+    pointer: str
+    """Where `data` stands in the request, such as "/data" or "/tables/0/data"."""
+    data: Data
+    columns: Mapping[str, str]
+    """The columns used, each under the pointer of the field that names it."""
+
+
+class AnalysisRequest(Strict, Generic[ResultT]):
+    def inputs(self) -> list[Input]:
+        """All respondent data in the request. Only the columns listed here are loaded."""
+        return []
+
+    def is_long(self, rows: int) -> bool:
+        """Whether the job may take over a second, given the rows of its largest input."""
+        return rows > 100_000

@@ -1,0 +1,1 @@
+"""The imputation engine: arrays in, frozen results out."""

@@ -1,0 +1,1 @@
+"""What both engines share: the optimiser, intervals, model matrices, survey variance."""

@@ -1,0 +1,1 @@
+"""The randomized-response engine: arrays in, frozen results out."""
