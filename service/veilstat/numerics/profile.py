@@ -1,0 +1,209 @@
+"""Profile-likelihood intervals of any smooth function of the parameters.
+
+An end of an interval is the furthest that the quantity goes while the deviance stays under the
+critical value. It is found by the method of multipliers: maximise the quantity less a steep penalty
+on the deviance, then reweigh the two until the deviance lands on the critical value. Nothing is
+solved for or held fixed, so flat profiles and maxima at infinity need no special case.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from veilstat.numerics.arrays import Bools, Floats, Ints
+from veilstat.numerics.newton import Derivatives, Maximum, Objective, maximise
+
+Quantities = Callable[[Floats, Ints], tuple[Floats, Floats, Floats | None]]
+"""Takes parameters (B, p) and which quantity (B,) each row asks for.
+
+Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all are linear.
+"""
+
+_STEEPNESS = 3.0
+_ROUNDS = 12
+# The last stretch to an end is extrapolated, once the deviance is within this share of its target.
+_CLOSE = 0.02
+# In units of the quantity's standard error.
+_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Ends (D, Q) for each data set and quantity: ±inf past the limits, NaN if none was found."""
+
+    lower: Floats
+    upper: Floats
+
+
+def critical_value(level: float) -> float:
+    """The quantile of χ² with one degree of freedom."""
+    return float(ndtri(0.5 + level / 2) ** 2)
+
+
+def linear(contrasts: Floats) -> Quantities:
+    """The quantities `contrasts @ parameters`, for contrasts (Q, p)."""
+
+    def quantities(parameters: Floats, which: Ints) -> tuple[Floats, Floats, None]:
+        return (contrasts[which] * parameters).sum(axis=1), contrasts[which], None
+
+    return quantities
+
+
+def profile_intervals(
+    objective: Objective,
+    maximum: Maximum,
+    quantities: Quantities,
+    count: int,
+    critical: float | Floats,
+    *,
+    limits: tuple[float | Floats, float | Floats] | None = None,
+    starts: Floats | None = None,
+    scales: float | Floats | None = None,
+    max_step: float = 1.0,
+) -> Intervals:
+    """The intervals of `count` quantities, Q, in each of the D data sets of `maximum`.
+
+    The objective is a log-likelihood, and is told each row's data set as its member. These
+    broadcast to (D, Q):
+
+    critical: the deviance allowed, from `critical_value`, times a design effect if there is one.
+    limits: a quantity that passes one of these is unbounded on that side. By default they lie 30,
+        or 30 standard errors if that is more, from the estimate.
+    scales: a rough standard error, for where the information at the maximum is no guide.
+
+    The search starts at the maximum, or else from each of `starts` (D, S, p), and the widest end
+    found is kept. Give starts where the likelihood has other high maxima.
+    """
+    origins = maximum.parameters[:, None] if starts is None else starts
+    shape = (len(origins), count, 2, origins.shape[1])
+    dataset, which, side, origin = np.indices(shape).reshape(4, -1)
+
+    def spread(values: float | Floats) -> Floats:
+        return np.broadcast_to(values, shape[:2])[dataset, which].astype(float)
+
+    sign, allowed = 2.0 * side - 1, spread(critical)
+    estimate = quantities(maximum.parameters[dataset], which)[0]
+    points = origins[dataset, origin]
+    information = maximum.information[dataset]
+    if starts is not None:
+        owner = np.arange(shape[0]).repeat(shape[3])
+        information = objective(starts.reshape(len(owner), -1), owner)[2]
+        information = information[dataset * shape[3] + origin]
+    slope = sign[:, None] * quantities(points, which)[1]
+    step = _wald_step(information, slope, allowed, max_step)
+    scale = (step * slope).sum(axis=1) / np.sqrt(allowed) if scales is None else spread(scales)
+    scale = np.maximum(scale, 1e-12)
+    if limits is None:
+        limit = sign * estimate + 30 * np.maximum(scale, 1)
+    else:
+        limit = np.where(side, spread(limits[1]), -spread(limits[0]))
+
+    search = _Search(
+        objective, quantities, dataset, which, sign, maximum.value[dataset], allowed, limit, scale
+    )
+    ends = np.maximum(_find_ends(search, points, step, max_step), sign * estimate)
+    widest = np.fmax.reduce(ends.reshape(shape), axis=3)
+    return Intervals(-widest[..., 0], widest[..., 1])
+
+
+def _wald_step(information: Floats, slope: Floats, allowed: Floats, max_step: float) -> Floats:
+    """The step (B, p) to each end if the log-likelihood were quadratic, kept short where flat."""
+    curvature, axes = np.linalg.eigh(information)
+    along = (slope[:, None, :] @ axes)[:, 0]
+    direction = along / np.maximum(np.abs(curvature), allowed[:, None] / (2 * max_step) ** 2)
+    variance = np.maximum((along * direction).sum(axis=1), 1e-300)
+    step: Floats = (axes @ direction[:, :, None])[:, :, 0] * np.sqrt(allowed / variance)[:, None]
+    return step
+
+
+@dataclass(frozen=True)
+class _Search:
+    """A batch of searches, each for the highest value of sign × quantity. Arrays are (B,)."""
+
+    objective: Objective
+    quantities: Quantities
+    dataset: Ints
+    which: Ints
+    sign: Floats
+    top: Floats
+    allowed: Floats
+    limit: Floats
+    scale: Floats
+    """How far the quantity moves for a unit of root deviance at the end: the multiplier."""
+
+    def penalised(self, parameters: Floats, rows: Ints) -> tuple[Derivatives, Floats]:
+        """Quantity less penalty with its derivatives, and the deviance as a share of its target."""
+        value, gradient, information = self.objective(parameters, self.dataset[rows])
+        quantity, slope, hessian = self.quantities(parameters, self.which[rows])
+        allowed, weight = self.allowed[rows], self.sign[rows] / self.scale[rows]
+        share = 2 * (self.top[rows] - value) / allowed
+        penalty, first, second = _penalty(share)
+        root = np.sqrt(allowed)
+
+        merit = weight * quantity - 0.5 * root * penalty
+        rise = weight[:, None] * slope + (first / root)[:, None] * gradient
+        bend = (first / root)[:, None, None] * information
+        bend += (2 * second / root**3)[:, None, None] * gradient[:, :, None] * gradient[:, None, :]
+        if hessian is not None:
+            bend -= weight[:, None, None] * hessian
+
+        # Past its limit a search is over, which the optimiser is told by a level top.
+        over = (self.sign[rows] * quantity >= self.limit[rows]) & (share <= 1)
+        rise[over], bend[over] = 0, 0
+        return (merit, rise, bend), share
+
+
+def _penalty(share: Floats) -> tuple[Floats, Floats, Floats]:
+    """A penalty with slope 1 at a share of 1, and its two derivatives.
+
+    It is exponential below, so that it never vanishes, and quadratic above, so that Newton's method
+    returns quickly from an overshoot.
+    """
+    excess = _STEEPNESS * (share - 1)
+    below, above = np.exp(np.minimum(excess, 0)), np.maximum(excess, 0)
+    return (below + above + above**2 / 2) / _STEEPNESS, below + above, _STEEPNESS * below
+
+
+def _climb(
+    search: _Search, rows: Ints, points: Floats, max_step: float
+) -> tuple[Floats, Floats, Bools]:
+    """One round for some searches: where each stopped, its share there, and if it converged."""
+    highest, shares = np.full(len(rows), -np.inf), np.full(len(rows), np.nan)
+
+    def objective(parameters: Floats, members: Ints) -> Derivatives:
+        derivatives, share = search.penalised(parameters, rows[members])
+        # Noting the share at the best point so far saves evaluating the likelihood there again.
+        better = derivatives[0] > highest[members]
+        highest[members[better]], shares[members[better]] = derivatives[0][better], share[better]
+        return derivatives
+
+    found = maximise(objective, points, max_step=max_step, tolerance=_TOLERANCE, max_iterations=60)
+    return found.parameters, shares, found.converged
+
+
+def _find_ends(search: _Search, origins: Floats, step: Floats, max_step: float) -> Floats:
+    """The highest sign × quantity (B,) of each search, starting one step from its origin."""
+    points = origins + step
+    ends = np.full(len(points), np.nan)
+    rows = np.arange(len(points))
+    first_scale = search.scale
+    for _ in range(_ROUNDS):
+        points[rows], share, converged = _climb(search, rows, points[rows], max_step)
+        forbidden = rows[np.isnan(share)]
+        points[forbidden] = (origins[forbidden] + points[forbidden]) / 2
+        share = np.nan_to_num(share, nan=1.0)
+
+        reached = search.sign[rows] * search.quantities(points[rows], search.which[rows])[0]
+        scale = search.scale.copy()
+        scale[rows] *= np.where(converged, _penalty(share)[1], 1)
+        rest = scale[rows] * np.sqrt(search.allowed[rows]) * (1 - share) / 2
+        unbounded = (reached >= search.limit[rows]) & (share <= 1) & converged
+        level = (share < 1) & (rest < 10 * _TOLERANCE * first_scale[rows])
+        done = unbounded | (converged & (level | (np.abs(share - 1) < _CLOSE)))
+        ends[rows[done]] = np.where(unbounded, np.inf, reached + rest)[done]
+        search, rows = replace(search, scale=scale), rows[~done]
+        if not len(rows):
+            break
+    return ends
