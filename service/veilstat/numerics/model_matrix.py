@@ -1,0 +1,208 @@
+"""Named variables and terms to a model matrix. `scaling` prepares that matrix for a fit.
+
+Column 0 is always the intercept. Variables hold no missing values: drop those rows first.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from veilstat.errors import InputError
+from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
+
+Term = tuple[str, ...]
+"""The variables that are multiplied: ("age", "sex") is an interaction, ("age", "age") a square."""
+
+MOST_COLUMNS = 500
+MOST_CELLS = 100_000_000
+# Sums of squares of entries up to this size stay finite.
+_LARGEST_ENTRY = 1e100
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A numeric variable to a power, or the indicator of one level."""
+
+    variable: str
+    power: int = 1
+    level: str | None = None
+
+    @property
+    def name(self) -> str:
+        if self.level is not None:
+            return f"{self.variable}[{self.level}]"
+        return self.variable if self.power == 1 else f"{self.variable}^{self.power}"
+
+    def values(self, variable: Variable) -> Floats | Bools | float:
+        if not isinstance(variable, Categorical):
+            return variable if self.power == 1 else variable**self.power
+        if self.level not in variable.levels:
+            return 0.0
+        return np.equal(variable.codes, variable.levels.index(self.level))
+
+
+@dataclass(frozen=True)
+class Column:
+    """A product of factors, from one term. The intercept has no factors and the empty term."""
+
+    term: Term
+    factors: tuple[Factor, ...]
+
+    @property
+    def name(self) -> str:
+        return ":".join(factor.name for factor in self.factors) or "intercept"
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How variables become columns. `levels` lists each category's levels, the reference first."""
+
+    columns: tuple[Column, ...]
+    levels: Mapping[str, tuple[str, ...]]
+    pointer: str | None = None
+    """The field of the request that errors point at."""
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def indicators(self) -> Bools:
+        """(columns,): which are 0 or 1 by construction, the intercept among them."""
+        return np.array([all(f.level is not None for f in c.factors) for c in self.columns])
+
+    def columns_of(self, term: Term) -> Ints:
+        return np.flatnonzero([sorted(column.term) == sorted(term) for column in self.columns])
+
+    def without(self, columns: Collection[int]) -> "Coding":
+        kept = (column for index, column in enumerate(self.columns) if index not in columns)
+        return replace(self, columns=tuple(kept))
+
+    def matrix(self, variables: Mapping[str, Variable], rows: int | None = None) -> Floats:
+        """(rows, columns), column by column in memory. `rows` is needed if there is no variable.
+
+        These may be new rows. Levels are matched by their text, and one that the coding does not
+        know is coded like the reference: `unseen_levels` finds those.
+        """
+        if rows is None:
+            first = next(iter(variables.values()))
+            rows = len(first.codes if isinstance(first, Categorical) else first)
+        if rows * len(self.columns) > MOST_CELLS:
+            raise InputError(
+                "model_too_large",
+                f"{rows:,} rows by {len(self.columns)} coefficients is over the limit of "
+                f"{MOST_CELLS:,} cells.",
+                "Use fewer predictors, or merge categories.",
+                self.pointer,
+            )
+        matrix = np.empty((rows, len(self.columns)), order="F")
+        for column, values in zip(self.columns, matrix.T, strict=True):
+            self._fill(values, column, variables)
+        return matrix
+
+    def _fill(self, values: Floats, column: Column, variables: Mapping[str, Variable]) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts = (factor.values(variables[factor.variable]) for factor in column.factors)
+            values[:] = next(parts, 1.0)
+            for part in parts:
+                values *= part
+        if not -_LARGEST_ENTRY < values.min(initial=0) <= values.max(initial=0) < _LARGEST_ENTRY:
+            raise InputError(
+                "predictor_too_large",
+                f"The predictor `{term_name(column.term)}` has values too large to compute with.",
+                "Express it in larger units, and declare any missing-value codes.",
+                self.pointer,
+            )
+
+    def unseen_levels(self, variables: Mapping[str, Variable]) -> dict[str, dict[str, int]]:
+        """For each variable that has any, the levels that the coding lacks and their rows."""
+        unseen: dict[str, dict[str, int]] = {}
+        for name, known in self.levels.items():
+            variable = variables[name]
+            assert isinstance(variable, Categorical)
+            counts = np.bincount(variable.codes, minlength=len(variable.levels))
+            for level, count in zip(variable.levels, counts.tolist(), strict=True):
+                if count and level not in known:
+                    unseen.setdefault(name, {})[level] = count
+        return unseen
+
+
+def term_name(term: Term) -> str:
+    """Such as "age^2:region". It holds no level's text, so an error may quote it."""
+    return Column(term, tuple(Factor(*each) for each in Counter(term).items())).name
+
+
+def learn_coding(
+    variables: Mapping[str, Variable],
+    terms: Sequence[Term],
+    references: Mapping[str, str] | None = None,
+    *,
+    also: Mapping[str, Variable] | None = None,
+    pointer: str | None = None,
+) -> Coding:
+    """Treatment coding: the intercept, then each term's columns in the order given.
+
+    The reference is the first level unless `references` names another. `also` holds other rows,
+    whose further levels get columns too (all zero for `variables`, so only a prior can fit them).
+    """
+    levels = {}
+    for name in dict.fromkeys(itertools.chain(*terms)):
+        variable, other = variables[name], (also or {}).get(name)
+        if isinstance(variable, Categorical):
+            further = other.levels if isinstance(other, Categorical) else ()
+            levels[name] = tuple(dict.fromkeys(variable.levels + further))
+    for name, reference in (references or {}).items():
+        if reference not in levels.get(name, ()):
+            raise InputError(
+                "unknown_level",
+                f"The reference level of `{name}` does not occur in the rows that are used.",
+                "Name a level that occurs, spelled as in the data.",
+                pointer,
+            )
+        levels[name] = tuple(dict.fromkeys((reference, *levels[name])))
+    present = {tuple(sorted(term)) for term in [(), *terms]}
+    columns = [Column((), ())]
+    for term in terms:
+        columns += _term_columns(term, levels, present, MOST_COLUMNS - len(columns), pointer)
+    return Coding(tuple(columns), levels, pointer)
+
+
+def _term_columns(
+    term: Term,
+    levels: Mapping[str, tuple[str, ...]],
+    present: set[Term],
+    room: int,
+    pointer: str | None,
+) -> list[Column]:
+    choices = []
+    for name, power in Counter(term).items():
+        if name not in levels:
+            choices.append([Factor(name, power)])
+            continue
+        if power > 1:
+            raise InputError(
+                "power_of_category",
+                f"`{name}` holds categories, which have no powers.",
+                "Leave out the power, or make the column numeric.",
+                pointer,
+            )
+        # As in R, the reference keeps its column unless the term without this variable stands in
+        # for it. So age:sex without age gives each sex a slope.
+        stood_in = tuple(sorted(other for other in term if other != name)) in present
+        kept = levels[name][1:] if stood_in else levels[name]
+        choices.append([Factor(name, level=level) for level in kept])
+    if math.prod(map(len, choices)) > room:
+        raise InputError(
+            "too_many_coefficients",
+            f"With `{term_name(term)}` the model has over {MOST_COLUMNS} coefficients.",
+            "Merge categories, and check that no column of numbers or ids was read as categories.",
+            pointer,
+        )
+    columns = [Column(term, factors) for factors in itertools.product(*choices)]
+    every_cell = len(columns) == math.prod(len(levels.get(name, ())) for name in term)
+    # A column for every cell would add up to the intercept.
+    return columns[1:] if every_cell else columns
