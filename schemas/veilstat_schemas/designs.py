@@ -1,0 +1,188 @@
+"""Every randomized-response design, as unions that are told apart by `type`."""
+
+import itertools
+import math
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from veilstat_schemas.base import Name, Probability, Strict, json_pointer, refuse
+from veilstat_schemas.design_base import (
+    LEAST_CONTRAST,
+    MAX_CATEGORIES,
+    DesignEcho,
+    Discrete,
+    Matrix,
+)
+from veilstat_schemas.designs_grouped import AnyGrouped, Grouped, PerRow
+from veilstat_schemas.designs_single import ROUNDING, AnySingle, Single, SingleDesign
+
+__all__ = [
+    "AnyDesign",
+    "Design",
+    "DesignEcho",
+    "Discrete",
+    "Grouped",
+    "Joint",
+    "PerRow",
+    "Response",
+    "Scrambled",
+    "Single",
+    "SingleDesign",
+    "check_reads_data",
+    "check_response",
+    "design_columns",
+    "response_columns",
+]
+
+MAX_JOINT_QUESTIONS = 5
+
+
+class Joint(Single):
+    """Several yes or no questions on one trait, such as "ever" and "last year"."""
+
+    blame: ClassVar[str] = "classes"
+    type: Literal["joint"]
+    questions: Annotated[list[SingleDesign], Field(min_length=2, max_length=MAX_JOINT_QUESTIONS)]
+    """Each question's design, in the order of the response columns."""
+    classes: Annotated[
+        dict[Name, Annotated[str, Field(pattern="^[01]{2,5}$")]],
+        Field(min_length=2, max_length=MAX_CATEGORIES),
+    ]
+    """Each class's true answers, such as {"never": "00", "former": "10", "recent": "11"}."""
+
+    def matrix(self) -> Matrix:
+        matrices = [question.matrix() for question in self.questions]
+        return [
+            [
+                math.prod(m[int(a)][int(t)] for m, a, t in zip(matrices, said, true, strict=True))
+                for true in self.classes.values()
+            ]
+            for said in self.answer_names
+        ]
+
+    @property
+    def answer_names(self) -> tuple[str, ...]:
+        return tuple(map("".join, itertools.product("01", repeat=len(self.questions))))
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(self.classes)
+
+    def _natural_evasive(self) -> int | None:
+        answers = [question.evasive for question in self.questions]
+        return None if None in answers else int("".join(map(str, answers)), 2)
+
+    def _check_parameters(self) -> None:
+        for index, question in enumerate(self.questions):
+            if not question.is_yes_no:
+                refuse(
+                    "design_not_yes_no",
+                    "A joint design is made of yes or no questions.",
+                    "For other questions, give the whole `matrix`.",
+                    "questions",
+                    index,
+                )
+        for name, profile in self.classes.items():
+            if len(profile) != len(self.questions):
+                refuse(
+                    "design_labels",
+                    f"A class needs a true answer to each of the {len(self.questions)} questions.",
+                    "Give one 0 or 1 for each.",
+                    "classes",
+                    name,
+                )
+
+
+class Scrambler(Strict):
+    """A random number whose distribution is known."""
+
+    mean: Annotated[float, Field(ge=-1e12, le=1e12, strict=True)]
+    sd: Annotated[float, Field(ge=0, le=1e12, strict=True)]
+
+
+class Scrambled(Strict):
+    """An amount is given as it is, as amount × multiplier + addend, or as a replacement."""
+
+    type: Literal["scrambled"]
+    p_true_amount: Probability = 0.0
+    p_scrambled: Probability = 1.0
+    p_replaced: Probability = 0.0
+    multiplier: Scrambler = Scrambler(mean=1.0, sd=0.0)
+    addend: Scrambler = Scrambler(mean=0.0, sd=0.0)
+    replacement: Scrambler | None = None
+
+    def columns(self) -> dict[str, str]:
+        return {}
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if abs(self.p_true_amount + self.p_scrambled + self.p_replaced - 1) > ROUNDING:
+            refuse(
+                "design_impossible",
+                "`p_true_amount`, `p_scrambled` and `p_replaced` do not sum to 1.",
+                "Give all three. `p_scrambled` is 1 unless it is set.",
+                "p_scrambled",
+            )
+        if self.p_replaced > 0 and self.replacement is None:
+            refuse(
+                "design_impossible",
+                "Some answers are replaced, but the design does not say by what.",
+                "Give the `mean` and `sd` of the replacement.",
+                "replacement",
+            )
+        if abs(self.p_true_amount + self.p_scrambled * self.multiplier.mean) < LEAST_CONTRAST:
+            refuse(
+                "design_uninformative",
+                "With these numbers the mean answer does not depend on the true amount.",
+                "Check the probabilities and the multiplier's mean.",
+                "multiplier",
+            )
+        return self
+
+
+Design = Annotated[AnySingle | Joint | AnyGrouped | PerRow, Field(discriminator="type")]
+"""A design with categories for answers."""
+
+AnyDesign = Annotated[
+    AnySingle | Joint | AnyGrouped | PerRow | Scrambled, Field(discriminator="type")
+]
+
+Response = Name | Annotated[list[Name], Field(min_length=2, max_length=MAX_JOINT_QUESTIONS)]
+"""The column of answers, or one for each question of a joint design."""
+
+
+def design_columns(design: Discrete | Scrambled, *at: str | int) -> dict[str, str]:
+    """The columns that the design at `at` reads, by pointer, for `Input.columns`."""
+    return {json_pointer(*at, field): name for field, name in design.columns().items()}
+
+
+def response_columns(response: str | list[str], *at: str | int) -> dict[str, str]:
+    """The columns of the `Response` at `at`, by pointer, for `Input.columns`."""
+    if isinstance(response, str):
+        return {json_pointer(*at): response}
+    return {json_pointer(*at, index): name for index, name in enumerate(response)}
+
+
+def check_reads_data(design: Discrete | Scrambled, *at: str | int) -> None:
+    """In a validator: refuse a design, at `at`, that cannot find each row's group."""
+    if isinstance(design, Grouped) and design.group is None:
+        refuse(
+            "design_group_column",
+            "This design has groups, and does not say which column holds them.",
+            "Name that column in `group`.",
+            *at,
+            "group",
+        )
+
+
+def check_response(design: Discrete | Scrambled, response: str | list[str], *at: str | int) -> None:
+    """In a validator: refuse a `Response`, at `at`, with too few or too many columns."""
+    needed = len(design.questions) if isinstance(design, Joint) else 1
+    if needed != (1 if isinstance(response, str) else len(response)):
+        refuse(
+            "response_columns",
+            f"This design reads its answers from {needed} column{'s' * (needed > 1)}.",
+            "Give one name, or for a `joint` design a list with a name for each question.",
+            *at,
+        )

@@ -1,0 +1,241 @@
+"""The designs whose probabilities differ between groups of respondents."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, StrictBool
+
+from veilstat_schemas.base import Name, Probability, refuse
+from veilstat_schemas.design_base import (
+    MAX_GROUPS,
+    Discrete,
+    Matrix,
+    NuisanceName,
+    independent,
+    numbered,
+    yes_no,
+)
+from veilstat_schemas.designs_single import SingleDesign, check_forced_share, unrelated_question
+
+ByGroupProbability = Annotated[dict[Name, Probability], Field(min_length=2, max_length=MAX_GROUPS)]
+OneSayers = Annotated[
+    StrictBool,
+    Field(description="Estimate the share of people who always give the evasive answer."),
+]
+
+
+def _mixed(low: Matrix, high: Matrix, rate: float) -> Matrix:
+    return [
+        [x + rate * (y - x) for x, y in zip(*rows, strict=True)]
+        for rows in zip(low, high, strict=True)
+    ]
+
+
+class Grouped(Discrete):
+    group: Name | None = None
+    """The column that holds each respondent's group. Not needed with counts, or for planning."""
+
+    def columns(self) -> dict[str, str]:
+        return {} if self.group is None else {"group": self.group}
+
+    def _check_information(self) -> None:
+        if self.nuisance is None:
+            return super()._check_information()
+        if self.nuisance == "one_sayers" and self.evasive is None:
+            refuse(
+                "design_evasive_answer",
+                "This design has no answer that is plainly the evasive one.",
+                "Set `evasive_answer` to the answer that one-sayers give.",
+                "evasive_answer",
+            )
+        # The answers' derivatives in each parameter, at a point with nothing special about it.
+        lows, highs = self.matrices().values(), self.nuisance_matrices().values()
+        low, high = ([row for matrix in side for row in matrix] for side in (lows, highs))
+        by_class = zip(*_mixed(low, high, 0.37), strict=True)
+        by_rate = [
+            sum((y - x) / (2.1 + k) for k, (x, y) in enumerate(zip(*rows, strict=True)))
+            for rows in zip(low, high, strict=True)
+        ]
+        if not independent([*by_class, by_rate]):
+            refuse(
+                "design_uninformative",
+                f"These groups cannot tell the prevalence from the rate `{self.nuisance}`.",
+                "That takes two or more groups with clearly different probabilities.",
+                self.blame,
+            )
+        return None
+
+
+class ExtendedCrosswise(Grouped):
+    """Crosswise in groups whose harmless yes-rates differ, usually p and 1 - p. 1 is "the same"."""
+
+    blame: ClassVar[str] = "p_harmless_yes"
+    type: Literal["extended_crosswise"]
+    p_harmless_yes: ByGroupProbability
+    """For each group, the known yes-rate of its harmless question."""
+    one_sayers: StrictBool = False
+    """Estimate the share of people who always answer "different", or else `evasive_answer`."""
+
+    def matrices(self) -> dict[str, Matrix]:
+        return {group: yes_no(1 - p, p) for group, p in self.p_harmless_yes.items()}
+
+    @property
+    def nuisance(self) -> NuisanceName | None:
+        return "one_sayers" if self.one_sayers else None
+
+    def _natural_evasive(self) -> int | None:
+        return 0 if self.one_sayers else None
+
+
+class UnrelatedUnknown(Grouped):
+    """A device picks the sensitive question or a harmless one whose yes-rate is estimated."""
+
+    blame: ClassVar[str] = "p_sensitive"
+    type: Literal["unrelated_unknown"]
+    p_sensitive: ByGroupProbability
+    """For each group, the chance of the sensitive question."""
+
+    def matrices(self) -> dict[str, Matrix]:
+        return {group: unrelated_question(p, 0.0) for group, p in self.p_sensitive.items()}
+
+    def nuisance_matrices(self) -> dict[str, Matrix]:
+        return {group: unrelated_question(p, 1.0) for group, p in self.p_sensitive.items()}
+
+    @property
+    def nuisance(self) -> NuisanceName:
+        return "harmless_rate"
+
+
+class LieDetector(Grouped):
+    """The stochastic lie detector: Mangat's design, where only some with the trait own up to it."""
+
+    blame: ClassVar[str] = "p_sensitive"
+    type: Literal["lie_detector"]
+    p_sensitive: ByGroupProbability
+    """For each group, the chance of "I have the trait", to which those without it say no."""
+
+    def matrices(self) -> dict[str, Matrix]:
+        return {group: yes_no(1 - p, 0.0) for group, p in self.p_sensitive.items()}
+
+    def nuisance_matrices(self) -> dict[str, Matrix]:
+        return {group: yes_no(1 - p, 1.0) for group, p in self.p_sensitive.items()}
+
+    @property
+    def nuisance(self) -> NuisanceName:
+        return "honesty"
+
+    def _natural_evasive(self) -> int:
+        return 0
+
+
+class CheaterDetection(Grouped):
+    """Forced response in groups, where cheaters say no whatever they are told."""
+
+    blame: ClassVar[str] = "p_forced_yes"
+    type: Literal["cheater_detection"]
+    p_forced_yes: ByGroupProbability
+    p_forced_no: ByGroupProbability | None = None
+    """For the same groups. By default nobody is told to say no."""
+
+    def matrices(self) -> dict[str, Matrix]:
+        return {
+            group: yes_no(p, 1 - (self.p_forced_no or {}).get(group, 0.0))
+            for group, p in self.p_forced_yes.items()
+        }
+
+    @property
+    def nuisance(self) -> NuisanceName:
+        return "cheaters"
+
+    def _check_parameters(self) -> None:
+        forced_no = self.p_forced_no or dict.fromkeys(self.p_forced_yes, 0.0)
+        if forced_no.keys() != self.p_forced_yes.keys():
+            refuse(
+                "design_groups",
+                "`p_forced_no` and `p_forced_yes` name different groups.",
+                "Give both probabilities for every group.",
+                "p_forced_no",
+            )
+        for group, p in self.p_forced_yes.items():
+            check_forced_share(p + forced_no[group], "p_forced_yes", group)
+
+
+class ByGroup(Grouped):
+    """Each subsample has a design of its own, such as forced response beside a direct arm."""
+
+    blame: ClassVar[str] = "designs"
+    type: Literal["by_group"]
+    designs: Annotated[dict[Name, SingleDesign], Field(min_length=1, max_length=MAX_GROUPS)]
+    """For each group, its design. All have the same answers and true classes."""
+    one_sayers: OneSayers = False
+
+    def matrices(self) -> dict[str, Matrix]:
+        return {group: design.matrix() for group, design in self.designs.items()}
+
+    @property
+    def nuisance(self) -> NuisanceName | None:
+        return "one_sayers" if self.one_sayers else None
+
+    @property
+    def answer_names(self) -> tuple[str, ...]:
+        return next(iter(self.designs.values())).answer_names
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return next(iter(self.designs.values())).class_names
+
+    def _natural_evasive(self) -> int | None:
+        answers = {design.evasive for design in self.designs.values()}
+        return answers.pop() if len(answers) == 1 else None
+
+    def _check_parameters(self) -> None:
+        shared = (self.answer_names, self.class_names)
+        for group, design in self.designs.items():
+            if (design.answer_names, design.class_names) != shared:
+                refuse(
+                    "design_groups",
+                    "This group's answers or true classes differ from those of the first group.",
+                    "Use designs with the same ones, or analyse the groups apart.",
+                    "designs",
+                    group,
+                )
+
+
+class PerRow(Discrete):
+    """Two columns hold each respondent's probabilities. A direct answer has 1 and 0."""
+
+    type: Literal["per_row"]
+    p_yes_if_yes: Name
+    """The column with the chance of answer 1 from someone with the trait."""
+    p_yes_if_no: Name
+    """The column with the chance of answer 1 from someone without it."""
+    one_sayers: OneSayers = False
+
+    def matrices(self) -> dict[str, Matrix]:
+        """None is known before the data is read."""
+        return {}
+
+    @property
+    def nuisance(self) -> NuisanceName | None:
+        return "one_sayers" if self.one_sayers else None
+
+    @property
+    def answer_names(self) -> tuple[str, ...]:
+        return numbered(2)
+
+    def columns(self) -> dict[str, str]:
+        return {"p_yes_if_yes": self.p_yes_if_yes, "p_yes_if_no": self.p_yes_if_no}
+
+    def _natural_evasive(self) -> int | None:
+        return 0 if self.one_sayers else None
+
+    def _check_information(self) -> None:
+        if self.p_yes_if_yes == self.p_yes_if_no:
+            refuse(
+                "design_uninformative",
+                "Both probabilities come from one column, so the answers say nothing of the trait.",
+                "Name a column for each.",
+                "p_yes_if_no",
+            )
+
+
+AnyGrouped = ExtendedCrosswise | UnrelatedUnknown | LieDetector | CheaterDetection | ByGroup

@@ -1,0 +1,63 @@
+"""The fields that say how respondents were sampled."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from veilstat_schemas.base import Name, Output, Strict, json_pointer, refuse
+
+
+class Sampling(Strict):
+    """A base for a request, or a part of one, that reads a complex sample."""
+
+    weights: Name | None = None
+    """The column of sampling weights. Their scale does not matter."""
+    strata: Name | None = None
+    """The column of strata."""
+    clusters: Name | None = None
+    """The column of first-stage clusters. Their numbers may repeat across strata."""
+
+    def sampling_fields(self) -> dict[str, str]:
+        """The columns of the sampling design, by field."""
+        fields = {"weights": self.weights, "strata": self.strata, "clusters": self.clusters}
+        return {field: name for field, name in fields.items() if name is not None}
+
+    def sampling_columns(self, *at: str | int) -> dict[str, str]:
+        """The same by pointer, for `Input.columns`, where this model stands at `at`."""
+        return {json_pointer(*at, field): name for field, name in self.sampling_fields().items()}
+
+
+class FiniteSampling(Sampling):
+    """`Sampling` with a finite population."""
+
+    population_size: Annotated[int, Field(ge=1, le=10**12, strict=True)] | Name | None = None
+    """How many people, or clusters if there are any, the sample was drawn from. With strata, the
+    column that holds that number for each row's stratum."""
+
+    def sampling_fields(self) -> dict[str, str]:
+        fields = super().sampling_fields()
+        if isinstance(self.population_size, str):
+            fields["population_size"] = self.population_size
+        return fields
+
+    @model_validator(mode="after")
+    def _a_size_for_each_stratum(self) -> Self:
+        if self.strata is not None and isinstance(self.population_size, int):
+            refuse(
+                "population_size",
+                "With strata, each stratum needs its own population size.",
+                "Name a column that holds it.",
+                "population_size",
+            )
+        return self
+
+
+class SamplingSummary(Output):
+    """The sampling design behind the standard errors."""
+
+    weighted: bool
+    strata: int
+    clusters: int | None
+    """Null where respondents were drawn one by one."""
+    degrees_of_freedom: int
+    finite_population: bool

@@ -1,0 +1,130 @@
+"""The array form of a design, which every likelihood and simulator uses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from veilstat.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """A rate in [0, 1], estimated beside the trait, that moves a design's matrices linearly."""
+
+    name: str
+    """One of harmless_rate, honesty, one_sayers and cheaters."""
+    shift: Floats
+    """(groups, answers, classes): the matrices at rate 1 minus those at rate 0."""
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """P(answer | true class) in each group. Of two classes, the second is the trait."""
+
+    matrices: Floats
+    """(groups, answers, classes), with the nuisance rate at 0. Each column sums to 1."""
+    evasive_answer: int | None = None
+    nuisance: Nuisance | None = None
+
+    @property
+    def groups(self) -> int:
+        return int(self.matrices.shape[0])
+
+    @property
+    def answers(self) -> int:
+        return int(self.matrices.shape[1])
+
+    @property
+    def classes(self) -> int:
+        return int(self.matrices.shape[2])
+
+    def at(self, rate: float) -> "Transitions":
+        """The design with its nuisance rate, if it has one, known."""
+        if self.nuisance is None:
+            return self
+        return Transitions(self.matrices + rate * self.nuisance.shift, self.evasive_answer)
+
+    def evasion_shift(self) -> Floats:
+        """(groups, answers, classes): what moves if everybody gives the evasive answer."""
+        if self.evasive_answer is None:
+            raise ValueError("the design has no evasive answer")
+        shift = -self.matrices
+        shift[:, self.evasive_answer] += 1
+        return shift
+
+    def with_one_sayers(self) -> "Transitions":
+        """The design with the share who always give the evasive answer as its nuisance rate."""
+        return replace(self, nuisance=Nuisance("one_sayers", self.evasion_shift()))
+
+    def evaded(self, rate: float, *, carriers_only: bool = False) -> "Transitions":
+        """The design when a known share gives the evasive answer whatever the device says.
+
+        With `carriers_only` that is a share of the people outside the first class.
+        """
+        rates = np.full(self.classes, rate)
+        if carriers_only:
+            rates[0] = 0
+        nuisance = self.nuisance and replace(self.nuisance, shift=self.nuisance.shift * (1 - rates))
+        matrices = self.matrices + rates * self.evasion_shift()
+        return Transitions(matrices, self.evasive_answer, nuisance)
+
+    def draw(self, groups: Ints, classes: Ints, rng: np.random.Generator) -> Ints:
+        """An answer for each respondent, given their groups and true classes (rows,)."""
+        thresholds = self.matrices.cumsum(axis=1)[groups, :-1, classes]
+        answers: Ints = (rng.random((len(groups), 1)) >= thresholds).sum(axis=1)
+        return answers
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Each row's group and answer under a design. Either is -1 where it is missing."""
+
+    transitions: Transitions
+    groups: Ints
+    """(rows,)"""
+    answers: Ints
+    """(rows,)"""
+
+    def __getitem__(self, rows: np.ndarray) -> "Responses":
+        return Responses(self.transitions, self.groups[rows], self.answers[rows])
+
+    def likelihoods(self) -> Floats:
+        """(rows, classes): the chance of each row's answer in each class, at nuisance rate 0."""
+        return self._of_rows(self.transitions.matrices)
+
+    def shifts(self) -> Floats | None:
+        """(rows, classes): the derivative of `likelihoods` in the nuisance rate."""
+        nuisance = self.transitions.nuisance
+        return None if nuisance is None else self._of_rows(nuisance.shift)
+
+    @property
+    def cells(self) -> Ints:
+        """(rows,): each row's place in the flattened (groups, answers) table."""
+        return self.groups * self.transitions.answers + self.answers
+
+    def _of_rows(self, matrices: Floats) -> Floats:
+        return matrices.reshape(-1, self.transitions.classes).take(self.cells, axis=0)
+
+
+@dataclass(frozen=True)
+class Scrambling:
+    """The answer to amount y has mean slope·y + offset, and mean square polyval(square, y)."""
+
+    slope: float
+    offset: float
+    square: tuple[float, float, float]
+
+    def scores(self, answers: Floats) -> Floats:
+        """Unbiased for each respondent's true amount."""
+        return (answers - self.offset) / self.slope
+
+    def squares(self, answers: Floats) -> Floats:
+        """Unbiased for the square of each respondent's true amount."""
+        quadratic, linear, constant = self.square
+        return (answers**2 - linear * self.scores(answers) - constant) / quadratic
+
+    def variance(self, mean: float, sd: float) -> float:
+        """The variance of one score, where true amounts have this mean and standard deviation."""
+        quadratic, linear, constant = self.square
+        second_moment = quadratic * (mean**2 + sd**2) + linear * mean + constant
+        return (second_moment - (self.slope * mean + self.offset) ** 2) / self.slope**2
