@@ -1,0 +1,57 @@
+"""Moving arrays between numpy and Arrow.
+
+pyarrow's own conversions import pandas wherever it is installed, which takes longer than a small
+job does. These go through the buffers.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilstat.numerics.arrays import Bools, Floats, Ints
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def where(array: pa.Array, kept: Bools) -> pa.Array:
+    if kept.all():
+        return array
+    bits = pa.py_buffer(np.packbits(kept, bitorder="little"))
+    return array.filter(pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits]))
+
+
+def to_floats(array: pa.Array) -> Floats:
+    return np.from_dlpack(pc.cast(array, pa.float64()))
+
+
+def to_ints(array: pa.Array) -> Ints:
+    return np.from_dlpack(array)
+
+
+def to_bools(array: pa.Array) -> Bools:
+    return np.from_dlpack(pc.cast(array, pa.uint8())).astype(bool)
+
+
+def matches(texts: pa.Array, pattern: str) -> Bools:
+    """Which texts are, as a whole, of that RE2 pattern."""
+    return to_bools(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def lengths(texts: pa.Array) -> Ints:
+    return to_ints(pc.binary_length(texts))
+
+
+def joined(texts: pa.Array) -> bytes:
+    """The texts' UTF-8, end to end."""
+    if not len(texts):
+        return b""
+    _, offsets, text = texts.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    return bytes(text[start:end]) if end > start else b""

@@ -1,0 +1,46 @@
+"""What may be said of a column without giving away anyone's answer."""
+
+import numpy as np
+
+from veilstat.tables.column import Column
+from veilstat.tables.values import FEW_VALUES, Values
+from veilstat_schemas.datasets import ColumnDescription, ColumnType, ValueLabel
+
+LEAST_ROWS_SHOWN = 5
+"""A level that fewer rows hold is counted and not shown."""
+_MOST_LABELS = 200
+
+
+def describe(name: str, column: Column, label: str | None = None) -> ColumnDescription:
+    absent = np.isnan(column.numbers) & (column.lengths == 0)
+    levels, rare_levels = None, 0
+    column_type = _numeric_type(column) if not column.text else "text"
+    if absent.all():
+        column_type = "empty"
+    # Spellings that differ by case or spaces are one level, so there may be more values.
+    elif len(absent) <= 4 * FEW_VALUES:
+        values = Values.of(column)
+        categories = values.categories()
+        if len(categories.levels) <= FEW_VALUES:
+            sizes = np.bincount(categories.codes + 1, values.sizes)[1:]
+            shown = sizes >= LEAST_ROWS_SHOWN
+            levels = [level for level, show in zip(categories.levels, shown, strict=True) if show]
+            rare_levels = int((~shown).sum())
+            if values.kind in ("yes_no", "categories"):
+                column_type = "yes_no" if values.kind == "yes_no" else "category"
+    if column.codes is not None and absent.any():
+        absent = absent[column.codes]
+    labels = list(column.labels.items())[:_MOST_LABELS]
+    return ColumnDescription(
+        name=name,
+        type=column_type,
+        missing=np.count_nonzero(absent),
+        label=label,
+        levels=levels,
+        rare_levels=rare_levels,
+        labels=[ValueLabel(value=value, label=text) for value, text in labels],
+    )
+
+
+def _numeric_type(column: Column) -> ColumnType:
+    return "number" if (column.numbers > np.floor(column.numbers)).any() else "integer"

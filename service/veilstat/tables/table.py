@@ -1,0 +1,208 @@
+"""Stored columns as an analysis needs them, with the request's coding applied."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from veilstat.errors import InputError
+from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
+from veilstat.tables.column import Column
+from veilstat.tables.names import check_names, quoted
+from veilstat.tables.rows import RowTally
+from veilstat.tables.values import Values
+from veilstat_schemas.analysis import Input
+from veilstat_schemas.data import Cell
+
+_LARGEST_COUNT = 2**53
+_DECLARE = "list what means no answer in the data's `missing`"
+
+
+class Table:
+    """Each method takes a column's name and gives (rows,), with NaN or -1 where it is missing.
+
+    A value that does not fit raises InputError, which points at the field that names the column.
+    """
+
+    def __init__(self, input: Input, columns: Mapping[str, bytes]) -> None:
+        check_names(input.columns.items(), list(columns))
+        self._input = input
+        self._columns = {name: Column.from_bytes(stored) for name, stored in columns.items()}
+        self.rows = next((column.rows for column in self._columns.values()), 0)
+
+    def pointer(self, name: str) -> str:
+        """The request's field that names the column."""
+        named = (at for at, column in self._input.columns.items() if column == name)
+        return next(named, self._input.pointer)
+
+    def tally(self) -> RowTally:
+        return RowTally(self.rows, self._input.pointer)
+
+    def refuse_rows(self, name: str, rows: Bools, code: str, fault: str, remedy: str) -> None:
+        """If any of `rows` (rows,) is marked, say that the column has `fault` there."""
+        if count := np.count_nonzero(rows):
+            first = f"row {rows.argmax() + 1:,}"
+            where = first if count == 1 else f"{count:,} rows, first in {first}"
+            detail = f"Column {quoted([name])} has {fault} in {where}."
+            raise InputError(code, detail, remedy, self.pointer(name))
+
+    def numbers(self, name: str) -> Floats:
+        """Numbers. A column of yes and no gives 1 and 0."""
+        values = self._recoded(name)
+        if values.kind == "yes_no" and name not in self._input.data.numeric:
+            return values.by_row(np.where(values.present, values.yes_no(), np.nan))
+        self._require_numbers(name, values)
+        return values.by_row(values.numbers)
+
+    def counts(self, name: str) -> Ints:
+        """Whole numbers from 0, such as a respondent's number of partners."""
+        return self._whole(name, self._recoded(name))
+
+    def frequencies(self, name: str) -> Ints:
+        """The counts of a frequency table, none missing.
+
+        The codes in `missing` are those of answers: 9 people may well share a profile.
+        """
+        own = self._input.data.missing_by_column.get(name, [])
+        counts = self._whole(name, Values.of(self._columns[name]).without(own))
+        remedy = "Write 0 where nobody gave those answers."
+        self.refuse_rows(name, counts < 0, "missing_frequency", "no count", remedy)
+        return counts
+
+    def yes_no(self, name: str) -> Ints:
+        """1 for yes and 0 for no."""
+        values, unmapped = self._answers(name)
+        answers = np.where(unmapped, -1, values.yes_no()).astype(np.int8)
+        self._refuse_values(
+            name,
+            values,
+            values.present & (answers < 0),
+            "unmapped_answer",
+            "an answer that is not known to be yes or no",
+            'Say what every code means in the data\'s `mapping`, such as {"1": "yes", "2": "no"}, '
+            f"and {_DECLARE}.",
+        )
+        return values.by_row(answers)
+
+    def answers(self, name: str, categories: Sequence[str]) -> Ints:
+        """The place of each answer among `categories`, such as "0", "1" and "2"."""
+        if [category.casefold() for category in categories] in (["0", "1"], ["no", "yes"]):
+            return self.yes_no(name)
+        values, unmapped = self._answers(name)
+        answers = np.where(unmapped, -1, values.find(categories))
+        self._refuse_values(
+            name,
+            values,
+            values.present & (answers < 0),
+            "unmapped_answer",
+            f"an answer other than {quoted(categories)}",
+            f"Say which of these every code means in the data's `mapping`, and {_DECLARE}.",
+        )
+        return values.by_row(answers)
+
+    def categories(self, name: str) -> Categorical:
+        """Any column as categories. Levels are labels where there are some."""
+        values = self._recoded(name)
+        by_value = values.categories()
+        return Categorical(values.by_row(by_value.codes), by_value.levels)
+
+    def variable(self, name: str) -> Variable:
+        """Categories for text, fully labelled and declared columns. Otherwise numbers."""
+        data = self._input.data
+        if name in data.categorical:
+            return self.categories(name)
+        if name in data.numeric or self._columns[name].ambiguous:
+            return self.numbers(name)
+        if self._recoded(name).kind == "categories":
+            return self.categories(name)
+        return self.numbers(name)
+
+    def profiles(self, name: str, questions: int | None = None) -> Categorical:
+        """Profiles such as "0010", with a digit for each question.
+
+        Spreadsheets turn 0010 into 10, so plain numbers get their zeros back: up to `questions`,
+        or else to the longest profile. "NNYN" and "0 0 1 0" are read too.
+        """
+        values = Values.of(self._columns[name])
+        values = values.without(self._input.data.missing_by_column.get(name, []))
+        by_value = values.categories()
+        digits = [re.sub(r"[\s,;|()\[\]'_]|(?<=\w)-", "", level) for level in by_value.levels]
+        digits = [profile.upper().translate(str.maketrans("NY", "01")) for profile in digits]
+        width = questions or max(map(len, digits), default=0)
+        # Where some zeros have survived, a short profile is a slip.
+        if not (values.worded & ~np.isnan(values.numbers)).any():
+            for place in np.unique(by_value.codes[values.present & ~values.worded]):
+                digits[place] = digits[place].zfill(width)
+        wrong = [not re.fullmatch(f"[0-9]{{{width}}}", profile) for profile in digits]
+        self._refuse_values(
+            name,
+            values,
+            np.array([*wrong, False])[by_value.codes],
+            "invalid_profile",
+            f"a profile that is not {width} digits",
+            "Write one digit for each question, 1 for yes and 0 for no, such as 0010.",
+        )
+        levels, places = np.unique(np.array(digits, str), return_inverse=True)
+        codes = np.append(places, -1)[by_value.codes]
+        return Categorical(values.by_row(codes), tuple(levels.tolist()))
+
+    def _declared(self, name: str) -> Values:
+        data = self._input.data
+        missing = data.missing + data.missing_by_column.get(name, [])
+        return Values.of(self._columns[name]).without(missing)
+
+    def _recoded(self, name: str) -> Values:
+        return self._declared(name).mapped(self._input.data.mapping_by_column.get(name, {}))
+
+    def _answers(self, name: str) -> tuple[Values, Bools]:
+        """The mapped values, and the numbers that a mapping of other numbers has passed over.
+
+        With {"1": "no", "2": "yes"}, a 0 is a slip and not a second way to say no.
+        """
+        data = self._input.data
+        mapping: Mapping[str, Cell] = data.mapping_by_column.get(name, data.mapping)
+        values = self._declared(name)
+        found = values.find(mapping) >= 0
+        mapped = values.mapped(mapping)
+        numeric = ~np.isnan(values.numbers)
+        return mapped, numeric & ~found & (numeric & found & mapped.present).any()
+
+    def _whole(self, name: str, values: Values) -> Ints:
+        self._require_numbers(name, values)
+        numbers = np.where(values.present, values.numbers, 0)
+        self._refuse_values(
+            name,
+            values,
+            (numbers < 0) | (numbers != np.floor(numbers)) | (numbers >= _LARGEST_COUNT),
+            "invalid_count",
+            "a negative, fractional or impossibly large count",
+            f"Correct it, or {_DECLARE}.",
+        )
+        return values.by_row(np.where(values.present, numbers, -1).astype(np.int64))
+
+    def _require_numbers(self, name: str, values: Values) -> None:
+        words = values.worded & np.isnan(values.numbers)
+        if self._columns[name].ambiguous:
+            self._refuse_values(
+                name,
+                values,
+                words,
+                "ambiguous_number",
+                "a number whose point or comma may mark either decimals or thousands",
+                "Upload the file again with `decimal=point` or `decimal=comma`, or send numbers.",
+            )
+        self._refuse_values(
+            name,
+            values,
+            words,
+            "not_a_number",
+            "text where a number is needed",
+            f"Correct it, {_DECLARE}, or give it a number in `mapping_by_column`. "
+            "List a predictor or covariate whose values are categories in `categorical`.",
+        )
+
+    def _refuse_values(
+        self, name: str, values: Values, wrong: Bools, code: str, fault: str, remedy: str
+    ) -> None:
+        if wrong.any():
+            self.refuse_rows(name, values.by_row(wrong), code, fault, remedy)

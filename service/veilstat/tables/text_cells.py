@@ -1,0 +1,118 @@
+"""Cells of text to a column. Each distinct text is looked at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from veilstat.numerics.arrays import Bools, Floats
+from veilstat.tables import arrow
+from veilstat.tables.column import Column
+from veilstat.tables.values import YES_NO
+from veilstat_schemas.datasets import DecimalMark
+
+_SAMPLE = 4096
+_SPACES = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff"
+_GROUP = "' ’\u00a0\u2009\u202f"
+_SIGN = "[-+−]?"
+# A longer run of digits is an identifier, which a float would round.
+_DIGITS = r"\d{1,15}"
+_NO_VALUE = r"(?i:na|n/a|nan|null|<na>|#n/a|#null!|#div/0!|#value!|#ref!|#num!)"
+_NO_NUMBER = r"[-–—.?]|--|n\.a\."
+
+
+def _number(point: str, group: str) -> str:
+    whole = rf"(?:{_DIGITS}|[1-9]\d{{0,2}}(?:[{group}{_GROUP}]\d{{3}}){{1,4}})"
+    return rf"{_SIGN}(?:{whole}|(?:{whole}|\d+)?[{point}]\d+)(?:[eE](?:[-+]\d{{1,3}}|\d{{1,2}}))?"
+
+
+_WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
+_TWO_WAYS = rf"{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}"
+_PADDED = r"0\d+"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What is known of a file's decimal mark."""
+
+    stated: DecimalMark | None = None
+    commas_likely: bool = False
+    """Whether the file's delimiter is one that countries with decimal commas use."""
+
+
+def from_text(cells: pa.Array | pa.ChunkedArray, notation: Notation) -> Column:
+    """The column of Arrow strings, none of them null."""
+    codes = None
+    if isinstance(cells, pa.ChunkedArray):
+        cells = pa.concat_arrays(cells.chunks or [arrow.from_texts([])])
+    if len(pc.unique(cells[:_SAMPLE])) < _SAMPLE // 2:
+        encoded = pc.dictionary_encode(cells)
+        cells, codes = encoded.dictionary, arrow.to_ints(encoded.indices)
+    texts = pc.utf8_trim(cells, _SPACES)
+    numbers, padded, ambiguous = _read_numbers(texts, notation)
+    worded = np.isnan(numbers) & (arrow.lengths(texts) > 0)
+    if worded.any():
+        worded[worded] = ~_missing_markers(arrow.where(texts, worded))
+    worded |= padded
+    lengths = np.where(worded, arrow.lengths(texts), 0)
+    text = arrow.joined(arrow.where(texts, worded))
+    return Column(codes, numbers, lengths, text, ambiguous=ambiguous)
+
+
+def _read_numbers(texts: pa.Array, notation: Notation) -> tuple[Floats, Bools, bool]:
+    """Each text's number or NaN, which have leading zeros, and whether any was left ambiguous."""
+    numbers, padded = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
+    point = arrow.matches(texts, _WITH_POINT)
+    comma = arrow.matches(texts, _WITH_COMMA)
+    if not (point | comma).any():
+        return numbers, padded, False
+    both = point & comma
+    two_ways = both.copy()
+    two_ways[both] = arrow.matches(arrow.where(texts, both), _TWO_WAYS)
+    padded[both] = arrow.matches(arrow.where(texts, both), _PADDED)
+    mark = notation.stated
+    if mark is None and two_ways.any():
+        mark = _decimal_mark(texts, point, comma, two_ways, notation)
+    point &= ~two_ways | (mark == "point")
+    comma &= ~point & (~two_ways | (mark == "comma"))
+    numbers[point] = _parse(arrow.where(texts, point), ".", ",")
+    numbers[comma] = _parse(arrow.where(texts, comma), ",", ".")
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers, padded, mark is None and bool(two_ways.any())
+
+
+def _decimal_mark(
+    texts: pa.Array, point: Bools, comma: Bools, two_ways: Bools, notation: Notation
+) -> DecimalMark | None:
+    """The mark that the column's other numbers show. One file's columns may differ in it."""
+    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
+    if only_point != only_comma:
+        return "point" if only_point else "comma"
+    # Where points are the custom, a column that is all like 1.234 has three decimals.
+    uniform = np.array_equal(point | comma, two_ways)
+    if uniform and not notation.commas_likely:
+        return None if b"," in arrow.joined(arrow.where(texts, two_ways)) else "point"
+    return None
+
+
+def _parse(texts: pa.Array, point: str, group: str) -> Floats:
+    written = arrow.joined(texts)
+    for old, new in [*((mark, "") for mark in group + _GROUP), (point, "."), ("−", "-")]:
+        if old != new and old.encode() in written:
+            texts = pc.replace_substring(texts, old, new)
+    return arrow.to_floats(texts)
+
+
+def _missing_markers(words: pa.Array) -> Bools:
+    """Which of a column's words are what programs and people write for an empty cell."""
+    markers = arrow.matches(words, _NO_VALUE)
+    if not markers.all() and markers.any() and arrow.matches(words, "[A-Z]{2}").all():
+        others = arrow.where(words, ~markers)
+        if not arrow.matches(others, "NO").all():
+            return np.zeros_like(markers)  # NA among the countries is Namibia.
+    # A dash is an answer beside a plus, and a gap only among numbers or yes and no.
+    gaps = markers | arrow.matches(words, _NO_NUMBER)
+    if gaps.any() and (gaps | arrow.matches(words, f"(?i:{'|'.join(YES_NO)})")).all():
+        return gaps
+    return markers

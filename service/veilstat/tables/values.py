@@ -1,0 +1,199 @@
+"""What a column's values mean, before and after a request's missing codes and mappings."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints
+from veilstat.tables.cells import cell_text
+from veilstat.tables.column import Column, number_name
+from veilstat_schemas.data import Cell, MissingRange
+
+YES_NO = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
+FEW_VALUES = 50
+"""A column with more distinct values holds measures, identifiers or free text."""
+
+Texts = NDArray[np.object_]
+Scalar = TypeVar("Scalar", bound=np.generic)
+Kind = Literal["empty", "numbers", "yes_no", "categories", "mixed"]
+
+
+@dataclass(frozen=True)
+class Values:
+    """A `Column` unpacked. Work is done on the values, and `by_row` then spreads it."""
+
+    codes: Ints | None
+    numbers: Floats
+    """(values,) NaN where there is none."""
+    texts: Texts
+    """(values,) empty where there is none."""
+    labels: Texts
+    """(values,) empty where there is none."""
+
+    @classmethod
+    def of(cls, column: Column) -> "Values":
+        blank = np.broadcast_to(np.array("", object), len(column.numbers))
+        texts = np.array(column.texts(), object) if column.text else blank
+        values = cls(column.codes, column.numbers, texts, blank)
+        if not column.labels:
+            return values
+        labels = blank.copy()
+        labels[values.worded] = [column.labels.get(text, "") for text in texts[values.worded]]
+        distinct, places = np.unique(values.numbers[~values.worded], return_inverse=True)
+        named = [column.labels.get(number_name(number), "") for number in distinct.tolist()]
+        labels[~values.worded] = np.array(named, object)[places]
+        return replace(values, labels=labels)
+
+    @cached_property
+    def worded(self) -> Bools:
+        return _filled(self.texts)
+
+    @cached_property
+    def labelled(self) -> Bools:
+        return _filled(self.labels)
+
+    @cached_property
+    def present(self) -> Bools:
+        return self.worded | ~np.isnan(self.numbers)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """How many rows hold each value."""
+        if self.codes is None:
+            return np.ones(len(self.numbers), int)
+        return np.bincount(self.codes, minlength=len(self.numbers))
+
+    @cached_property
+    def said(self) -> Ints:
+        """1 or 0 where the label, or else the text, is a word for yes or no. Otherwise -1."""
+        by_label, by_text = _look_up(self.labels, YES_NO), _look_up(self.texts, YES_NO)
+        return np.where(self.labelled, by_label, by_text)
+
+    @cached_property
+    def kind(self) -> Kind:
+        present, numeric = self.present, ~np.isnan(self.numbers)
+        if not present.any():
+            return "empty"
+        if (self.worded | self.labelled).any() and (self.yes_no()[present] >= 0).all():
+            return "yes_no" if (self.said >= 0).any() else "categories"
+        if self.labelled[present].all() or (numeric & self.worded).any() or not numeric.any():
+            return "categories"
+        return "mixed" if self.worded.any() else "numbers"
+
+    def by_row(self, by_value: NDArray[Scalar]) -> NDArray[Scalar]:
+        return by_value.copy() if self.codes is None else by_value[self.codes]
+
+    def yes_no(self) -> Ints:
+        """1, 0, or -1 for what is neither. Labels outrank numbers: a file may code No as 1."""
+        if (self.said[self.labelled] >= 0).any():
+            return self.said
+        return np.where(self.numbers == 1, 1, np.where(self.numbers == 0, 0, self.said))
+
+    def find(self, codes: Iterable[str | float]) -> Ints:
+        """Which of the codes each value is, by its text, its number or its label, or else -1."""
+        words, numbers = {}, {}
+        for place, code in enumerate(codes):
+            if isinstance(code, str):
+                words[_folded(code)] = place
+            if not np.isnan(number := _number(code)):
+                numbers[number] = place
+        found = _look_up(self.labels, words)
+        for number, place in numbers.items():
+            found[self.numbers == number] = place
+        by_text = _look_up(self.texts, words)
+        return np.where(by_text >= 0, by_text, found)
+
+    def without(self, missing: list[float | str | MissingRange]) -> "Values":
+        if not missing:
+            return self
+        gone = self.find(code for code in missing if not isinstance(code, MissingRange)) >= 0
+        for code in missing:
+            if isinstance(code, MissingRange):
+                low = -np.inf if code.min is None else code.min
+                high = np.inf if code.max is None else code.max
+                gone |= (low <= self.numbers) & (self.numbers <= high)
+        return self._replaced(gone, np.nan, "")
+
+    def mapped(self, mapping: Mapping[str, Cell]) -> "Values":
+        if not mapping:
+            return self
+        found = self.find(mapping)
+        numbers = np.array([_number(meaning) for meaning in mapping.values()])
+        texts = np.array([cell_text(meaning).strip() for meaning in mapping.values()], object)
+        texts[~np.isnan(numbers)] = ""
+        return self._replaced(found >= 0, numbers[found], texts[found])
+
+    def categories(self) -> Categorical:
+        """The level of each value (not of each row): numbers in their order, then texts."""
+        codes = np.full(len(self.numbers), -1)
+        plain = self.present & ~self.worded
+        numbers, codes[plain] = np.unique(self.numbers[plain], return_inverse=True)
+        names = [number_name(number) for number in numbers.tolist()]
+        texts = self._spellings()
+        distinct = sorted(set(texts[self.worded]), key=lambda text: (text.casefold(), text))
+        places = {text: place for place, text in enumerate(distinct, len(names))}
+        codes[self.worded] = [places[text] for text in texts[self.worded]]
+        names += distinct
+        if self.labelled.any():
+            labels = np.array(names, object)
+            labels[codes[self.labelled]] = self.labels[self.labelled]
+            if len(set(labels)) == len(names):
+                names = labels.tolist()
+        return Categorical(codes, tuple(names))
+
+    def _spellings(self) -> Texts:
+        """The texts, with "Male" and "male" both spelt the commoner way.
+
+        Identifiers may differ by case alone, so a column of many values is left as it is.
+        """
+        if self.worded.sum() > FEW_VALUES:
+            return self.texts
+        texts = self.texts.copy()
+        commonest: dict[str | int, str] = {}
+        for place in sorted(np.flatnonzero(self.worded), key=lambda p: (-self.sizes[p], texts[p])):
+            word = _folded(texts[place])
+            meaning = YES_NO.get(word, word) if self.kind == "yes_no" else word
+            texts[place] = commonest.setdefault(meaning, texts[place])
+        return texts
+
+    def _replaced(self, where: Bools, numbers: Any, texts: Any) -> "Values":
+        if not where.any():
+            return self
+        return Values(
+            self.codes,
+            np.where(where, numbers, self.numbers),
+            np.where(where, texts, self.texts),
+            np.where(where, "", self.labels),
+        )
+
+
+def _filled(texts: Texts) -> Bools:
+    # A stride of 0 is the blank that `Values.of` gives a column of numbers.
+    return np.zeros(len(texts), bool) if texts.strides == (0,) else texts.astype(bool)
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _look_up(texts: Texts, places: Mapping[str, int]) -> Ints:
+    found = np.full(len(texts), -1)
+    if places:
+        filled = _filled(texts)
+        found[filled] = [places.get(_folded(text), -1) for text in texts[filled]]
+    return found
+
+
+def _number(cell: Cell) -> float:
+    """The number that a request's code stands for, or NaN."""
+    if cell is None or isinstance(cell, bool) or "_" in str(cell):
+        return np.nan
+    try:
+        number = float(cell)
+    except (ValueError, OverflowError):
+        return np.nan
+    return number if np.isfinite(number) else np.nan
