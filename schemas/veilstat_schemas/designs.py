@@ -27,6 +27,7 @@ __all__ = [
     "PerRow",
     "Response",
     "Scrambled",
+    "Scrambler",
     "Single",
     "SingleDesign",
     "check_reads_data",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Transitions:
     """(groups, answers, classes), with the nuisance rate at 0. Each column sums to 1."""
     evasive_answer: int | None = None
     nuisance: Nuisance | None = None
+    counted: bool = False
+    """Whether the answer is a count of repeated draws."""
 
     @property
     def groups(self) -> int:
@@ -42,12 +44,24 @@ class Transitions:
         """The design with its nuisance rate, if it has one, known."""
         if self.nuisance is None:
             return self
-        return Transitions(self.matrices + rate * self.nuisance.shift, self.evasive_answer)
+        return replace(self, matrices=self.matrices + rate * self.nuisance.shift, nuisance=None)
+
+    def __getitem__(self, groups: Ints) -> "Transitions":
+        nuisance = self.nuisance and replace(self.nuisance, shift=self.nuisance.shift[groups])
+        return replace(self, matrices=self.matrices[groups], nuisance=nuisance)
+
+    def possible(self) -> Bools:
+        """(groups, answers): whether anybody can give the answer."""
+        chances: Floats = self.at(0.5).matrices @ np.ones(self.classes)
+        return chances > 0
 
     def evasion_shift(self) -> Floats:
-        """(groups, answers, classes): what moves if everybody gives the evasive answer."""
+        """(groups, answers, classes): what moves if everybody evades.
+
+        Where the design has no evasive answer, people evade by answering at random.
+        """
         if self.evasive_answer is None:
-            raise ValueError("the design has no evasive answer")
+            return 1 / self.answers - self.matrices
         shift = -self.matrices
         shift[:, self.evasive_answer] += 1
         return shift
@@ -57,7 +71,7 @@ class Transitions:
         return replace(self, nuisance=Nuisance("one_sayers", self.evasion_shift()))
 
     def evaded(self, rate: float, *, carriers_only: bool = False) -> "Transitions":
-        """The design when a known share gives the evasive answer whatever the device says.
+        """The design when a known share evades whatever the device says.
 
         With `carriers_only` that is a share of the people outside the first class.
         """
@@ -66,7 +80,7 @@ class Transitions:
             rates[0] = 0
         nuisance = self.nuisance and replace(self.nuisance, shift=self.nuisance.shift * (1 - rates))
         matrices = self.matrices + rates * self.evasion_shift()
-        return Transitions(matrices, self.evasive_answer, nuisance)
+        return replace(self, matrices=matrices, nuisance=nuisance)
 
     def draw(self, groups: Ints, classes: Ints, rng: np.random.Generator) -> Ints:
         """An answer for each respondent, given their groups and true classes (rows,)."""
@@ -85,7 +99,7 @@ class Responses:
     answers: Ints
     """(rows,)"""
 
-    def __getitem__(self, rows: np.ndarray) -> "Responses":
+    def __getitem__(self, rows: Bools | Ints) -> "Responses":
         return Responses(self.transitions, self.groups[rows], self.answers[rows])
 
     def likelihoods(self) -> Floats:

@@ -1,0 +1,167 @@
+"""From a request's design and its table to arrays, and back to the result's echo."""
+
+import numpy as np
+
+from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.survey import renumber
+from veilstat.randomized.designs import Nuisance, Responses, Scrambling, Transitions
+from veilstat.tables.names import quoted
+from veilstat.tables.rows import RowTally
+from veilstat.tables.table import Table
+from veilstat_schemas.design_base import LEAST_CONTRAST, MAX_GROUPS, GroupMatrix
+from veilstat_schemas.designs import (
+    DesignEcho,
+    Discrete,
+    Grouped,
+    PerRow,
+    Scrambled,
+    Scrambler,
+)
+from veilstat_schemas.designs_single import Kuk
+
+
+def transitions_of(design: Discrete) -> Transitions:
+    """The arrays of any design but `per_row`, with groups in the order of `design.matrices()`."""
+    matrices = np.array(list(design.matrices().values()))
+    nuisance = None
+    if design.nuisance is not None:
+        shift = np.array(list(design.nuisance_matrices().values())) - matrices
+        nuisance = Nuisance(design.nuisance, shift)
+    return Transitions(matrices, design.evasive, nuisance, counted=isinstance(design, Kuk))
+
+
+def scrambling_of(design: Scrambled) -> Scrambling:
+    shares = np.array([design.p_true_amount, design.p_scrambled, design.p_replaced])
+    true, scrambled, replaced = (shares / shares.sum()).tolist()
+    multiplier, addend = design.multiplier, design.addend
+    replacement = design.replacement or Scrambler(mean=0.0, sd=0.0)
+
+    def mean_square(number: Scrambler) -> float:
+        return number.mean**2 + number.sd**2
+
+    return Scrambling(
+        slope=true + scrambled * multiplier.mean,
+        offset=scrambled * addend.mean + replaced * replacement.mean,
+        square=(
+            true + scrambled * mean_square(multiplier),
+            2 * scrambled * multiplier.mean * addend.mean,
+            scrambled * mean_square(addend) + replaced * mean_square(replacement),
+        ),
+    )
+
+
+def read_groups(table: Table, design: Discrete) -> tuple[Transitions, Ints]:
+    """The design's arrays, and each row's group (rows,), which is -1 where it is missing."""
+    if isinstance(design, PerRow):
+        return _read_probabilities(table, design)
+    if isinstance(design, Grouped) and design.group is not None:
+        return transitions_of(design), _read_named(table, design.group, list(design.matrices()))
+    return transitions_of(design), np.zeros(table.rows, np.intp)
+
+
+def read_responses(
+    table: Table, design: Discrete, response: str | list[str], tally: RowTally | None = None
+) -> Responses:
+    """Every row's group and answer. Rows that lack either are dropped from `tally`."""
+    if isinstance(response, str):
+        names, answers = [response], table.answers(response, design.answer_names).astype(np.intp)
+    else:
+        digits = np.array([table.yes_no(name) for name in response], np.intp)
+        profiles = 2 ** np.arange(len(digits))[::-1] @ digits
+        names, answers = response, np.where((digits < 0).any(axis=0), -1, profiles)
+    responses = Responses(*read_groups(table, design), answers)
+    if tally is not None:
+        tally.drop(answers < 0, "missing " + " or ".join(names))
+        tally.drop(responses.groups < 0, "missing " + " or ".join(design.columns().values()))
+
+    possible = responses.transitions.possible()
+    if not possible.all():
+        known = (answers >= 0) & (responses.groups >= 0)
+        table.refuse_rows(
+            names[0],
+            known & ~possible[responses.groups, answers],
+            "impossible_answer",
+            "an answer that the design never gives",
+            "Check the answers' coding and the design's probabilities.",
+        )
+    return responses
+
+
+def echo(
+    design: Discrete | Scrambled, transitions: Transitions | None = None, rate: float = 0.0
+) -> DesignEcho:
+    """The design for a result, at an estimated nuisance `rate`. `per_row` needs `transitions`."""
+    if isinstance(design, Scrambled):
+        return DesignEcho(type=design.type, answers=[], classes=[], matrices=[])
+    transitions = transitions or transitions_of(design)
+    matrices = transitions.at(rate).matrices if transitions.groups <= MAX_GROUPS else np.empty(0)
+    names = list(design.matrices()) or [str(number + 1) for number in range(len(matrices))]
+    return DesignEcho(
+        type=design.model_dump(include={"type"})["type"],
+        answers=list(design.answer_names),
+        classes=list(design.class_names),
+        matrices=[
+            GroupMatrix(group=name, matrix=matrix)
+            for name, matrix in zip(names, matrices.round(12).tolist(), strict=True)
+        ],
+        nuisance=design.nuisance,
+        evasive_answer=design.evasive,
+    )
+
+
+def _comparable(name: str) -> str | float:
+    try:
+        return float(name)
+    except ValueError:
+        return name.strip().casefold()
+
+
+def _read_named(table: Table, column: str, names: list[str]) -> Ints:
+    found = table.categories(column)
+    places = {_comparable(name): place for place, name in enumerate(names)}
+    exact = {name: place for place, name in enumerate(names)}
+    by_level = [exact.get(level, places.get(_comparable(level), -1)) for level in found.levels]
+    groups: Ints = np.array([*by_level, -1])[found.codes]
+    table.refuse_rows(
+        column,
+        (groups < 0) & (found.codes >= 0),
+        "unknown_group",
+        f"a group other than the design's {quoted(names)}",
+        "Name every group in the design, by its label if it has one. To leave a group out, list "
+        "it in the data's `missing_by_column`.",
+    )
+    return groups
+
+
+def _read_probability(table: Table, column: str) -> Floats:
+    values = table.numbers(column)
+    table.refuse_rows(
+        column,
+        (values < 0) | (values > 1),
+        "design_impossible",
+        "a probability outside 0 to 1",
+        "Give probabilities as shares, such as 0.25 and not 25.",
+    )
+    return values
+
+
+def _read_probabilities(table: Table, design: PerRow) -> tuple[Transitions, Ints]:
+    """Rows with the same pair of probabilities form a group."""
+    if_no = _read_probability(table, design.p_yes_if_no)
+    if_yes = _read_probability(table, design.p_yes_if_yes)
+    table.refuse_rows(
+        design.p_yes_if_no,
+        np.abs(if_yes - if_no) < LEAST_CONTRAST,
+        "design_uninformative",
+        "the same probability as `p_yes_if_yes`",
+        "Such an answer says nothing of the trait. Correct those rows, or leave them empty.",
+    )
+    known = ~np.isnan(if_no + if_yes)
+    (lows, low), (highs, high) = (
+        np.unique(values[known], return_inverse=True) for values in (if_no, if_yes)
+    )
+    groups = np.full(table.rows, -1)
+    groups[known], pairs = renumber(low * len(highs) + high)
+    yes = np.column_stack([lows[pairs // len(highs)], highs[pairs % len(highs)]])
+    transitions = Transitions(np.stack([1 - yes, yes], axis=1), design.evasive)
+    return (transitions.with_one_sayers() if design.one_sayers else transitions), groups

@@ -1,0 +1,125 @@
+"""From a request's weights, strata and clusters to a `Sample`."""
+
+import numpy as np
+
+from veilstat.errors import InputError
+from veilstat.numerics.arrays import Bools, Floats, Ints
+from veilstat.numerics.survey import Sample
+from veilstat.tables.rows import RowTally, is_missing
+from veilstat.tables.table import Table
+from veilstat_schemas.base import Notice
+from veilstat_schemas.sampling import FiniteSampling, Sampling, SamplingSummary
+
+FEW_DEGREES_OF_FREEDOM = 15
+_LARGEST = 1e15
+
+
+def read_sample(table: Table, request: Sampling, tally: RowTally) -> Sample | None:
+    """The sample of the rows that `tally` keeps, or None for a simple random sample.
+
+    Call it after every other drop. It drops rows with a missing or zero weight or a missing
+    stratum or cluster. Rows dropped for other reasons still count as drawn, as in R's `survey`.
+    """
+    size = request.population_size if isinstance(request, FiniteSampling) else None
+    fields = request.sampling_fields()
+    if not fields and size is None:
+        return None
+    weights = _weights(table, request.weights) if request.weights else None
+    strata = table.categories(request.strata).codes if request.strata else None
+    clusters = table.categories(request.clusters).codes if request.clusters else None
+    population = None
+    if size is not None:
+        population = (
+            table.numbers(size) if isinstance(size, str) else np.full(table.rows, size * 1.0)
+        )
+    drawn = np.ones(table.rows, bool)
+    given: dict[str, Floats | Ints | None] = {
+        "weights": weights,
+        "strata": strata,
+        "clusters": clusters,
+        "population_size": population,
+    }
+    for field, name in fields.items():
+        if (values := given[field]) is not None:
+            missing = is_missing(values)
+            tally.drop(missing, f"missing {name}")
+            drawn &= ~missing
+    if weights is not None:
+        tally.drop(weights == 0, "zero weight")
+    tally.count()
+
+    rows = slice(None) if drawn.all() else drawn
+    whole = Sample.of(
+        int(drawn.sum()),
+        None if weights is None else weights[rows],
+        None if strata is None else strata[rows],
+        None if clusters is None else clusters[rows],
+        None if population is None else np.clip(population[rows], 0.5, _LARGEST),
+    )
+    if population is not None:
+        _check_population(whole, population[rows])
+    kept: Bools = tally.kept[rows]
+    sample = whole if kept.all() else whole[kept]
+    if sample.degrees_of_freedom < 1:
+        name = request.clusters or request.strata or request.weights
+        raise InputError(
+            "no_degrees_of_freedom",
+            "No stratum has two clusters, or two respondents, so no variance can be estimated.",
+            "Check the columns of strata and clusters, or merge strata.",
+            table.pointer(name or ""),
+        )
+    return sample
+
+
+def sampling_summary(request: Sampling, sample: Sample | None) -> SamplingSummary | None:
+    if sample is None:
+        return None
+    return SamplingSummary(
+        weighted=request.weights is not None,
+        strata=len(sample.drawn),
+        clusters=None if sample.clusters is None else int(sample.drawn.sum()),
+        degrees_of_freedom=sample.degrees_of_freedom,
+        finite_population=bool(sample.fractions.any()),
+    )
+
+
+def sampling_warnings(sample: Sample | None) -> list[Notice]:
+    warnings = []
+    if sample is not None and sample.lone_strata:
+        message = (
+            f"Strata with a single cluster: {sample.lone_strata}. Each is compared with the mean "
+            "of the whole sample, so standard errors err on the large side. To avoid that, merge "
+            "each with a similar stratum."
+        )
+        warnings.append(Notice(code="lone_cluster", message=message))
+    if sample is not None and sample.degrees_of_freedom < FEW_DEGREES_OF_FREEDOM:
+        message = (
+            f"The sampling design has only {sample.degrees_of_freedom} degrees of freedom, so the "
+            "standard errors are themselves uncertain. Report the intervals, which allow for that."
+        )
+        warnings.append(Notice(code="few_clusters", message=message))
+    return warnings
+
+
+def _weights(table: Table, name: str) -> Floats:
+    weights = table.numbers(name)
+    table.refuse_rows(
+        name,
+        (weights < 0) | (weights > _LARGEST) | ((weights > 0) & (weights < 1 / _LARGEST)),
+        "invalid_weight",
+        "a weight that is negative, or outside 1e-15 to 1e15",
+        "Correct it, or list what means no weight in the data's `missing_by_column`.",
+    )
+    return weights
+
+
+def _check_population(sample: Sample, population: Floats) -> None:
+    by_stratum = np.empty(len(sample.drawn))
+    by_stratum[sample.strata] = population
+    if (by_stratum[sample.strata] != population).any() or (by_stratum < sample.drawn).any():
+        raise InputError(
+            "population_size",
+            "The population size varies within a stratum, or is smaller than the sample from it.",
+            "Give the number of people, or of clusters if there are any, in each row's stratum.",
+            "/population_size",
+        )
