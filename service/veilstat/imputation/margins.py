@@ -1,0 +1,146 @@
+"""The distribution of each row's count under given parameters: moments, tails and draws."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import betainc, gammainc, gammaln, xlogy
+
+from veilstat.numerics.arrays import Floats, Ints
+
+# Walking up the probabilities costs 2 ns a step, and one call of the tail function 100 times that.
+_LONGEST_WALK = 512
+_STRIDE = 8
+_FEWEST_WALKERS = 48
+_LARGEST_WALKED_MEAN = 50.0
+SMALLEST_TAIL = 1e-12
+
+
+@dataclass(frozen=True)
+class Margin:
+    """Poisson if `size` is None, else negative binomial. All arrays broadcast to that of `rate`.
+
+    With `positive`, the chance of passing the hurdle, the distribution applies to the counts above
+    zero only, and `rate` is its mean before truncation.
+    """
+
+    rate: Floats
+    size: Floats | None = None
+    positive: Floats | None = None
+
+    @cached_property
+    def _log_zero(self) -> Floats:
+        """log P(0), were there no hurdle."""
+        return -self.rate if self.size is None else -self.size * np.log1p(self.rate / self.size)
+
+    @cached_property
+    def _lift(self) -> Floats | float:
+        """The factor by which the hurdle scales the probability of each positive count."""
+        if self.positive is None:
+            return 1.0
+        return np.maximum(self.positive, 1e-100) / -np.expm1(self._log_zero)
+
+    @property
+    def mean(self) -> Floats:
+        return self._lift * self.rate
+
+    @property
+    def variance(self) -> Floats:
+        excess = 0.0 if self.size is None else 1 / self.size
+        return np.asarray(self.mean * (1 + self.rate * (1 + excess) - self.mean))
+
+    def log_probability(self, counts: Floats) -> Floats:
+        if self.size is None:
+            kernel = xlogy(counts, self.rate)
+        else:
+            kernel = xlogy(counts, self.rate / (self.rate + self.size))
+            kernel += gammaln(counts + self.size) - gammaln(self.size)
+        plain = kernel + self._log_zero - gammaln(counts + 1)
+        if self.positive is None:
+            return np.asarray(plain)
+        zero = np.log(np.maximum(1 - self.positive, 1e-100))
+        return np.where(counts > 0, plain + np.log(self._lift), zero)
+
+    def tail(self, counts: Floats) -> Floats:
+        """P(count > counts)."""
+        plain = _plain_tail(np.maximum(counts, 0), self.rate, self.size)
+        return np.where(counts < 0, 1.0, self._lift * plain)
+
+    def quantile(self, tails: Floats) -> Ints:
+        """The smallest count that is exceeded with a probability of at most `tails`."""
+        shape = self.rate.shape
+        targets = (np.maximum(tails, SMALLEST_TAIL) / self._lift).ravel()
+        rate = self.rate.ravel()
+        size = None if self.size is None else np.broadcast_to(self.size, shape).ravel()
+        counts, left = _walk(targets, rate, size, self._log_zero.ravel())
+        if len(left):
+            counts[left] = _bisect(targets[left], rate[left], None if size is None else size[left])
+        return counts.reshape(shape)
+
+    def draw(self, rng: np.random.Generator) -> Ints:
+        if self.rate.mean() <= _LARGEST_WALKED_MEAN:
+            return self.quantile(rng.random(self.rate.shape))
+        if self.size is None:
+            return rng.poisson(self.rate)
+        size = np.broadcast_to(self.size, self.rate.shape)
+        counts = rng.poisson(rng.gamma(size, self.rate / size))
+        if self.positive is None:
+            return counts
+        # A draw that came out positive is already one from the truncated distribution.
+        zero = counts == 0
+        truncated = Margin(self.rate[zero], size[zero], np.ones(1))
+        counts[zero] = truncated.quantile(rng.random(truncated.rate.shape))
+        return counts * (rng.random(counts.shape) < self.positive)
+
+
+def _plain_tail(counts: Floats, rate: Floats, size: Floats | None) -> Floats:
+    if size is None:
+        return np.asarray(gammainc(counts + 1, rate))
+    return np.asarray(betainc(counts + 1, size, rate / (rate + size)))
+
+
+def _walk(
+    targets: Floats, rate: Floats, size: Floats | None, log_zero: Floats
+) -> tuple[Ints, Ints]:
+    """Take probabilities off each tail until it reaches its target. All arrays are flat.
+
+    Returns the counts, and the positions that are left unfinished.
+    """
+    excess = -np.expm1(log_zero) - targets
+    counts = np.zeros(len(targets), dtype=np.int64)
+    walking = np.flatnonzero(excess > 0)
+    excess, probability = excess[walking], np.exp(log_zero[walking])
+    # P(k + 1) = P(k) (factor + k growth) / (k + 1)
+    factor, growth = rate[walking], np.zeros(len(walking))
+    if size is not None:
+        growth = factor / (factor + size[walking])
+        factor = growth * size[walking]
+    for start in range(1, _LONGEST_WALK, _STRIDE):
+        if len(walking) < _FEWEST_WALKERS:
+            break
+        passed = np.zeros(len(walking), dtype=np.uint8)
+        for count in range(start, start + _STRIDE):
+            probability *= factor
+            probability *= 1 / count
+            factor += growth
+            excess -= probability
+            passed += (excess > 0).view(np.uint8)
+        counts[walking] = passed + np.int64(start)
+        going = np.flatnonzero(passed == _STRIDE)
+        walking, excess, probability, factor, growth = (
+            array[going] for array in (walking, excess, probability, factor, growth)
+        )
+    return counts, walking
+
+
+def _bisect(targets: Floats, rate: Floats, size: Floats | None) -> Floats:
+    """The quantiles of counts that are known to be positive, between Cantelli's bounds."""
+    spread = np.sqrt(rate if size is None else rate + rate**2 / size)
+    odds = np.sqrt(np.maximum(1 - targets, SMALLEST_TAIL) / targets)
+    low = np.maximum(np.floor(rate - spread / odds) - 1, 0)
+    high = np.minimum(np.ceil(rate + spread * odds) + 1, 2.0**50)
+    while (high - low).max() > 1:
+        middle = np.ceil((low + high) / 2)
+        beyond = _plain_tail(middle, rate, size) > targets
+        low, high = np.where(beyond, middle, low), np.where(beyond, high, middle)
+    return np.asarray(high)
