@@ -117,3 +117,15 @@ def test_a_large_sample_needs_at_most_two_evaluations_an_end():
     ends = profile_intervals(counted, found, linear(np.eye(1)), 1, CRITICAL)
     assert len(rows) <= 4
     assert expit(ends.upper[0, 0]) == pytest.approx(by_bisection(200_000, 800_000)[1], abs=1e-8)
+
+
+@pytest.mark.parametrize("ceiling", [3.9, 4.5, 8.0])
+def test_a_deviance_that_levels_off_just_above_the_critical_value_has_a_finite_end(ceiling):
+    def objective(x, members):
+        bell = ceiling / 2 * np.exp(-(x**2) / 2)
+        return bell[:, 0], -x * bell, ((1 - x**2) * bell)[:, :, None]
+
+    found = maximise(objective, np.zeros((1, 1)))
+    ends = profile_intervals(objective, found, linear(np.eye(1)), 1, CRITICAL)
+    deviance = ceiling * (1 - np.exp(-(ends.upper[0, 0] ** 2) / 2))
+    assert deviance == pytest.approx(CRITICAL, abs=0.03)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
+from veilstat.numerics.steps import ROUNDING, propose
 
 Derivatives = tuple[Floats, Floats, Floats]
 """Values (B,), gradients (B, p) and information (B, p, p), which is minus the Hessian."""
@@ -22,10 +23,11 @@ A value of -inf or NaN marks a point that is not allowed. The information may be
 singular or only approximate, such as the expected information.
 """
 
-_ROUNDING = 8 * np.finfo(float).eps
 _SMALLEST_STEP = 1e-9
 # A member that can no longer move counts as converged within this many times the tolerance.
 _STALL_ALLOWANCE = 1e3
+# On the way to a maximum at infinity a Newton step gains 2(1 - 1/e) = 1.26 times its promise.
+_TAIL = (1.15, 1.8)
 
 
 @dataclass(frozen=True)
@@ -68,84 +70,119 @@ def maximise(
 ) -> Maximum:
     """Climb from each row of `starts` (B, p) to a local maximum.
 
-    An iteration evaluates the objective once, on the members that have not finished. No step goes
-    further than `max_step` along any axis of the information. A member has converged when the gain
-    that its next step promises is under `tolerance`, in the objective's own units.
+    An iteration evaluates the objective once, on the members that have not finished. `max_step`
+    caps the length of a step. A member has converged when the gain that its next step promises is
+    under `tolerance`, in the objective's own units.
     """
     parameters = np.array(starts, dtype=float)
-    size = len(parameters)
-    value, gradient, information = (
-        np.array(part) for part in _evaluate(objective, parameters, np.arange(size))
-    )
-    converged = np.zeros(size, dtype=bool)
-    evaluations = np.ones(size, dtype=np.int64)
-    radius = np.full(size, float(max_step))
-    active = np.flatnonzero(np.isfinite(value))
+    size, width = parameters.shape
+    derivatives = _evaluate(objective, parameters, np.arange(size))
+    value, gradient, information = (np.array(part) for part in derivatives)
+    converged = np.isfinite(value) & (width == 0)
+    found = Maximum(parameters, value, gradient, information, converged, np.ones(size, np.int64))
+    climb = _Climb.begin(found, np.flatnonzero(np.isfinite(value) & ~converged), max_step)
 
     for iteration in range(max_iterations + 1):
-        negligible = tolerance + _ROUNDING * np.abs(value[active])
-        step, promised, remaining = _propose(
-            gradient[active], information[active], radius[active], max_step, negligible
-        )
-        stalled = radius[active] < _SMALLEST_STEP
-        done = remaining <= np.where(stalled, _STALL_ALLOWANCE, 1) * negligible
-        converged[active[done]] = True
-        going = ~(done | stalled)
-        active, step, promised = active[going], step[going], promised[going]
-        if not len(active) or iteration == max_iterations:
+        if not len(climb.members):
             break
-
-        trial = parameters[active] + step
-        new_value, new_gradient, new_information = _evaluate(objective, trial, active)
-        evaluations[active] += 1
-        gain = new_value - value[active]
-        radius[active] = _next_radius(radius[active], step, gain, promised, max_step)
-        better = gain > 0
-        moved = active[better]
-        parameters[moved], value[moved] = trial[better], new_value[better]
-        gradient[moved], information[moved] = new_gradient[better], new_information[better]
-
-    return Maximum(parameters, value, gradient, information, converged, evaluations)
+        negligible = tolerance + ROUNDING * np.abs(value[climb.members])
+        step, promised, remaining = propose(
+            climb.gradient, climb.information, climb.reach(), max_step, negligible
+        )
+        stalled = climb.radius < _SMALLEST_STEP
+        done = (remaining <= np.where(stalled, _STALL_ALLOWANCE, 1) * negligible) & ~climb.detour
+        converged[climb.members[done]] = True
+        going = ~(done | stalled)
+        if iteration == max_iterations or not going.any():
+            break
+        if not going.all():
+            climb, step, promised = climb[going], step[going], promised[going]
+        climb.advance(objective, found, step, promised, max_step)
+    return found
 
 
 def _evaluate(objective: Objective, parameters: Floats, members: Ints) -> Derivatives:
     """The objective, with a value of -inf wherever any part of it is not finite."""
     with np.errstate(all="ignore"):
         value, gradient, information = objective(parameters, members)
-        finite = np.isfinite(value + gradient.sum(axis=1) + information.sum(axis=(1, 2)))
+        finite = np.isfinite(
+            value + np.einsum("bp->b", gradient) + np.einsum("bpq->b", information)
+        )
     return np.where(finite, value, -np.inf), gradient, information
 
 
-def _propose(
-    gradient: Floats, information: Floats, radius: Floats, max_step: float, negligible: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Each member's step (B, p), the gain it promises, and the gain left within `max_step`.
+@dataclass
+class _Climb:
+    """The members still at work, each at the point that its next step leaves from.
 
-    The step is capped along each axis of the information separately. Shrinking it as a whole would
-    let one flat axis, such as a parameter on its way to infinity, hold back all the others.
+    That is its best point so far, except on a detour. A straight step along a curved ridge lands
+    beside it and lower, so a step that fails gets one more to climb back before it is undone.
     """
-    curvature, axes = np.linalg.eigh(information)
-    slope = (gradient[:, None, :] @ axes)[:, 0]
-    noise = _ROUNDING * np.abs(curvature).max(axis=1, initial=0)
-    flat = np.maximum(noise, 0.1 * negligible / max_step**2)[:, None]
-    firm = np.maximum(np.abs(curvature), flat)
-    along = np.clip(slope / firm, -radius[:, None], radius[:, None])
-    remaining = 0.5 * (slope * np.clip(slope / firm, -max_step, max_step)).sum(axis=1)
 
-    # At a saddle the slope is no guide, so leave along the axis that curves up the most.
-    escape = -0.5 * (curvature[:, :1].sum(axis=1) + noise) * radius**2
-    saddle = (remaining <= negligible) & (escape > _STALL_ALLOWANCE * negligible)
-    along[saddle, :1] = np.copysign(radius[saddle, None], slope[saddle, :1])
-    remaining[saddle] = escape[saddle]
+    members: Ints
+    point: Floats
+    gradient: Floats
+    information: Floats
+    radius: Floats
+    detour: Bools
+    promised: Floats
+    """What the last step from a best point promised."""
+    length: Floats
+    """How long that step was."""
+    heading: Floats
+    """Its direction (B, p) if it gained as a step towards infinity does, and otherwise 0."""
 
-    promised = (along * (slope - 0.5 * curvature * along)).sum(axis=1)
-    return (axes @ along[:, :, None])[:, :, 0], promised, remaining
+    @classmethod
+    def begin(cls, found: Maximum, members: Ints, max_step: float) -> "_Climb":
+        start, zeros = found[members], np.zeros(len(members))
+        return cls(
+            members,
+            start.parameters,
+            start.gradient,
+            start.information,
+            radius=zeros + max_step,
+            detour=zeros > 0,
+            promised=zeros,
+            length=zeros,
+            heading=np.zeros_like(start.gradient),
+        )
 
+    def __getitem__(self, kept: Bools) -> "_Climb":
+        return _Climb(**{name: array[kept] for name, array in vars(self).items()})
 
-def _next_radius(
-    radius: Floats, step: Floats, gain: Floats, promised: Floats, max_step: float
-) -> Floats:
-    """Trust the quadratic model further where it kept its promise, and less where it did not."""
-    taken = np.minimum(np.linalg.norm(step, axis=1), radius)
-    grown = np.where(gain > 0.6 * promised, np.minimum(2 * radius, max_step), radius)
-    return np.where(gain > 0.1 * promised, grown, taken / 3)
+    def reach(self) -> Floats:
+        return np.where(self.detour, 0.3 * self.length, self.radius)
+
+    def advance(
+        self, objective: Objective, found: Maximum, step: Floats, promised: Floats, max_step: float
+    ) -> None:
+        """Try the steps, and note in `found` each point that is a member's best."""
+        length = np.maximum(np.sqrt(np.einsum("bp,bp->b", step, step)), 1e-100)
+        # Newton's method nears a maximum at infinity by a fixed stride, so that stride is doubled.
+        onward = np.einsum("bp,bp->b", step, self.heading)
+        extra = np.where(onward > 0.1 * max_step, np.minimum(onward, max_step - length), 0)
+        trial = self.point + step + np.maximum(extra, 0)[:, None] * self.heading
+        value, gradient, information = _evaluate(objective, trial, self.members)
+        found.evaluations[self.members] += 1
+
+        direct = ~self.detour
+        self.promised = np.where(direct, promised, self.promised)
+        self.length = np.where(direct, np.minimum(length, self.radius), self.length)
+        gain = value - found.value[self.members]
+        in_tail = direct & (gain > _TAIL[0] * promised) & (gain < _TAIL[1] * promised)
+        self.heading = step * (in_tail / length)[:, None]
+        better = gain > 0
+        self.detour = direct & ~better & np.isfinite(value) & (length > 1e-4)
+        grown = np.minimum(np.where(gain > 0.6 * self.promised, 2, 1) * self.radius, max_step)
+        resized = np.where(gain > 0.1 * self.promised, grown, self.length / 3)
+        self.radius = np.where(self.detour, self.radius, resized)
+
+        moved = self.members[better]
+        found.parameters[moved], found.value[moved] = trial[better], value[better]
+        found.gradient[moved], found.information[moved] = gradient[better], information[better]
+        self.point, self.gradient, self.information = trial, gradient, information
+        if (undone := ~(better | self.detour)).any():
+            back = self.members[undone]
+            self.gradient, self.information = np.array(gradient), np.array(information)
+            self.point[undone], self.gradient[undone] = found.parameters[back], found.gradient[back]
+            self.information[undone] = found.information[back]

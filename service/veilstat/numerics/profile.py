@@ -7,7 +7,7 @@ solved for or held fixed, so flat profiles and maxima at infinity need no specia
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
@@ -21,8 +21,8 @@ Quantities = Callable[[Floats, Ints], tuple[Floats, Floats, Floats | None]]
 Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all are linear.
 """
 
-_STEEPNESS = 3.0
-_ROUNDS = 12
+# The penalty grows steeper each round, which makes the method settle on profiles of any shape.
+_STEEPNESS = (3, 6, 12, 24, 48, 96, 96, 96, 200, 200, 400, 400)
 # The last stretch to an end is extrapolated, once the deviance is within this share of its target.
 _CLOSE = 0.02
 # In units of the quantity's standard error.
@@ -103,7 +103,9 @@ def profile_intervals(
     search = _Search(
         objective, quantities, dataset, which, sign, maximum.value[dataset], allowed, limit, scale
     )
-    ends = np.maximum(_find_ends(search, points, step, max_step), sign * estimate)
+    ends = np.maximum(
+        _find_ends(search, points, points + step, shape[3], max_step), sign * estimate
+    )
     widest = np.fmax.reduce(ends.reshape(shape), axis=3)
     return Intervals(-widest[..., 0], widest[..., 1])
 
@@ -131,15 +133,18 @@ class _Search:
     allowed: Floats
     limit: Floats
     scale: Floats
-    """How far the quantity moves for a unit of root deviance at the end: the multiplier."""
+    """How far the quantity moves for a unit of root deviance at the end: the multiplier, which
+    each round corrects."""
 
-    def penalised(self, parameters: Floats, rows: Ints) -> tuple[Derivatives, Floats]:
+    def penalised(
+        self, parameters: Floats, rows: Ints, steepness: float
+    ) -> tuple[Derivatives, Floats]:
         """Quantity less penalty with its derivatives, and the deviance as a share of its target."""
         value, gradient, information = self.objective(parameters, self.dataset[rows])
         quantity, slope, hessian = self.quantities(parameters, self.which[rows])
         allowed, weight = self.allowed[rows], self.sign[rows] / self.scale[rows]
         share = 2 * (self.top[rows] - value) / allowed
-        penalty, first, second = _penalty(share)
+        penalty, first, second = _penalty(share, steepness)
         root = np.sqrt(allowed)
 
         merit = weight * quantity - 0.5 * root * penalty
@@ -150,30 +155,30 @@ class _Search:
             bend -= weight[:, None, None] * hessian
 
         # Past its limit a search is over, which the optimiser is told by a level top.
-        over = (self.sign[rows] * quantity >= self.limit[rows]) & (share <= 1)
+        over = self.sign[rows] * quantity >= self.limit[rows]
         rise[over], bend[over] = 0, 0
         return (merit, rise, bend), share
 
 
-def _penalty(share: Floats) -> tuple[Floats, Floats, Floats]:
+def _penalty(share: Floats, steepness: float) -> tuple[Floats, Floats, Floats]:
     """A penalty with slope 1 at a share of 1, and its two derivatives.
 
     It is exponential below, so that it never vanishes, and quadratic above, so that Newton's method
     returns quickly from an overshoot.
     """
-    excess = _STEEPNESS * (share - 1)
+    excess = steepness * (share - 1)
     below, above = np.exp(np.minimum(excess, 0)), np.maximum(excess, 0)
-    return (below + above + above**2 / 2) / _STEEPNESS, below + above, _STEEPNESS * below
+    return (below + above + above**2 / 2) / steepness, below + above, steepness * below
 
 
 def _climb(
-    search: _Search, rows: Ints, points: Floats, max_step: float
+    search: _Search, rows: Ints, points: Floats, steepness: float, max_step: float
 ) -> tuple[Floats, Floats, Bools]:
     """One round for some searches: where each stopped, its share there, and if it converged."""
     highest, shares = np.full(len(rows), -np.inf), np.full(len(rows), np.nan)
 
     def objective(parameters: Floats, members: Ints) -> Derivatives:
-        derivatives, share = search.penalised(parameters, rows[members])
+        derivatives, share = search.penalised(parameters, rows[members], steepness)
         # Noting the share at the best point so far saves evaluating the likelihood there again.
         better = derivatives[0] > highest[members]
         highest[members[better]], shares[members[better]] = derivatives[0][better], share[better]
@@ -183,27 +188,43 @@ def _climb(
     return found.parameters, shares, found.converged
 
 
-def _find_ends(search: _Search, origins: Floats, step: Floats, max_step: float) -> Floats:
-    """The highest sign × quantity (B,) of each search, starting one step from its origin."""
-    points = origins + step
+def _find_ends(
+    search: _Search, origins: Floats, points: Floats, rivals: int, max_step: float
+) -> Floats:
+    """The highest sign × quantity (B,) of each search. Each run of `rivals` seeks the same end."""
     ends = np.full(len(points), np.nan)
     rows = np.arange(len(points))
-    first_scale = search.scale
-    for _ in range(_ROUNDS):
-        points[rows], share, converged = _climb(search, rows, points[rows], max_step)
-        forbidden = rows[np.isnan(share)]
-        points[forbidden] = (origins[forbidden] + points[forbidden]) / 2
-        share = np.nan_to_num(share, nan=1.0)
-
+    precision = 10 * _TOLERANCE * search.scale
+    for steepness in _STEEPNESS:
+        points[rows], share, converged = _climb(search, rows, points[rows], steepness, max_step)
         reached = search.sign[rows] * search.quantities(points[rows], search.which[rows])[0]
-        scale = search.scale.copy()
-        scale[rows] *= np.where(converged, _penalty(share)[1], 1)
-        rest = scale[rows] * np.sqrt(search.allowed[rows]) * (1 - share) / 2
-        unbounded = (reached >= search.limit[rows]) & (share <= 1) & converged
-        level = (share < 1) & (rest < 10 * _TOLERANCE * first_scale[rows])
-        done = unbounded | (converged & (level | (np.abs(share - 1) < _CLOSE)))
-        ends[rows[done]] = np.where(unbounded, np.inf, reached + rest)[done]
-        search, rows = replace(search, scale=scale), rows[~done]
+        beyond, inside = reached >= search.limit[rows], share <= 1
+        correction = np.where(converged, _penalty(share, steepness)[1], 1)
+        rest = search.scale[rows] * correction * np.sqrt(search.allowed[rows]) * (1 - share) / 2
+        landed = (np.abs(share - 1) < _CLOSE) | (inside & (rest < precision[rows]))
+        done = np.where(beyond, inside, converged & landed)
+        ends[rows[done]] = np.where(beyond, np.inf, reached + rest)[done]
+
+        # Out past the limit the likelihood is too flat to lead back, so such a search begins anew.
+        lost = (beyond & ~inside) | np.isnan(share)
+        points[rows[lost]] = origins[rows[lost]]
+        search.scale[rows] *= np.where(lost, np.fmax(correction, 3), np.maximum(correction, 0.03))
+        settled = converged & ~lost
+        rows = rows[~(done | (settled & _outdone(rows, reached, share, settled, ends, rivals)))]
         if not len(rows):
             break
     return ends
+
+
+def _outdone(
+    rows: Ints, reached: Floats, share: Floats, settled: Bools, ends: Floats, rivals: int
+) -> Bools:
+    """The searches that repeat a rival's work, or are short of its end and must still retreat."""
+    best = np.fmax.reduce(ends.reshape(-1, rivals), axis=1)[rows // rivals]
+    marks = np.full((2, len(ends)), np.nan)
+    marks[:, rows[settled]] = reached[settled], share[settled]
+    marks = marks.reshape(2, -1, rivals, 1)
+    same = np.isclose(marks, marks.swapaxes(2, 3), rtol=1e-3, atol=0).all(axis=0)
+    repeated = np.tril(same, -1).any(axis=2).ravel()[rows]
+    outdone: Bools = repeated | ((share > 1) & (reached <= best))
+    return outdone
