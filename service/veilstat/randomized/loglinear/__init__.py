@@ -1,0 +1,1 @@
+"""The log-linear model of true profiles, seen through designs and self-protection."""

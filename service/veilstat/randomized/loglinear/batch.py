@@ -1,0 +1,112 @@
+"""Many tables of one layout, fitted together: for the bootstrap and for simulation studies."""
+
+import numpy as np
+
+from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.newton import Maximum, maximise
+from veilstat.numerics.profile import Intervals, profile_intervals
+from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.quantities import Shares
+from veilstat.randomized.loglinear.search import MAX_STEP, origin, smooth
+
+_TOLERANCE = 1e-5
+# A share this close to 0 or 1 has reached it.
+EDGE = 1e-6
+SLOPE_STARTS = np.array([[-2.0, -2.0], [-4.0, 2.0], [-9.0, 3.0]])
+"""(α, β) for evasion mostly by those without the traits, those with, and those with many."""
+
+
+def draw_tables(
+    likelihood: Likelihood,
+    probabilities: Floats,
+    sizes: Ints,
+    tables: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """(tables, rows): counts with these probabilities (rows,) and subsample sizes.
+
+    The likelihood's layout must be complete.
+    """
+    parts = np.split(probabilities, likelihood.layout.first_rows[1:])
+    draws = [
+        rng.multinomial(size, part / part.sum(), tables)
+        for size, part in zip(sizes, parts, strict=True)
+    ]
+    return np.concatenate(draws, axis=1).astype(float)
+
+
+def fit_tables(
+    likelihood: Likelihood, counts: Floats, starts: Floats | None = None, restarts: int = 1
+) -> Maximum:
+    """The maximum for each of counts (D, rows).
+
+    Each begins at its row of `starts` (D, p), by default the fit to their mean. One that may have
+    ended at a local maximum gets `restarts` more, or three times as many in a model with β.
+    """
+    if starts is None:
+        mean = smooth(likelihood, counts.mean(axis=0, keepdims=True), origin(likelihood))
+        starts = mean.repeat(len(counts), axis=0)
+    found = _climb(likelihood, counts, starts)
+    has_slope = likelihood.model.protection.shape[1] > 1
+    near_boundary = np.abs(found.parameters).max(axis=1) > 3
+    again = np.flatnonzero(has_slope | near_boundary | ~found.converged)
+    restarts *= 3 if has_slope else 1
+    if not (restarts and len(again)):
+        return found
+    tables = again.repeat(restarts)
+    others = starts[tables] / 2 + np.random.default_rng(0).normal(0, 0.3, starts[tables].shape)
+    if has_slope:
+        others[:, -2:] = np.resize(SLOPE_STARTS, (len(tables), 2))
+    return found.improved(again, _climb(likelihood, counts[tables], others).best(restarts))
+
+
+def share_intervals(
+    likelihood: Likelihood,
+    counts: Floats,
+    maximum: Maximum,
+    shares: Shares,
+    critical: float | Floats,
+    starts: Floats | None = None,
+    scale: float | None = None,
+) -> Intervals:
+    """Profile-likelihood intervals (D, Q) in [0, 1] for counts (D, rows).
+
+    `starts` (D, S, p) are by default each maximum, moved off the boundary.
+    """
+    if starts is None:
+        starts = smooth(likelihood, counts, maximum.parameters)[:, None]
+    ends = profile_intervals(
+        likelihood.objective(counts),
+        maximum,
+        shares,
+        shares.count,
+        critical,
+        limits=(EDGE, 1 - EDGE),
+        starts=starts,
+        scales=scale,
+    )
+    return Intervals(ends.lower.clip(0, 1), ends.upper.clip(0, 1))
+
+
+def likelihood_ratios(
+    null: Likelihood, richer: Likelihood, counts: Floats, null_fits: Maximum
+) -> Floats:
+    """(D,): twice what the richer model gains on counts (D, rows). NaN where a fit failed."""
+    starts = embed(null, richer, smooth(null, counts, null_fits.parameters))
+    fits = fit_tables(richer, counts, starts)
+    gain = 2 * np.maximum(fits.value - null_fits.value, 0)
+    return np.where(fits.converged & null_fits.converged, gain, np.nan)
+
+
+def embed(source: Likelihood, target: Likelihood, parameters: Floats) -> Floats:
+    """(B, p): starts for one model from the parameters of another on the same questions."""
+    starts = origin(target).repeat(len(parameters), axis=0)
+    same = (source.model.columns[:, None] == target.model.columns).all(axis=2)
+    starts[:, : target.coefficients] = parameters[:, : source.coefficients] @ same
+    shared = min(source.model.protection.shape[1], target.model.protection.shape[1])
+    starts[:, target.coefficients :][:, :shared] = parameters[:, source.coefficients :][:, :shared]
+    return starts
+
+
+def _climb(likelihood: Likelihood, counts: Floats, starts: Floats) -> Maximum:
+    return maximise(likelihood.objective(counts), starts, max_step=MAX_STEP, tolerance=_TOLERANCE)

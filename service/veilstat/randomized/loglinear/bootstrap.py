@@ -1,0 +1,126 @@
+"""The parametric bootstrap: of a fit's estimates, and of likelihood-ratio tests."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilstat.errors import FitError, InputError
+from veilstat.numerics.arrays import Floats, Progress, no_progress
+from veilstat.numerics.newton import Maximum
+from veilstat.numerics.scaling import row_blocks
+from veilstat.randomized.loglinear.batch import draw_tables, fit_tables, likelihood_ratios
+from veilstat.randomized.loglinear.goodness import MOST_PROFILES, expected_counts, pearson
+from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.quantities import Shares
+from veilstat.randomized.loglinear.search import smooth
+
+# `Likelihood.cost` times the replicates: some minutes of one core.
+_MOST_COST = 2e11
+_ENTRIES_A_BATCH = 2_000_000
+# A test stops once this many replicates reach the observed statistic (Besag and Clifford, 1991).
+_ENOUGH = 20
+# Statistics are only as precise as the refits, and a tie must count as reaching.
+_TIE = 1e-3
+
+
+@dataclass(frozen=True)
+class Replicates:
+    shares: Floats
+    """(replicates that converged, Q)"""
+    p_value: float
+    """Of Pearson's statistic."""
+
+
+class Bootstrap:
+    """Draws tables from a fit, with the subsamples at their observed sizes."""
+
+    def __init__(self, likelihood: Likelihood, counts: Floats, maximum: Maximum) -> None:
+        model, layout = likelihood.model, likelihood.layout
+        if layout.profiles(model.designs).sum(dtype=float) > MOST_PROFILES:
+            raise _too_large(0)
+        complete, places = layout.completed(model.designs)
+        self.likelihood = Likelihood(model, complete)
+        self._counts = np.bincount(places, counts, complete.rows)[None]
+        self._parameters = maximum.parameters
+        self._start = smooth(self.likelihood, self._counts, maximum.parameters, smoothing=0.05)
+
+    def estimates(
+        self,
+        shares: Shares,
+        replicates: int,
+        rng: np.random.Generator,
+        progress: Progress = no_progress,
+    ) -> Replicates:
+        require_affordable(self.likelihood, replicates)
+        values, statistics = [], []
+        for tables, fits in self._refits(replicates, 1000, rng, progress):
+            values.append(shares.values(fits.parameters)[fits.converged])
+            statistics.append(self._pearson(tables, fits.parameters)[fits.converged])
+        drawn = _mostly_converged(np.concatenate(statistics), replicates)
+        reached = drawn >= self._pearson(self._counts, self._parameters) - _TIE
+        return Replicates(np.concatenate(values), (reached.sum() + 1) / (len(drawn) + 1))
+
+    def test(
+        self, richer: Likelihood, statistic: float, replicates: int, rng: np.random.Generator
+    ) -> tuple[float, int]:
+        """The p-value of a richer model's likelihood-ratio statistic, and the replicates used."""
+        if statistic < _TIE:
+            return 1.0, 0
+        richer = Likelihood(richer.model, self.likelihood.layout)
+        drawn, tried = np.empty(0), 0
+        for tables, fits in self._refits(replicates, 100, rng):
+            ratios = likelihood_ratios(self.likelihood, richer, tables, fits)
+            drawn, tried = np.append(drawn, ratios[~np.isnan(ratios)]), tried + len(ratios)
+            reached = np.flatnonzero(drawn >= statistic - _TIE)
+            if len(reached) >= _ENOUGH:
+                used = int(reached[_ENOUGH - 1]) + 1
+                return _ENOUGH / used, used
+        return (len(reached) + 1) / (len(_mostly_converged(drawn, tried)) + 1), len(drawn)
+
+    def _refits(
+        self,
+        replicates: int,
+        batch: int,
+        rng: np.random.Generator,
+        progress: Progress = no_progress,
+    ) -> Iterator[tuple[Floats, Maximum]]:
+        likelihood = self.likelihood
+        probabilities = likelihood.answer_probabilities(self._parameters)[0]
+        sizes = likelihood.layout.sizes(self._counts)[0].round().astype(np.int64)
+        entries = likelihood.model.size**2 + likelihood.layout.rows
+        for rows in row_blocks(replicates, max(1, min(batch, _ENTRIES_A_BATCH // entries))):
+            tables = draw_tables(likelihood, probabilities, sizes, rows.stop - rows.start, rng)
+            yield tables, fit_tables(likelihood, tables, self._start.repeat(len(tables), axis=0))
+            progress(rows.stop / replicates)
+
+    def _pearson(self, tables: Floats, parameters: Floats) -> Floats:
+        return pearson(tables, expected_counts(self.likelihood, tables, parameters))
+
+
+def affordable_replicates(likelihood: Likelihood) -> int:
+    return int(_MOST_COST / likelihood.cost)
+
+
+def require_affordable(likelihood: Likelihood, replicates: int) -> None:
+    if replicates > affordable_replicates(likelihood):
+        raise _too_large(affordable_replicates(likelihood))
+
+
+def _too_large(most: int) -> InputError:
+    return InputError(
+        "bootstrap_too_large",
+        f"A model and a table of this size allow at most {most:,} bootstrap replicates.",
+        "Ask for no more than that, or use fewer questions or terms.",
+        "/bootstrap",
+    )
+
+
+def _mostly_converged(statistics: Floats, replicates: int) -> Floats:
+    if len(statistics) < 0.9 * replicates:
+        raise FitError(
+            "bootstrap_not_converged",
+            "Over a tenth of the bootstrap's refits did not converge.",
+            "Fit a model with fewer terms or simpler self-protection.",
+        )
+    return statistics

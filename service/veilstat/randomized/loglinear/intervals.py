@@ -1,0 +1,86 @@
+"""Intervals for the shares of one table: by profile likelihood, or cheaply."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from veilstat.numerics.arrays import Floats
+from veilstat.randomized.loglinear.batch import SLOPE_STARTS, share_intervals
+from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.quantities import Quantity, Shares
+from veilstat.randomized.loglinear.search import Search, repeated, smooth
+
+# `Likelihood.cost` times the intervals times their starts: a few seconds of one core.
+_BUDGET = 1.2e9
+
+
+class Profiler:
+    """Profiles a table's shares from each hill of the likelihood that an interval may reach."""
+
+    def __init__(self, likelihood: Likelihood, counts: Floats, search: Search) -> None:
+        self._likelihood, self._counts, self._search = likelihood, counts, search
+
+    def affords(self, intervals: float) -> bool:
+        return self._likelihood.cost * intervals <= _BUDGET
+
+    def ends(self, wanted: Sequence[Quantity], critical: Floats, quick: bool = False) -> Floats:
+        """(2, Q, K): the lower and upper ends at critical values (Q, K)."""
+        shares = Shares(self._likelihood, np.repeat(np.array(wanted), critical.shape[1]).tolist())
+        most = 2 if quick else int(_BUDGET / (self._likelihood.cost * critical.size))
+        ends = self._profile(shares, critical.ravel(), self._starts[: max(most, 1)])
+        lost = np.flatnonzero(np.isnan(ends).any(axis=0))
+        if len(lost) and not quick:
+            # The maximum itself is sure to lie within the interval, as no other start is.
+            again = Shares(self._likelihood, [wanted[each // critical.shape[1]] for each in lost])
+            found = self._profile(again, critical.ravel()[lost], self._search.maximum.parameters)
+            ends[:, lost] = np.where(np.isnan(ends[:, lost]), found, ends[:, lost])
+        return ends.reshape(2, *critical.shape)
+
+    def ridge(self, wanted: Sequence[Quantity], deviance: float) -> Floats:
+        """(2, Q): how far each goes along a ridge of maxima, from the outermost ones found."""
+        shares = Shares(self._likelihood, wanted)
+        seen = shares.values(self._search.ties)
+        outermost = np.unique([seen.argmin(axis=0), seen.argmax(axis=0)])[:4]
+        # On a ridge the end is not near: a scale this large lets the search run along it.
+        scale = 0.01 / np.sqrt(deviance)
+        return self._profile(shares, deviance, self._search.ties[outermost], scale)
+
+    def _profile(
+        self, shares: Shares, critical: float | Floats, starts: Floats, scale: float | None = None
+    ) -> Floats:
+        likelihood, maximum = self._likelihood, self._search.maximum
+        ends = share_intervals(
+            likelihood, self._counts[None], maximum, shares, critical, starts[None], scale
+        )
+        return np.concatenate([ends.lower, ends.upper])
+
+    @cached_property
+    def _starts(self) -> Floats:
+        """(S, p), the most useful first."""
+        likelihood, search = self._likelihood, self._search
+        inside = smooth(likelihood, self._counts[None], search.maximum.parameters)
+        near = search.rivals[search.rivals.value > search.maximum.value - 4][:3]
+        hills = np.vstack([search.maximum.parameters, near.parameters])
+        if likelihood.model.protection.shape[1] > 1:
+            sloped = inside.repeat(len(SLOPE_STARTS), axis=0)
+            sloped[:, -2:] = SLOPE_STARTS
+            hills = np.vstack([hills, sloped])
+        if not self.affords(40):
+            return inside
+        hills = smooth(likelihood, repeated(self._counts, len(hills)), hills, smoothing=0.02)
+        starts = np.vstack([inside, hills])
+        distances = np.abs(starts[:, None] - starts).max(axis=2)
+        return np.asarray(starts[~np.tril(distances < 0.1, -1).any(axis=1)])
+
+
+def wilson(shares: Floats, variances: Floats, people: Floats, critical: float) -> Floats:
+    """(2, Q): Wilson's score interval, widened by the noise that the design and the model add.
+
+    The variance at any other share s is taken to be `variances` + (s(1 - s) - ŝ(1 - ŝ)) / people.
+    """
+    noise = np.maximum(variances - shares * (1 - shares) / people, 0)
+    pull = critical / people
+    centre = (shares + pull / 2) / (1 + pull)
+    reach = np.sqrt(np.maximum(centre**2 - (shares**2 - critical * noise) / (1 + pull), 0))
+    return np.clip([centre - reach, centre + reach], 0, 1)
