@@ -25,7 +25,7 @@ class ReadOptions(Strict):
     """Store the address, name, e-mail and coordinates that a survey platform adds by itself."""
     encoding: str | None = Field(default=None, min_length=1, max_length=40)
     """For text that is not UTF-8, UTF-16 or cp1252: a name such as `cp1251` or `shift_jis`."""
-    delimiter: Literal["comma", "semicolon", "tab", "bar"] | None = None
+    delimiter: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None
     """What separates the cells of a text file."""
     decimal: DecimalMark | None = None
     """The decimal mark of numbers such as 1.234 and 1,234, which can be read in two ways."""

@@ -12,12 +12,32 @@ import pyarrow.compute as pc
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 
+_SPACES = " \t\r\n\0\x1a\u00a0\u2009\u202f\u200b\u3000\ufeff"
+
 
 def from_texts(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode(errors="replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def from_buffer(text: pa.Buffer) -> pa.Array:
+    """An array of one text, as bytes."""
+    offsets = pa.py_buffer(np.array([0, text.size], np.int32))
+    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, text])
+
+
+def spread(texts: Sequence[str], codes: Ints) -> pa.Array:
+    """The text of each code."""
+    places = pa.py_buffer(codes.astype(np.int32))
+    return from_texts(texts).take(pa.Array.from_buffers(pa.int32(), len(codes), [None, places]))
+
+
+def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return pa.concat_arrays(array.chunks) if array.num_chunks else pa.nulls(0, array.type)
 
 
 def where(array: pa.Array, kept: Bools) -> pa.Array:
@@ -36,12 +56,25 @@ def to_ints(array: pa.Array) -> Ints:
 
 
 def to_bools(array: pa.Array) -> Bools:
-    return np.from_dlpack(pc.cast(array, pa.uint8())).astype(bool)
+    return np.from_dlpack(whole(pc.cast(array, pa.uint8()))).astype(bool)
 
 
 def matches(texts: pa.Array, pattern: str) -> Bools:
     """Which texts are, as a whole, of that RE2 pattern."""
     return to_bools(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def trimmed(texts: pa.Array) -> pa.Array:
+    return pc.utf8_trim(texts, _SPACES)
+
+
+def equal(texts: pa.Array, text: str) -> Bools:
+    """Which texts are that one, but for spaces around them."""
+    return to_bools(pc.equal(trimmed(texts), trimmed(from_texts([text]))[0]))
+
+
+def filled(texts: pa.Array) -> Bools:
+    return ~equal(texts, "")
 
 
 def lengths(texts: pa.Array) -> Ints:

@@ -4,11 +4,12 @@ from veilstat.errors import TooLargeError
 from veilstat_schemas.data import MAX_COLUMNS, MAX_ROWS
 
 MAX_BYTES = 512 * 2**20
-MAX_UNPACKED_BYTES = 2**30
-"""What a workbook's archive, or the text of an SPSS or Stata file, may unpack to."""
+MAX_UNPACKED_BYTES = 2 * 2**30
+"""What a workbook may unpack to. A zipped export may unpack to `MAX_BYTES`."""
+MAX_LINE_BYTES = 2 * 2**20
 MAX_CELLS = 100_000_000
 MAX_OBJECT_CELLS = 25_000_000
-"""For workbooks and JSON, whose libraries make an object of every cell."""
+"""For workbooks, JSON, SPSS and Stata, whose libraries make an object of every cell."""
 
 
 def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:

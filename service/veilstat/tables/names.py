@@ -1,6 +1,7 @@
 """Finding the columns that a request names."""
 
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 from veilstat.errors import InputError
@@ -11,28 +12,44 @@ from veilstat_schemas.base import json_pointer
 _COMPARED = 60
 
 
-def check_columns(input: Input, available: Sequence[str]) -> None:
-    """Refuse the first name, among those used and those given a coding, that is no column."""
-    named = list(input.columns.items())
+def check_columns(input: Input, available: Sequence[str]) -> list[str]:
+    """The stored columns that the input's `Table` needs. Refuses a name that is none of them."""
+    used = resolve_names(input.columns.items(), available)
+    named = []
     for field in ("missing_by_column", "mapping_by_column", "categorical", "numeric"):
         names = getattr(input.data, field)
         for place, name in enumerate(names):
             at = json_pointer(field, name if isinstance(names, dict) else place)
             named.append((input.pointer + at, name))
-    check_names(named, available)
+    # Where a table has both "a" and "A", the coding of one must not be taken for the other's.
+    alike = set(map(_folded, used))
+    coded = [name for name in resolve_names(named, available) if _folded(name) in alike]
+    return list(dict.fromkeys(used + coded))
 
 
-def check_names(named: Iterable[tuple[str | None, str]], available: Sequence[str]) -> None:
-    """Refuse the first (pointer, name) whose name is not available."""
-    known = set(available)
+def resolve_names(named: Iterable[tuple[str | None, str]], available: Sequence[str]) -> list[str]:
+    """The column that each (pointer, name) means."""
+    find = finder(available)
+    found = []
     for pointer, name in named:
-        if name not in known:
+        if (column := find(name)) is None:
             raise InputError(
                 "unknown_column",
                 f"The data has no column {quoted([name])}.",
                 _suggestion(name, available),
                 pointer,
             )
+        found.append(column)
+    return found
+
+
+def finder(available: Sequence[str]) -> Callable[[str], str | None]:
+    """Finds the column of a name, or else the only one that differs just in case or spacing."""
+    exact = set(available)
+    alike: dict[str, str | None] = {}
+    for name in available:
+        alike[_folded(name)] = None if _folded(name) in alike else name
+    return lambda name: name if name in exact else alike.get(_folded(name))
 
 
 def quoted(names: Sequence[str], most: int = 10) -> str:
@@ -50,3 +67,7 @@ def _suggestion(name: str, available: Sequence[str]) -> str:
     if nearest:
         return f"The nearest names are {quoted(list(dict.fromkeys(nearest))[:3])}."
     return f"Use one of {quoted(available)}." if available else "Send a table with columns."
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()

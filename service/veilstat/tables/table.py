@@ -8,11 +8,10 @@ import numpy as np
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.tables.column import Column
-from veilstat.tables.names import check_names, quoted
+from veilstat.tables.names import finder, quoted, resolve_names
 from veilstat.tables.rows import RowTally
 from veilstat.tables.values import Values
 from veilstat_schemas.analysis import Input
-from veilstat_schemas.data import Cell
 
 _LARGEST_COUNT = 2**53
 _DECLARE = "list what means no answer in the data's `missing`"
@@ -25,10 +24,16 @@ class Table:
     """
 
     def __init__(self, input: Input, columns: Mapping[str, bytes]) -> None:
-        check_names(input.columns.items(), list(columns))
         self._input = input
+        self._find = finder(list(columns))
         self._columns = {name: Column.from_bytes(stored) for name, stored in columns.items()}
         self.rows = next((column.rows for column in self._columns.values()), 0)
+        resolve_names(input.columns.items(), list(columns))
+        data = input.data
+        self._missing = {self._find(name): own for name, own in data.missing_by_column.items()}
+        self._mappings = {self._find(name): own for name, own in data.mapping_by_column.items()}
+        self._categorical = set(map(self._find, data.categorical))
+        self._numeric = set(map(self._find, data.numeric))
 
     def pointer(self, name: str) -> str:
         """The request's field that names the column."""
@@ -49,7 +54,7 @@ class Table:
     def numbers(self, name: str) -> Floats:
         """Numbers. A column of yes and no gives 1 and 0."""
         values = self._recoded(name)
-        if values.kind == "yes_no" and name not in self._input.data.numeric:
+        if values.kind == "yes_no" and self._find(name) not in self._numeric:
             return values.by_row(np.where(values.present, values.yes_no(), np.nan))
         self._require_numbers(name, values)
         return values.by_row(values.numbers)
@@ -63,8 +68,7 @@ class Table:
 
         The codes in `missing` are those of answers: 9 people may well share a profile.
         """
-        own = self._input.data.missing_by_column.get(name, [])
-        counts = self._whole(name, Values.of(self._columns[name]).without(own))
+        counts = self._whole(name, self._declared(name, common=False))
         remedy = "Write 0 where nobody gave those answers."
         self.refuse_rows(name, counts < 0, "missing_frequency", "no count", remedy)
         return counts
@@ -108,10 +112,9 @@ class Table:
 
     def variable(self, name: str) -> Variable:
         """Categories for text, fully labelled and declared columns. Otherwise numbers."""
-        data = self._input.data
-        if name in data.categorical:
+        if self._find(name) in self._categorical:
             return self.categories(name)
-        if name in data.numeric or self._columns[name].ambiguous:
+        if self._find(name) in self._numeric or self._column(name).ambiguous:
             return self.numbers(name)
         if self._recoded(name).kind == "categories":
             return self.categories(name)
@@ -123,8 +126,7 @@ class Table:
         Spreadsheets turn 0010 into 10, so plain numbers get their zeros back: up to `questions`,
         or else to the longest profile. "NNYN" and "0 0 1 0" are read too.
         """
-        values = Values.of(self._columns[name])
-        values = values.without(self._input.data.missing_by_column.get(name, []))
+        values = self._declared(name, common=False)
         by_value = values.categories()
         digits = [re.sub(r"[\s,;|()\[\]'_]|(?<=\w)-", "", level) for level in by_value.levels]
         digits = [profile.upper().translate(str.maketrans("NY", "01")) for profile in digits]
@@ -146,21 +148,24 @@ class Table:
         codes = np.append(places, -1)[by_value.codes]
         return Categorical(values.by_row(codes), tuple(levels.tolist()))
 
-    def _declared(self, name: str) -> Values:
-        data = self._input.data
-        missing = data.missing + data.missing_by_column.get(name, [])
-        return Values.of(self._columns[name]).without(missing)
+    def _column(self, name: str) -> Column:
+        return self._columns[self._find(name) or name]
+
+    def _declared(self, name: str, common: bool = True) -> Values:
+        """Without its own missing codes, and those `common` to all columns."""
+        missing = self._missing.get(self._find(name), [])
+        values = Values.of(self._column(name))
+        return values.without(missing + self._input.data.missing if common else missing)
 
     def _recoded(self, name: str) -> Values:
-        return self._declared(name).mapped(self._input.data.mapping_by_column.get(name, {}))
+        return self._declared(name).mapped(self._mappings.get(self._find(name), {}))
 
     def _answers(self, name: str) -> tuple[Values, Bools]:
         """The mapped values, and the numbers that a mapping of other numbers has passed over.
 
         With {"1": "no", "2": "yes"}, a 0 is a slip and not a second way to say no.
         """
-        data = self._input.data
-        mapping: Mapping[str, Cell] = data.mapping_by_column.get(name, data.mapping)
+        mapping = self._mappings.get(self._find(name), self._input.data.mapping)
         values = self._declared(name)
         found = values.find(mapping) >= 0
         mapped = values.mapped(mapping)
@@ -182,7 +187,7 @@ class Table:
 
     def _require_numbers(self, name: str, values: Values) -> None:
         words = values.worded & np.isnan(values.numbers)
-        if self._columns[name].ambiguous:
+        if self._column(name).ambiguous:
             self._refuse_values(
                 name,
                 values,

@@ -13,7 +13,6 @@ from veilstat.tables.values import YES_NO
 from veilstat_schemas.datasets import DecimalMark
 
 _SAMPLE = 4096
-_SPACES = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff"
 _GROUP = "' ’\u00a0\u2009\u202f"
 _SIGN = "[-+−]?"
 # A longer run of digits is an identifier, which a float would round.
@@ -44,12 +43,13 @@ class Notation:
 def from_text(cells: pa.Array | pa.ChunkedArray, notation: Notation) -> Column:
     """The column of Arrow strings, none of them null."""
     codes = None
-    if isinstance(cells, pa.ChunkedArray):
-        cells = pa.concat_arrays(cells.chunks or [arrow.from_texts([])])
+    cells = arrow.whole(cells)
     if len(pc.unique(cells[:_SAMPLE])) < _SAMPLE // 2:
         encoded = pc.dictionary_encode(cells)
         cells, codes = encoded.dictionary, arrow.to_ints(encoded.indices)
-    texts = pc.utf8_trim(cells, _SPACES)
+    texts = arrow.trimmed(cells)
+    if not arrow.joined(texts).isascii():
+        texts = pc.utf8_normalize(texts, "NFC")
     numbers, padded, ambiguous = _read_numbers(texts, notation)
     worded = np.isnan(numbers) & (arrow.lengths(texts) > 0)
     if worded.any():

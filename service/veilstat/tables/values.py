@@ -1,5 +1,6 @@
 """What a column's values mean, before and after a request's missing codes and mappings."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints
-from veilstat.tables.cells import cell_text
+from veilstat.tables.cells import cell_name
 from veilstat.tables.column import Column, number_name
 from veilstat_schemas.data import Cell, MissingRange
 
@@ -123,7 +124,7 @@ class Values:
             return self
         found = self.find(mapping)
         numbers = np.array([_number(meaning) for meaning in mapping.values()])
-        texts = np.array([cell_text(meaning).strip() for meaning in mapping.values()], object)
+        texts = np.array([cell_name(meaning).strip() for meaning in mapping.values()], object)
         texts[~np.isnan(numbers)] = ""
         return self._replaced(found >= 0, numbers[found], texts[found])
 
@@ -177,7 +178,9 @@ def _filled(texts: Texts) -> Bools:
 
 
 def _folded(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    """What is left when case, spacing, full-width letters and a final full stop do not count."""
+    folded = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    return folded.removesuffix(".") or folded
 
 
 def _look_up(texts: Texts, places: Mapping[str, int]) -> Ints:

@@ -1,0 +1,1 @@
+"""The formats that people upload. Each reader gives a `RawTable`."""

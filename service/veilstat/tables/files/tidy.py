@@ -1,0 +1,141 @@
+"""Which of a file's rows and columns are data. All that is left out gets a note."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from veilstat.numerics.arrays import Bools
+from veilstat.tables import arrow
+from veilstat.tables.column import number_name
+from veilstat.tables.files.platforms import Export, key
+from veilstat.tables.files.raw import RawColumn, RawTable, Record, counted
+from veilstat.tables.names import quoted, resolve_names
+from veilstat_schemas.base import Notice
+from veilstat_schemas.datasets import ReadOptions
+
+REMARK = r"\s*(?:```|#.*|\(\d+ rows?\)|[^\d\s][^:]*[: ].*\S.*)\s*"
+"""The only cell of a line below the table, such as "Source: wave 2"."""
+_TOTAL = r"(?i)(grand |all )?(totals?|sum|totaal|totale?|gesamt|summe|n\s*=.*)\s*(\(.*\))?:?"
+_MOST_REMARKS = 20
+_LONGEST_NAME = 1990  # With its number, it must be a `Name` that a request can send.
+
+
+def column_names(raw: RawTable, notes: list[Notice]) -> dict[str, int]:
+    """A distinct name for each column that has a name or a value, and that column's place."""
+    given = {}
+    for place, (name, cells) in enumerate(zip(raw.header.names, raw.columns, strict=False)):
+        name = " ".join(name.encode(errors="replace").decode().replace("\0", "").split())
+        if name or _filled(cells).any():
+            given[place] = name[:_LONGEST_NAME] or f"column_{place + 1}"
+    # The first of several is numbered too, so that the bare name cannot pick one by chance.
+    repeats, seen = Counter(given.values()), Counter[str]()
+    names: dict[str, int] = {}
+    for place, name in given.items():
+        distinct = name
+        while repeats[distinct] > (distinct == name) or distinct in names:
+            seen[name] += 1
+            distinct = f"{name} ({seen[name]})"
+        names[distinct] = place
+    if seen:
+        message = f"Numbered the columns that share a name: {quoted(list(seen))}."
+        notes.append(Notice(code="repeated_names", message=message))
+    return names
+
+
+def kept_columns(
+    names: dict[str, int], export: Export | None, options: ReadOptions, notes: list[Notice]
+) -> dict[str, int]:
+    if options.keep:
+        wanted = set(resolve_names([(None, name) for name in options.keep], list(names)))
+        if others := len(names) - len(wanted):
+            message = f"Left out {counted(others, 'column')} that `keep` does not name."
+            notes.append(Notice(code="columns_not_kept", message=message))
+        return {name: place for name, place in names.items() if name in wanted}
+    if export is None or options.keep_identity:
+        return names
+    unnumbered = {name: re.sub(r" \(\d+\)$", "", name) for name in names}
+    identity = [name for name in names if re.fullmatch(export.identity, key(unnumbered[name]))]
+    if identity:
+        message = (
+            f"Did not store the identity columns {quoted(identity, most=20)}. "
+            "To store them, upload with `keep_identity=true` or name them in `keep`."
+        )
+        notes.append(Notice(code="identity_columns", message=message))
+    return {name: place for name, place in names.items() if name not in identity}
+
+
+def kept_rows(raw: RawTable, export: Export | None, notes: list[Notice]) -> Bools:
+    kept = np.ones(len(raw.columns[0]), bool)
+    for code, what, rows in _unwanted_rows(raw, export):
+        if count := np.count_nonzero(rows & kept):
+            notes.append(Notice(code=code, message=f"Left out {counted(count, 'row')} {what}."))
+            kept &= ~rows
+    if export and (count := np.count_nonzero(_marked(raw, export.suspected) & kept)):
+        message = f"Kept {counted(count, 'row')} that the platform flags as possible spam."
+        notes.append(Notice(code="suspected_rows", message=message))
+    return kept
+
+
+def _unwanted_rows(raw: RawTable, export: Export | None) -> Iterator[tuple[str, str, Bools]]:
+    if raw.typed_by_hand:
+        empty = _rows_like(raw.columns, [""] * len(raw.columns))
+        yield "empty_rows", "with no value", empty
+        for record in raw.header.records[:1]:
+            yield "repeated_header", "of repeated headers", _repeated_headers(raw, record)
+        yield "footer_rows", "of totals or remarks below the table", _footer(raw.columns, empty)
+    if export:
+        yield "preview_rows", "from previews and tests", _marked(raw, export.previews)
+        yield "rejected_rows", "rejected in review", _marked(raw, export.rejected)
+
+
+def _repeated_headers(raw: RawTable, names: Record) -> Bools:
+    """Where exports were pasted one below another."""
+    rows = _rows_like(raw.columns, names)
+    if rows.any():
+        for record in raw.header.records[1:]:
+            rows |= _rows_like(raw.columns, record)
+    return rows
+
+
+def _rows_like(columns: Sequence[RawColumn], record: Record) -> Bools:
+    """Each column is searched only in the rows that have matched so far, which are soon none."""
+    rows = np.ones(len(columns[0]), bool)
+    for cells, text in zip(columns, record, strict=False):
+        rows[rows] = arrow.equal(arrow.where(cells, rows), text)
+        if not rows.any():
+            break
+    return rows
+
+
+def _footer(columns: Sequence[RawColumn], empty: Bools) -> Bools:
+    footer = np.zeros_like(empty)
+    for row in np.flatnonzero(~empty)[:0:-1][:_MOST_REMARKS].tolist():
+        cells = [column[row].as_py().strip() for column in columns]
+        first, *others = [place for place, cell in enumerate(cells) if cell] or [0]
+        is_remark = len(columns) > 1 and not (first or others) and re.fullmatch(REMARK, cells[0])
+        if not (is_remark or re.fullmatch(_TOTAL, cells[first])):
+            break
+        # What other rows hold too is an answer.
+        if arrow.equal(columns[first][:row], cells[first]).any():
+            break
+        footer[row] = True
+    return footer
+
+
+def _marked(raw: RawTable, patterns: dict[str, str]) -> Bools:
+    rows = np.zeros(len(raw.columns[0]), bool)
+    keys = [key(name) for name in raw.header.names[: len(raw.columns)]]
+    # A question may be called "status" too, and the platform's own column comes first.
+    for name in patterns.keys() & keys:
+        cells = raw.columns[keys.index(name)]
+        if isinstance(cells, np.ndarray):
+            values, codes = np.unique(cells, return_inverse=True)
+            cells = arrow.spread([number_name(value) for value in values.tolist()], codes)
+        rows |= arrow.matches(cells, rf"\s*(?i:{patterns[name]})(?:\.0)?\s*")
+    return rows
+
+
+def _filled(cells: RawColumn) -> Bools:
+    return ~np.isnan(cells) if isinstance(cells, np.ndarray) else arrow.filled(cells)

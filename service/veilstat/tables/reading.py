@@ -1,0 +1,156 @@
+"""An uploaded file to a packed table. The format is told from the content."""
+
+import re
+from dataclasses import replace
+
+import charset_normalizer
+import numpy as np
+
+from veilstat.errors import InputError, TooLargeError, UnsupportedError
+from veilstat.numerics.arrays import Bools
+from veilstat.tables import arrow
+from veilstat.tables.cells import from_numbers
+from veilstat.tables.column import Column
+from veilstat.tables.description import describe
+from veilstat.tables.files import archive, tidy
+from veilstat.tables.files.json_table import is_json, read_json
+from veilstat.tables.files.platforms import recognise
+from veilstat.tables.files.raw import RawColumn, RawTable, no_table
+from veilstat.tables.limits import MAX_BYTES
+from veilstat.tables.names import quoted
+from veilstat.tables.packed import PackedTable
+from veilstat.tables.text_cells import Notation, from_text
+from veilstat_schemas.base import Notice
+from veilstat_schemas.datasets import ReadOptions, TableDescription
+
+_ZIP = b"PK\x03\x04"
+# Before Stata 13 a file began with its version, its byte order and a 1.
+_STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
+_OTHER_FORMATS = {
+    rb"%PDF": "a PDF",
+    rb"\xd0\xcf\x11\xe0": "an old Office file (.xls, .doc), or a workbook with a password",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": "a compressed file",
+    rb"PAR1\x15|ARROW1\0": "a Parquet or Arrow file",
+    rb"SQLite format 3": "a database",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*": "a SAS file",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table)": "a web page or XML",
+    rb"\{\\rtf": "a text document",
+    rb"--[-\w]+\r\n(?i:content-disposition)": "a multipart body sent without its Content-Type",
+}
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
+
+
+def read_table(content: bytes, options: ReadOptions) -> PackedTable:
+    """Raises only TooLargeError, UnsupportedError and InputError."""
+    if len(content) > MAX_BYTES:
+        raise TooLargeError(
+            "file_too_large",
+            f"The file has more than {MAX_BYTES:,} bytes.",
+            "Export only the rows and columns that the analysis needs.",
+        )
+    try:
+        return _pack(_read(content, options), options)
+    except MemoryError:
+        raise TooLargeError(
+            "out_of_memory",
+            "The file takes more memory to read than the service allows.",
+            "Export only the rows and columns that the analysis needs, as CSV.",
+        ) from None
+
+
+def _read(content: bytes, options: ReadOptions, unzip: bool = True) -> RawTable:
+    """Each reader is imported when its format turns up, as its library takes time to load."""
+    if content.startswith(_ZIP):
+        opened = archive.open_archive(content)
+        if archive.is_workbook(opened):
+            from veilstat.tables.files.workbook import read_workbook
+
+            return read_workbook(content, opened, options)
+        if not unzip:
+            raise _unsupported("an archive within an archive")
+        return _read(archive.only_data_file(opened, MAX_BYTES), options, unzip=False)
+    if content.startswith((b"$FL2", b"$FL3")) or _STATA.match(content):
+        from veilstat.tables.files.statistical import read_statistical
+
+        return read_statistical(content, "sav" if content.startswith(b"$") else "dta", options)
+    for signature, what in _OTHER_FORMATS.items():
+        if re.match(signature, content):
+            raise _unsupported(what)
+    text = _as_utf8(content, options.encoding)
+    if len(_CONTROL.findall(text[:4096])) > len(text[:4096]) / 8:
+        raise _unsupported("binary, or text in an encoding that `encoding` must name")
+    if is_json(text):
+        return read_json(text)
+    from veilstat.tables.files.delimited import read_delimited
+
+    return read_delimited(text, options)
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    # A threshold of 1 keeps a table that does not read like prose from being taken for noise.
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=encodings, threshold=1, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise UnsupportedError(
+            "unknown_encoding",
+            f"The file is not text in {quoted(encodings)}. It may be binary, or cut short.",
+            "Save it as CSV in UTF-8, or upload with `encoding` set to a name such as cp1251.",
+        )
+    return str(match).removeprefix("\ufeff").encode()
+
+
+def _unsupported(what: str) -> UnsupportedError:
+    return UnsupportedError(
+        "unsupported_format",
+        f"The file is {what}.",
+        "Upload a table as CSV, TSV, xlsx, SPSS (.sav), Stata (.dta) or JSON.",
+    )
+
+
+def _pack(raw: RawTable, options: ReadOptions) -> PackedTable:
+    if not raw.columns:
+        raise no_table()
+    header = raw.header
+    first, *below = header.records or [header.names]
+    export = recognise(first, below)
+    notes = [*raw.notes, *header.notes]
+    names = tidy.kept_columns(tidy.column_names(raw, notes), export, options, notes)
+    rows = tidy.kept_rows(raw, export, notes)
+    if not rows.any() or not names:
+        left_out = " ".join(note.message for note in notes)
+        error = no_table()
+        raise InputError(error.code, f"{error.detail} {left_out}".strip(), error.remedy)
+    notation = Notation(options.decimal, raw.commas_likely)
+    packed, described, ambiguous = {}, [], []
+    for name, place in names.items():
+        column = _typed(raw.columns[place], rows, notation)
+        raw.columns[place] = None  # Its memory serves the next.
+        column = replace(column, labels=raw.value_labels.get(place, {}))
+        label = header.labels[place] if place < len(header.labels) else ""
+        packed[name] = column.to_bytes()
+        described.append(describe(name, column, label or None))
+        if column.ambiguous:
+            ambiguous.append(name)
+    if ambiguous:
+        message = (
+            f"In {quoted(ambiguous)}, a point or comma may mark either decimals or thousands. To "
+            "use them as numbers, upload again with `decimal=point` or `decimal=comma`."
+        )
+        notes.append(Notice(code="ambiguous_numbers", message=message))
+    description = TableDescription(
+        rows=np.count_nonzero(rows),
+        format=raw.format,
+        platform=export.platform if export else None,
+        columns=described,
+        notes=notes,
+    )
+    return PackedTable(description, packed)
+
+
+def _typed(cells: RawColumn, rows: Bools, notation: Notation) -> Column:
+    if isinstance(cells, np.ndarray):
+        return from_numbers(cells[rows])
+    return from_text(arrow.where(cells, rows), notation)
