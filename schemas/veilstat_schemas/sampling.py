@@ -22,6 +22,11 @@ class Sampling(Strict):
         fields = {"weights": self.weights, "strata": self.strata, "clusters": self.clusters}
         return {field: name for field, name in fields.items() if name is not None}
 
+    @property
+    def is_complex(self) -> bool:
+        """Whether this is anything but a simple random sample."""
+        return bool(self.sampling_fields())
+
     def sampling_columns(self, *at: str | int) -> dict[str, str]:
         """The same by pointer, for `Input.columns`, where this model stands at `at`."""
         return {json_pointer(*at, field): name for field, name in self.sampling_fields().items()}
@@ -39,6 +44,10 @@ class FiniteSampling(Sampling):
         if isinstance(self.population_size, str):
             fields["population_size"] = self.population_size
         return fields
+
+    @property
+    def is_complex(self) -> bool:
+        return super().is_complex or self.population_size is not None
 
     @model_validator(mode="after")
     def _a_size_for_each_stratum(self) -> Self:

@@ -19,6 +19,9 @@ from veilstat_schemas.designs import (
 )
 from veilstat_schemas.designs_single import Kuk
 
+_LARGEST_AMOUNT = 1e50
+"""A variance of products takes fourth powers, which must not overflow."""
+
 
 def transitions_of(design: Discrete) -> Transitions:
     """The arrays of any design but `per_row`, with groups in the order of `design.matrices()`."""
@@ -87,6 +90,26 @@ def read_responses(
     return responses
 
 
+def read_amounts(table: Table, column: str, tally: RowTally) -> Floats:
+    """Every row's number. Rows that lack one are dropped from `tally`."""
+    amounts = table.numbers(column)
+    table.refuse_rows(
+        column,
+        np.abs(amounts) > _LARGEST_AMOUNT,
+        "number_too_large",
+        "a number beyond 1e50",
+        "Rescale the column, or list what means no answer in the data's `missing`.",
+    )
+    tally.drop_missing({column: amounts})
+    return amounts
+
+
+def group_names(design: Discrete, transitions: Transitions) -> list[str]:
+    """Groups by row are numbered from 1, and have no names if there are too many to list."""
+    numbers = range(1, transitions.groups + 1) if transitions.groups <= MAX_GROUPS else []
+    return list(design.matrices()) or [str(number) for number in numbers]
+
+
 def echo(
     design: Discrete | Scrambled, transitions: Transitions | None = None, rate: float = 0.0
 ) -> DesignEcho:
@@ -94,8 +117,8 @@ def echo(
     if isinstance(design, Scrambled):
         return DesignEcho(type=design.type, answers=[], classes=[], matrices=[])
     transitions = transitions or transitions_of(design)
-    matrices = transitions.at(rate).matrices if transitions.groups <= MAX_GROUPS else np.empty(0)
-    names = list(design.matrices()) or [str(number + 1) for number in range(len(matrices))]
+    names = group_names(design, transitions)
+    matrices = transitions.at(rate).matrices[: len(names)]
     return DesignEcho(
         type=design.model_dump(include={"type"})["type"],
         answers=list(design.answer_names),

@@ -14,15 +14,18 @@ FEW_DEGREES_OF_FREEDOM = 15
 _LARGEST = 1e15
 
 
-def read_sample(table: Table, request: Sampling, tally: RowTally) -> Sample | None:
+def read_sample(
+    table: Table, request: Sampling, tally: RowTally, repeats: Ints | None = None
+) -> Sample | None:
     """The sample of the rows that `tally` keeps, or None for a simple random sample.
 
     Call it after every other drop. It drops rows with a missing or zero weight or a missing
     stratum or cluster. Rows dropped for other reasons still count as drawn, as in R's `survey`.
+    For a frequency table, each row appears in the sample `repeats` (rows,) times.
     """
     size = request.population_size if isinstance(request, FiniteSampling) else None
     fields = request.sampling_fields()
-    if not fields and size is None:
+    if not request.is_complex:
         return None
     weights = _weights(table, request.weights) if request.weights else None
     strata = table.categories(request.strata).codes if request.strata else None
@@ -48,9 +51,12 @@ def read_sample(table: Table, request: Sampling, tally: RowTally) -> Sample | No
         tally.drop(weights == 0, "zero weight")
     tally.count()
 
-    rows = slice(None) if drawn.all() else drawn
+    rows: Bools | Ints | slice = slice(None) if drawn.all() else drawn
+    if repeats is not None:
+        rows = np.flatnonzero(drawn).repeat(repeats[drawn])
+    kept = tally.kept[rows]
     whole = Sample.of(
-        int(drawn.sum()),
+        len(kept),
         None if weights is None else weights[rows],
         None if strata is None else strata[rows],
         None if clusters is None else clusters[rows],
@@ -58,15 +64,14 @@ def read_sample(table: Table, request: Sampling, tally: RowTally) -> Sample | No
     )
     if population is not None:
         _check_population(whole, population[rows])
-    kept: Bools = tally.kept[rows]
     sample = whole if kept.all() else whole[kept]
     if sample.degrees_of_freedom < 1:
-        name = request.clusters or request.strata or request.weights
+        column = request.clusters or request.strata or request.weights
         raise InputError(
             "no_degrees_of_freedom",
             "No stratum has two clusters, or two respondents, so no variance can be estimated.",
             "Check the columns of strata and clusters, or merge strata.",
-            table.pointer(name or ""),
+            table.pointer(column or ""),
         )
     return sample
 

@@ -89,6 +89,10 @@ class Sample:
         """With weights of mean 1, as a weighted likelihood needs them."""
         return replace(self, weights=self.weights / self.weights.mean())
 
+    def with_replacement(self) -> "Sample":
+        """As if the population were infinite."""
+        return replace(self, fractions=np.zeros_like(self.fractions))
+
     @cached_property
     def degrees_of_freedom(self) -> int:
         """The clusters less the strata, of those that hold a row with some weight."""

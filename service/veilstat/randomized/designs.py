@@ -136,9 +136,3 @@ class Scrambling:
         """Unbiased for the square of each respondent's true amount."""
         quadratic, linear, constant = self.square
         return (answers**2 - linear * self.scores(answers) - constant) / quadratic
-
-    def variance(self, mean: float, sd: float) -> float:
-        """The variance of one score, where true amounts have this mean and standard deviation."""
-        quadratic, linear, constant = self.square
-        second_moment = quadratic * (mean**2 + sd**2) + linear * mean + constant
-        return (second_moment - (self.slope * mean + self.offset) ** 2) / self.slope**2

@@ -1,0 +1,201 @@
+"""Planning a survey: power, sample size, detectable prevalence and privacy."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
+from veilstat_schemas.base import Name, Number, Output, Probability, Strict, refuse
+from veilstat_schemas.design_base import MAX_GROUPS
+from veilstat_schemas.designs import Design, DesignEcho, PerRow
+from veilstat_schemas.prevalence import MAX_RESPONDENTS, Evaders, EvasionRate
+
+Chance = Annotated[float, Field(ge=1e-6, le=1 - 1e-6, strict=True)]
+
+
+class PlannedDesign(Strict):
+    """A design, with what must be assumed to plan it."""
+
+    design: Design
+    nuisance_rate: Probability | None = None
+    """The expected harmless yes-rate, honesty, or share of one-sayers or cheaters. Needed where the
+    design estimates one."""
+    group_shares: Annotated[dict[Name, Chance], Field(max_length=MAX_GROUPS)] | None = None
+    """How respondents are divided among the design's groups. By default equally."""
+
+    @model_validator(mode="after")
+    def _can_be_planned(self) -> Self:
+        if isinstance(self.design, PerRow):
+            message = "Probabilities by row are not known before there is data."
+            refuse("needs_rows", message, "Describe the arms with a `by_group` design.", "design")
+        if len(self.design.class_names) != 2:
+            refuse(
+                "design_classes",
+                "Power is worked out for a trait that one has or has not.",
+                "Plan for one category against the rest, as a `forced` or `custom` design.",
+                "design",
+            )
+        if self.design.nuisance is not None and self.nuisance_rate is None:
+            message = f"The precision of this design depends on `{self.design.nuisance}`."
+            refuse("nuisance_rate", message, "Give the rate that you expect.", "nuisance_rate")
+        if self.design.nuisance is None and self.nuisance_rate is not None:
+            remedy = "Leave it out. Evasion that goes unnoticed is `evasion_rate`."
+            refuse("nuisance_rate", "This design estimates no rate.", remedy, "nuisance_rate")
+        if self.group_shares is not None and set(self.group_shares) != set(self.design.matrices()):
+            message = "The shares and the design name different groups."
+            refuse("design_groups", message, "Give a share for each group.", "group_shares")
+        return self
+
+
+class PrivacyLimit(Strict):
+    """How much any one answer may reveal."""
+
+    epsilon: Annotated[float, Field(ge=0.01, le=20, strict=True)] | None = None
+    """No answer is more than exp(ε) times as likely with the trait as without it, or the reverse."""
+    p_trait_if_answer: Chance | None = None
+    """No answer makes it likelier than this that a person has the trait."""
+
+    @model_validator(mode="after")
+    def _some_limit(self) -> Self:
+        if self.epsilon is None and self.p_trait_if_answer is None:
+            refuse("privacy_limit", "No limit is set.", "Give `epsilon` or `p_trait_if_answer`.")
+        return self
+
+
+class Disclosure(Output):
+    """What one answer reveals, from someone who follows the instructions."""
+
+    group: str
+    answer: str
+    p_answer: Number
+    p_trait_if_answer: Number
+
+
+class PowerAtSize(Output):
+    n: int
+    power: Number
+
+
+class PowerAtPrevalence(Output):
+    prevalence: float
+    power: Number
+
+
+class Plan(Output):
+    """One design's figures. The one that was solved for is null if it is out of reach."""
+
+    name: str
+    design: DesignEcho
+    n: int | None
+    power: Number
+    prevalence: Number
+    variance: Number
+    """n times the variance of the estimated prevalence, design effect included."""
+    se: Number
+    """Of the estimated prevalence, or with two groups of the difference."""
+    bias: Number
+    """Of the estimated prevalence, from evasion."""
+    relative_cost: Number
+    """How many respondents match one who is asked directly and answers truthfully."""
+    epsilon: Number
+    """Local differential privacy. Null where some answer gives the truth away."""
+    p_trait_if_answer: Number
+    """The highest chance of having the trait that any answer implies."""
+    within_privacy_limit: bool | None
+    disclosure: list[Disclosure]
+    power_by_n: list[PowerAtSize]
+    power_by_prevalence: list[PowerAtPrevalence]
+
+
+class FrontierPoint(Output):
+    """The least variance that any design reaches with this ε."""
+
+    epsilon: float
+    variance: Number
+
+
+class PowerResult(AnalysisResult):
+    solved_for: Literal["n", "power", "prevalence"]
+    n: int | None
+    power: Number
+    prevalence: Number
+    plans: list[Plan]
+    """The design, whose `n`, `power` and `prevalence` are repeated above, then the alternatives."""
+    most_precise: Plan | None
+    """The most precise of all designs within the privacy limit, as forced response."""
+    most_precise_given: str | None
+    """The name of the most precise of `plans` within the privacy limit."""
+    frontier: list[FrontierPoint]
+    groups: Literal[1, 2]
+    baseline: float
+    """The null prevalence, or that of the comparison group."""
+    alpha: float
+    sides: Literal[1, 2]
+    design_effect: float
+    evasion_rate: float
+    evaders: Evaders
+    method: str
+
+
+class PowerRequest(AnalysisRequest[PowerResult], PlannedDesign):
+    """Give two of `n`, `power` and `prevalence` and get the third, beside each design's privacy."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "design": {"type": "forced", "p_forced_yes": 0.1667, "p_forced_no": 0.1667},
+                    "prevalence": 0.1,
+                    "power": 0.8,
+                    "alternatives": [{"design": {"type": "crosswise", "p_harmless_yes": 0.25}}],
+                    "privacy_limit": {"epsilon": 1.5},
+                }
+            ]
+        }
+    )
+
+    n: Annotated[int, Field(ge=2, le=MAX_RESPONDENTS, strict=True)] | None = None
+    """The sample size. With `comparison_prevalence`, that of each of the two groups."""
+    power: Annotated[float, Field(ge=0.5, le=0.9999, strict=True)] | None = None
+    prevalence: Chance | None = None
+    """The true prevalence. Left out, it is the lowest detectable one above the baseline."""
+    null_prevalence: Probability | None = None
+    """For one group: the prevalence under the null hypothesis. By default 0."""
+    comparison_prevalence: Probability | None = None
+    """For two groups: the true prevalence in the other one."""
+    alpha: Annotated[float, Field(ge=1e-9, le=0.25, strict=True)] = 0.05
+    sides: Annotated[int, Field(ge=1, le=2, strict=True)] = 2
+    """Whether the test is one-sided or two-sided."""
+    design_effect: Annotated[float, Field(ge=0.01, le=1000, strict=True)] = 1.0
+    """By how much weights and clusters multiply the variance."""
+    evasion_rate: EvasionRate = 0.0
+    """The share who evade, which the analysis will not be told."""
+    evaders: Evaders = "anyone"
+    alternatives: Annotated[list[PlannedDesign], Field(max_length=20)] = Field(default=[])
+    """Other designs to set beside this one."""
+    privacy_limit: PrivacyLimit | None = None
+
+    @property
+    def baseline(self) -> float:
+        return self.comparison_prevalence or self.null_prevalence or 0.0
+
+    @model_validator(mode="after")
+    def _one_unknown(self) -> Self:
+        if [self.n, self.power, self.prevalence].count(None) != 1:
+            refuse(
+                "power_unknown",
+                "Exactly two of `n`, `power` and `prevalence` are needed.",
+                "Leave out the one to solve for.",
+                "power",
+            )
+        if self.null_prevalence is not None and self.comparison_prevalence is not None:
+            refuse(
+                "power_baseline",
+                "`null_prevalence` is for one group, and `comparison_prevalence` for two.",
+                "Leave one out.",
+                "null_prevalence",
+            )
+        if self.prevalence == self.baseline:
+            message = "The prevalence equals the one that it is compared with."
+            refuse("power_baseline", message, "Give a difference to detect.", "prevalence")
+        return self

@@ -1,0 +1,231 @@
+"""The prevalence of one trait, under any design."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
+
+from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
+from veilstat_schemas.base import Estimate, Level, Name, Number, Output, refuse
+from veilstat_schemas.data import MAX_ROWS, Data, RowCount
+from veilstat_schemas.design_base import MAX_CATEGORIES, MAX_GROUPS, ONE_GROUP
+from veilstat_schemas.designs import (
+    AnyDesign,
+    DesignEcho,
+    Grouped,
+    PerRow,
+    Response,
+    Scrambled,
+    check_reads_data,
+    check_response,
+    design_columns,
+    response_columns,
+)
+from veilstat_schemas.sampling import FiniteSampling, SamplingSummary
+
+MAX_RESPONDENTS = 10**9
+
+AnswerCounts = Annotated[
+    dict[Name, Annotated[int, Field(ge=0, le=MAX_RESPONDENTS, strict=True)]],
+    Field(max_length=MAX_CATEGORIES),
+]
+
+
+def _shape_of_counts(counts: Any) -> str:
+    nested = isinstance(counts, dict) and any(isinstance(cell, dict) for cell in counts.values())
+    return "by group" if nested else "by answer"
+
+
+Counts = Annotated[
+    Annotated[AnswerCounts, Tag("by answer")]
+    | Annotated[dict[Name, AnswerCounts], Field(max_length=MAX_GROUPS), Tag("by group")],
+    Discriminator(_shape_of_counts),
+]
+EvasionRate = Annotated[float, Field(ge=0, le=0.95, strict=True)]
+Evaders = Annotated[
+    Literal["anyone", "carriers"],
+    Field(description="Who evades: a share of everybody, or of those with the trait."),
+]
+
+
+class Subgroup(Output):
+    name: str
+    n: int
+
+
+class HypothesisTest(Output):
+    """`fit` compares the answers with the design. `compliance` tests that nobody evades."""
+
+    name: Literal["fit", "compliance"]
+    method: str
+    statistic: Number
+    df: int
+    p_value: Number
+
+
+class AnswerCount(Output):
+    """How many gave an answer, and how many the fit expects. Weights are scaled to sum to n."""
+
+    group: str
+    answer: str
+    observed: Number
+    expected: Number
+
+
+class AssumedEvasion(Output):
+    """The overall prevalence if this share evades."""
+
+    evasion_rate: float
+    prevalence: list[Estimate]
+
+
+class PrevalenceResult(AnalysisResult):
+    estimand: Literal["prevalence", "mean"]
+    """With scrambled amounts, `prevalence` and `moment` hold means."""
+    prevalence: list[Estimate]
+    """Maximum likelihood within [0, 1]: the overall estimate, then each subgroup's. With more than
+    two true classes each of those has an estimate for every class."""
+    moment: list[Estimate]
+    """The unbiased estimates in the same order, with Wald intervals. They may leave [0, 1]."""
+    nuisance: list[Estimate] = Field(default=[])
+    """The design's estimated rate, overall and then by subgroup. With cheaters, `prevalence` counts
+    none of them as having the trait, and `prevalence_with_cheaters` here counts them all."""
+    subgroups: list[Subgroup]
+    differences: list[Estimate]
+    """Between all pairs of up to 10 subgroups. Of more, between each and the first."""
+    tests: list[HypothesisTest] = Field(default=[])
+    sensitivity: list[AssumedEvasion] = Field(default=[])
+    evaders: Evaders
+    answers: list[AnswerCount] = Field(default=[])
+    """Empty where there are more than 64 groups."""
+    log_likelihood: Number = None
+    """The sum of n log p of the overall fit."""
+    boundary: bool = False
+    """Whether an overall estimate is 0 or 1."""
+    n: int
+    level: float
+    interval_method: str
+    standard_errors: str
+    design: DesignEcho
+    sampling: SamplingSummary | None
+    rows: RowCount | None
+    """Null with `counts`."""
+
+
+class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
+    """How many have a trait, from counts or from rows, with intervals that hold at 0 and 1."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "design": {"type": "forced", "p_forced_yes": 0.1667, "p_forced_no": 0.1667},
+                    "counts": {"0": 1604, "1": 831},
+                }
+            ]
+        }
+    )
+
+    design: AnyDesign
+    counts: Counts | None = None
+    """How many gave each answer: `{"0": 1604, "1": 831}`. For a design with groups, that for each
+    group: `{"A": {"0": 310, "1": 190}, "B": {"0": 170, "1": 330}}`."""
+    data: Data | None = None
+    response: Response | None = None
+    """The column of answers. For a `joint` design, a list with a column for each question."""
+    count: Name | None = None
+    """Where the data is a frequency table: the column with the number of people in each row."""
+    by: Name | None = None
+    """A column of subgroups."""
+    level: Level = 0.95
+    evasion_rates: Annotated[list[EvasionRate], Field(max_length=20)] = Field(
+        default=[0.05, 0.1, 0.2, 0.3]
+    )
+    """The rates to assume in `sensitivity`, where the design does not estimate evasion itself."""
+    evaders: Evaders = "anyone"
+
+    def inputs(self) -> list[Input]:
+        if self.data is None or self.response is None:
+            return []
+        named = {"/count": self.count, "/by": self.by}
+        columns = (
+            response_columns(self.response, "response")
+            | design_columns(self.design, "design")
+            | {pointer: name for pointer, name in named.items() if name is not None}
+            | self.sampling_columns()
+        )
+        return [Input("/data", self.data, columns)]
+
+    def counts_by_group(self) -> dict[str, dict[str, int]]:
+        """`counts` in one shape, whether or not the design has groups."""
+        counts: dict[str, Any] = self.counts or {}
+        return counts if _shape_of_counts(counts) == "by group" else {ONE_GROUP: counts}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.counts is None) == (self.data is None):
+            refuse(
+                "data_source",
+                "Prevalence needs exactly one of `counts` and `data`.",
+                "Send one and leave out the other.",
+                "counts",
+            )
+        if self.data is None:
+            self._check_counts()
+            self._check_total()
+        elif self.response is None:
+            refuse(
+                "response_columns",
+                "The request does not say which column holds the answers.",
+                "Name it in `response`.",
+                "response",
+            )
+        else:
+            check_response(self.design, self.response, "response")
+            check_reads_data(self.design, "design")
+        if self.count is not None and isinstance(self.design, Scrambled):
+            refuse("needs_rows", "Amounts need a row a person.", "Leave out `count`.", "count")
+        return self
+
+    def _check_counts(self) -> None:
+        if isinstance(self.design, Scrambled | PerRow):
+            refuse("needs_rows", "This design needs rows.", "Send `data` and `response`.", "counts")
+        columns = {"response": self.response, "count": self.count, "by": self.by}
+        for field, name in (columns | self.sampling_fields()).items():
+            if name is not None:
+                refuse(
+                    "needs_rows",
+                    f"`{field}` names a column, and `counts` has none.",
+                    "Leave it out, or send `data` in place of `counts`.",
+                    field,
+                )
+        grouped, groups = isinstance(self.design, Grouped), self.design.matrices()
+        if grouped != (_shape_of_counts(self.counts) == "by group"):
+            refuse(
+                "counts_shape",
+                "This design has groups." if grouped else "This design has no groups.",
+                'Send {"GROUP": {"0": 310, "1": 190}, ...}.'
+                if grouped
+                else 'Send {"0": 7, "1": 3}.',
+                "counts",
+            )
+        for group, counts in self.counts_by_group().items():
+            at = ("counts", group) if grouped else ("counts",)
+            if group not in groups:
+                refuse("unknown_group", "The design has no such group.", "Use its names.", *at)
+            for answer in sorted(counts.keys() - set(self.design.answer_names)):
+                remedy = f"Its answers are {', '.join(self.design.answer_names)}."
+                refuse("unknown_answer", "The design has no such answer.", remedy, *at, answer)
+
+    def _check_total(self) -> None:
+        total = sum(sum(counts.values()) for counts in self.counts_by_group().values())
+        most = MAX_RESPONDENTS if self.population_size is None else MAX_ROWS
+        if not 0 < total <= most:
+            refuse(
+                "counts_total",
+                f"The counts must sum to between 1 and {most:,}.",
+                "Send how many people gave each answer.",
+                "counts",
+            )
+        if isinstance(self.population_size, int) and not 2 <= total <= self.population_size:
+            message = "The sample must hold at least two people, and no more than the population."
+            refuse("population_size", message, "Check both sizes.", "population_size")

@@ -1,0 +1,132 @@
+"""The kind `correlation`."""
+
+from itertools import combinations
+
+import numpy as np
+
+from veilstat.analyses.context import Context
+from veilstat.analyses.designs import echo, read_amounts, read_responses, scrambling_of
+from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
+from veilstat.errors import InputError
+from veilstat.numerics.arrays import Floats
+from veilstat.numerics.survey import Sample
+from veilstat.randomized.correlation import Correlations, Scores, correlate, trait_scores
+from veilstat.randomized.designs import Responses
+from veilstat.randomized.prevalence.estimates import quantile
+from veilstat.tables.names import quoted
+from veilstat_schemas.base import Estimate, Notice
+from veilstat_schemas.correlation import (
+    CorrelatedVariable,
+    CorrelationRequest,
+    CorrelationResult,
+    VariableSummary,
+)
+from veilstat_schemas.designs import DesignEcho, Discrete, Scrambled
+
+_FEWEST_ROWS = 4
+_FEW_ROWS = 50
+
+
+def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
+    table = context.tables["/data"]
+    tally = table.tally()
+    answers = [
+        read_responses(table, variable.design, variable.column, tally)
+        if isinstance(variable.design, Discrete)
+        else read_amounts(table, variable.column, tally)
+        for variable in request.variables
+    ]
+    complex_sample = read_sample(table, request, tally)
+    rows = tally.count()
+    if rows.used < _FEWEST_ROWS:
+        detail = f"A correlation needs at least {_FEWEST_ROWS} complete rows, and has {rows.used}."
+        raise InputError("too_few_rows", detail, "Send more rows or fewer variables.", "/data")
+    sample = complex_sample or Sample.of(rows.used)
+    scores = [
+        _scores(variable, given[tally.kept], sample, f"/variables/{index}/design")
+        for index, (variable, given) in enumerate(zip(request.variables, answers, strict=True))
+    ]
+    reach = float(quantile(request.level, np.array(float(sample.degrees_of_freedom))))
+    found = correlate(scores, sample, reach, context.progress)
+
+    names = [variable.column for variable in request.variables]
+    pairs = [" & ".join(pair) for pair in combinations(names, 2)]
+    matrix = np.diag(np.where(np.isnan(found.sds), np.nan, 1.0))
+    upper = np.triu_indices(len(names), 1)
+    matrix[upper] = matrix.T[upper] = found.pairs[:, 0].clip(-1, 1)
+    return CorrelationResult(
+        correlations=[
+            Estimate(name=name, estimate=estimate, se=se, lower=lower, upper=upper)
+            for name, estimate, (_, se, lower, upper) in zip(
+                pairs, matrix[upper], found.pairs, strict=True
+            )
+        ],
+        matrix=matrix.tolist(),
+        variables=[
+            VariableSummary(name=name, mean=found.means[i], sd=found.sds[i], design=design)
+            for i, name in enumerate(names)
+            for design in [_echo(request.variables[i], answers[i], scores[i])]
+        ],
+        n=rows.used,
+        level=request.level,
+        interval_method="Fieller's, or Fisher's z between two direct variables, by linearisation",
+        sampling=sampling_summary(request, complex_sample),
+        rows=rows,
+        warnings=_warnings(found, names, pairs, rows.used) + sampling_warnings(complex_sample),
+    )
+
+
+def _scores(
+    variable: CorrelatedVariable, answers: Responses | Floats, sample: Sample, pointer: str
+) -> Scores:
+    if not isinstance(answers, Responses):
+        if not isinstance(variable.design, Scrambled):
+            return Scores(answers)
+        scrambling = scrambling_of(variable.design)
+        values = scrambling.scores(answers)
+        return Scores(values, values**2 - scrambling.squares(answers))
+    if (scores := trait_scores(answers, sample)) is None:
+        raise InputError(
+            "design_uninformative",
+            "The rows do not determine this design's nuisance rate, or at its estimate the answers "
+            "of some group say nothing of the trait.",
+            "Check that every group has rows, or use a design whose probabilities are all known.",
+            pointer,
+        )
+    return scores
+
+
+def _echo(
+    variable: CorrelatedVariable, answers: Responses | Floats, scores: Scores
+) -> DesignEcho | None:
+    transitions = answers.transitions if isinstance(answers, Responses) else None
+    return variable.design and echo(variable.design, transitions, scores.rate)
+
+
+def _warnings(found: Correlations, names: list[str], pairs: list[str], rows: int) -> list[Notice]:
+    estimates, _, lower, upper = found.pairs.T
+    cases = {
+        "no_variance": (
+            np.array(names)[np.isnan(found.sds)],
+            "With the device's noise taken out, {} shows no variation, so it has no correlations. "
+            "The trait may be too rare for this sample, or the design's probabilities wrong.",
+        ),
+        "boundary": (
+            np.array(pairs)[np.abs(estimates) > 1 + 1e-9],
+            "The estimate for {} fell outside -1 to 1 and was moved to the edge. It has no interval "
+            "if no correlation fits. Check that each question had its own throw of the device.",
+        ),
+        "uninformative": (
+            np.array(pairs)[(lower <= -1) & (upper >= 1)],
+            "The data allows any correlation for {}. A larger sample is needed.",
+        ),
+    }
+    warnings = [
+        Notice(code=code, message=message.format(quoted(about.tolist())))
+        for code, (about, message) in cases.items()
+        if len(about)
+    ]
+    if rows < _FEW_ROWS:
+        message = f"With under {_FEW_ROWS} rows the intervals may be too narrow."
+        warnings.append(Notice(code="small_sample", message=message))
+    return warnings

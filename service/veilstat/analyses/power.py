@@ -1,0 +1,236 @@
+"""The kind `power`."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from veilstat.analyses.context import Context
+from veilstat.analyses.designs import echo, transitions_of
+from veilstat.numerics.arrays import Floats
+from veilstat.randomized.planning import Study, Survey, disclosure, epsilon, most_precise
+from veilstat.tables.names import quoted
+from veilstat_schemas.base import Notice
+from veilstat_schemas.design_base import LEAST_CONTRAST
+from veilstat_schemas.designs_single import Forced
+from veilstat_schemas.power import (
+    Disclosure,
+    FrontierPoint,
+    Plan,
+    PlannedDesign,
+    PowerAtPrevalence,
+    PowerAtSize,
+    PowerRequest,
+    PowerResult,
+    PrivacyLimit,
+)
+
+_POINTS = 25
+_LARGEST_N = 1e12
+_FEW_ANSWERS = 5
+
+
+def run(request: PowerRequest, context: Context) -> PowerResult:
+    planned = [request, *request.alternatives]
+    types = [each.design.type for each in planned]
+    names = [f"{name} {i + 1}" if types.count(name) > 1 else name for i, name in enumerate(types)]
+    plans = [_plan(request, each, name) for each, name in zip(planned, names, strict=True)]
+    prevalence = plans[0].prevalence or request.baseline
+    allowed = [plan for plan in plans if plan.within_privacy_limit and plan.variance is not None]
+    best = _most_precise(request, prevalence)
+    return PowerResult(
+        solved_for="n" if request.n is None else "power" if request.power is None else "prevalence",
+        n=plans[0].n,
+        power=plans[0].power,
+        prevalence=plans[0].prevalence,
+        plans=plans,
+        most_precise=best,
+        most_precise_given=min(allowed, key=_mean_squared_error).name if allowed else None,
+        frontier=_frontier(request, prevalence),
+        groups=1 if request.comparison_prevalence is None else 2,
+        baseline=request.baseline,
+        alpha=request.alpha,
+        sides=1 if request.sides == 1 else 2,
+        design_effect=request.design_effect,
+        evasion_rate=request.evasion_rate,
+        evaders=request.evaders,
+        method="normal approximation, with the cut-off from the variance at the baseline",
+        warnings=_warnings(request, plans, best),
+    )
+
+
+def _mean_squared_error(plan: Plan) -> float:
+    return math.inf if plan.se is None else plan.se**2 + (plan.bias or 0) ** 2
+
+
+def _study(request: PowerRequest, planned: PlannedDesign) -> Study:
+    groups = planned.design.matrices()
+    shares = np.array([(planned.group_shares or {}).get(group, 1.0) for group in groups])
+    survey = Survey(
+        transitions_of(planned.design),
+        shares / shares.sum(),
+        planned.nuisance_rate or 0.0,
+        request.evasion_rate,
+        request.evaders == "carriers",
+        request.design_effect,
+    )
+    two_groups = request.comparison_prevalence is not None
+    return Study(survey, request.baseline, two_groups, request.alpha / request.sides)
+
+
+def _solve(request: PowerRequest, study: Study) -> tuple[float, float, float]:
+    """n, power and prevalence, with NaN for one that is out of reach."""
+    size, power, prevalence = (
+        math.nan if given is None else given
+        for given in (request.n, request.power, request.prevalence)
+    )
+    if request.n is None:
+        size = study.size(prevalence, power)
+    elif request.power is None:
+        power = float(study.power(np.array([prevalence]), size)[0])
+    else:
+        prevalence = study.detectable(size, power)
+    return size if size <= _LARGEST_N else math.nan, power, prevalence
+
+
+def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
+    study = _study(request, planned)
+    survey, design = study.survey, planned.design
+    size, power, solved = _solve(request, study)
+    prevalence = request.baseline if math.isnan(solved) else solved
+    at = np.array([prevalence])
+    mean, variance = survey.estimator(at)
+
+    # Privacy is what the instructions promise, so the rates of those who ignore them play no part.
+    following = {"harmless_rate": survey.nuisance_rate, "honesty": 1.0}.get(
+        design.nuisance or "", 0.0
+    )
+    matrices = survey.transitions.at(following).matrices
+    chances, posterior = disclosure(matrices, prevalence)
+    revealed, spent = float(np.nanmax(posterior)), epsilon(matrices)
+    direct = request.design_effect * prevalence * (1 - prevalence)
+    return Plan(
+        name=name,
+        design=echo(design, rate=survey.nuisance_rate),
+        n=None if math.isnan(size) else int(size),
+        power=power,
+        prevalence=solved,
+        variance=variance[0],
+        se=study.margins(at)[2][0] / math.sqrt(size),
+        bias=round(mean[0] - prevalence, 9),
+        relative_cost=variance[0] / direct if direct else None,
+        epsilon=spent,
+        p_trait_if_answer=revealed,
+        within_privacy_limit=request.privacy_limit
+        and _within(request.privacy_limit, spent, revealed),
+        disclosure=[
+            Disclosure(
+                group=group,
+                answer=answer,
+                p_answer=chances[g, a],
+                p_trait_if_answer=posterior[g, a],
+            )
+            for g, group in enumerate(design.matrices())
+            for a, answer in enumerate(design.answer_names)
+        ],
+        power_by_n=_power_by_n(study, at, size) if solved > 0 else [],
+        power_by_prevalence=_power_by_prevalence(study, solved, size) if size > 0 else [],
+    )
+
+
+def _within(limit: PrivacyLimit, spent: float, revealed: float) -> bool:
+    slack = 1 + 1e-6
+    return (
+        spent <= (limit.epsilon or math.inf) * slack
+        and revealed <= (limit.p_trait_if_answer or 1) * slack
+    )
+
+
+def _power_by_n(study: Study, prevalence: Floats, size: float) -> list[PowerAtSize]:
+    sizes = np.unique(np.ceil(np.linspace(0.1, 2.5, _POINTS) * np.nan_to_num(size, nan=4000)))
+    powers = study.power(prevalence, sizes)
+    return [PowerAtSize(n=int(n), power=power) for n, power in zip(sizes, powers, strict=True)]
+
+
+def _power_by_prevalence(study: Study, prevalence: float, size: float) -> list[PowerAtPrevalence]:
+    furthest = np.clip(np.nan_to_num(2 * prevalence - study.baseline, nan=1), 0, 1)
+    grid = np.sort(np.linspace(study.baseline, furthest, _POINTS + 1)[1:])
+    return [
+        PowerAtPrevalence(prevalence=at, power=power)
+        for at, power in zip(grid, study.power(grid, size), strict=True)
+    ]
+
+
+def _forced(yes_ratio: float, no_ratio: float) -> PlannedDesign | None:
+    forced_yes, forced_no = most_precise(yes_ratio, no_ratio)
+    if forced_yes + forced_no > 1 - 10 * LEAST_CONTRAST:
+        return None
+    return PlannedDesign(
+        design=Forced(type="forced", p_forced_yes=forced_yes, p_forced_no=forced_no)
+    )
+
+
+def _most_precise(request: PowerRequest, prevalence: float) -> Plan | None:
+    limit = request.privacy_limit
+    if limit is None:
+        return None
+    yes_ratio = no_ratio = math.exp(limit.epsilon or math.inf)
+    if (most := limit.p_trait_if_answer) is not None and prevalence > 0:
+        yes_ratio = min(yes_ratio, most * (1 - prevalence) / ((1 - most) * prevalence))
+    planned = _forced(yes_ratio, no_ratio) if yes_ratio > 1 else None
+    if planned is None:
+        return None
+    if request.prevalence is None and limit.p_trait_if_answer is not None:
+        # The limit holds at this prevalence, so it is the power that is solved for.
+        request = request.model_copy(update={"prevalence": prevalence, "power": None})
+    return _plan(request, planned, "most precise")
+
+
+def _frontier(request: PowerRequest, prevalence: float) -> list[FrontierPoint]:
+    at, points = np.array([prevalence]), []
+    for spent in np.linspace(0.4, 5.2, _POINTS).round(1).tolist():
+        if planned := _forced(math.exp(spent), math.exp(spent)):
+            survey = replace(_study(request, planned).survey, evasion_rate=0.0)
+            points.append(FrontierPoint(epsilon=spent, variance=survey.estimator(at)[1][0]))
+    return points
+
+
+def _few_answers(plan: Plan, baseline: float) -> bool:
+    chances = np.array([group.matrix for group in plan.design.matrices]) @ [1 - baseline, baseline]
+    by_kind = chances[:, :2] if chances.shape[1] == 2 else chances.max(axis=1)
+    return plan.n is not None and bool(plan.n * by_kind.min() / len(chances) < _FEW_ANSWERS)
+
+
+def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> list[Notice]:
+    plans = plans + ([best] if best else [])
+    cases = {
+        "out_of_reach": (
+            [plan for plan in plans if None in (plan.n, plan.power, plan.prevalence)],
+            "With {} that power cannot be reached: the sample is too small for any prevalence, or "
+            "evasion hides the effect. Figures that need the missing number are null.",
+        ),
+        "answer_reveals": (
+            [plan for plan in plans if plan.epsilon is None],
+            "With {} some answer shows for certain whether a person has the trait, so ε is infinite "
+            "and given as null. `disclosure` shows which answer.",
+        ),
+        "few_answers": (
+            [plan for plan in plans if _few_answers(plan, request.baseline)],
+            f"With {{}} some answer is expected under {_FEW_ANSWERS} times at the baseline, so the "
+            "normal approximation is rough. Allow a larger sample.",
+        ),
+        "biased": (
+            [plan for plan in plans if plan.bias],
+            "With {} evasion biases the estimate, by `bias`. Power that comes from bias is no "
+            "evidence of the trait.",
+        ),
+    }
+    warnings = [
+        Notice(code=code, message=message.format(quoted([plan.name for plan in about])))
+        for code, (about, message) in cases.items()
+        if about
+    ]
+    if request.privacy_limit is not None and best is None:
+        message = "No design is within the privacy limit, which must exceed the prevalence itself."
+        warnings.append(Notice(code="privacy_limit_unreachable", message=message))
+    return warnings

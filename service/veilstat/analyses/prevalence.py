@@ -1,0 +1,232 @@
+"""The kind `prevalence`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from veilstat.analyses import prevalence_warnings as notices
+from veilstat.analyses.context import Context
+from veilstat.analyses.designs import echo, group_names, read_amounts, scrambling_of
+from veilstat.analyses.prevalence_input import Respondents, from_counts, from_table, read_subgroups
+from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
+from veilstat.numerics.arrays import Categorical, Floats
+from veilstat.randomized.prevalence.amounts import mean_amounts
+from veilstat.randomized.prevalence.checks import compliance_test, fit_test, stray_rates
+from veilstat.randomized.prevalence.estimates import Estimates
+from veilstat.randomized.prevalence.inference import by_likelihood, by_moments
+from veilstat.randomized.prevalence.tabulation import Block, Tabulation, tabulate
+from veilstat.tables.table import Table
+from veilstat_schemas.base import Estimate
+from veilstat_schemas.designs import Discrete, Scrambled
+from veilstat_schemas.prevalence import (
+    AnswerCount,
+    AssumedEvasion,
+    HypothesisTest,
+    PrevalenceRequest,
+    PrevalenceResult,
+    Subgroup,
+)
+
+_ALL_PAIRS_UP_TO = 10
+_OVERALL = "overall"
+
+
+def run(request: PrevalenceRequest, context: Context) -> PrevalenceResult:
+    design = request.design
+    if isinstance(design, Scrambled):
+        return _mean_amount(request, design, context.tables["/data"])
+    if request.data is None:
+        return _prevalence(request, design, from_counts(request, design), context)
+    return _prevalence(
+        request, design, from_table(request, design, context.tables["/data"]), context
+    )
+
+
+@dataclass
+class _Listing:
+    """The result's lists, as the overall estimates and then the subgroups' are added."""
+
+    classes: Sequence[str] = ("",)
+    nuisance_names: Sequence[str] = ()
+    prevalence: list[Estimate] = field(default_factory=list)
+    moment: list[Estimate] = field(default_factory=list)
+    nuisance: list[Estimate] = field(default_factory=list)
+    subgroups: list[Subgroup] = field(default_factory=list)
+    differences: list[Estimate] = field(default_factory=list)
+
+    def add(self, domains: Sequence[str], best: Estimates, moment: Estimates) -> None:
+        self.prevalence += _named(best, domains, self.classes)
+        self.moment += _named(moment, domains, self.classes)
+        self.nuisance += _named(best, domains, self.nuisance_names, len(self.classes))
+
+    def add_subgroups(
+        self, names: Sequence[str], sizes: Floats, best: Estimates, moment: Estimates
+    ) -> None:
+        # The estimate of a subgroup of one would be that person's answer.
+        best, moment = best.without(sizes < 2), moment.without(sizes < 2)
+        self.add(names, best, moment)
+        self.subgroups = [Subgroup(name=n, n=int(s)) for n, s in zip(names, sizes, strict=True)]
+        earlier, later = np.triu_indices(len(names), 1)
+        if len(names) > _ALL_PAIRS_UP_TO:
+            earlier, later = earlier[earlier == 0], later[earlier == 0]
+        pairs = [f"{names[a]} - {names[b]}" for a, b in np.column_stack([later, earlier]).tolist()]
+        self.differences = _named(best.differences(later, earlier), pairs, self.classes)
+
+
+def _named(
+    found: Estimates, domains: Sequence[str], quantities: Sequence[str], first: int = 0
+) -> list[Estimate]:
+    figures = np.stack([found.values, found.errors, found.lower, found.upper], axis=2).tolist()
+    return [
+        Estimate(name=_name(domain, quantity), estimate=value, se=se, lower=lower, upper=upper)
+        for domain, row in zip(domains, figures, strict=True)
+        for quantity, (value, se, lower, upper) in zip(quantities, row[first:], strict=False)
+    ]
+
+
+def _name(domain: str, quantity: str) -> str:
+    return ": ".join(part for part in (domain, quantity) if part) or _OVERALL
+
+
+def _prevalence(
+    request: PrevalenceRequest, design: Discrete, people: Respondents, context: Context
+) -> PrevalenceResult:
+    table = tabulate(people.responses, frequencies=people.frequencies, sample=people.sample)
+    block, level = table.blocks[0], request.level
+    listing = _Listing(
+        design.class_names if len(design.class_names) > 2 else ("",), block.mixture.nuisance_names
+    )
+    best, moment = by_likelihood(table, level), by_moments(table, level)
+    listing.add([""], best, moment)
+    context.progress(0.3)
+    if people.subgroups is not None and people.subgroups.levels:
+        parts = _by_subgroup(people, people.subgroups)
+        estimates = by_likelihood(parts, level), by_moments(parts, level)
+        listing.add_subgroups(people.subgroups.levels, parts.sizes, *estimates)
+    context.progress(0.6)
+
+    verdicts = [verdict for verdict in (fit_test(table), compliance_test(table)) if verdict]
+    tests = [HypothesisTest(**asdict(verdict)) for verdict in verdicts]
+    rate = float(np.nan_to_num(best.values[0, -len(listing.nuisance_names)], nan=0.5))
+    sensitivity = _sensitivity(request, design, table, listing.classes)
+    return PrevalenceResult(
+        estimand="prevalence",
+        prevalence=listing.prevalence,
+        moment=listing.moment,
+        nuisance=listing.nuisance,
+        subgroups=listing.subgroups,
+        differences=listing.differences,
+        tests=tests,
+        sensitivity=sensitivity,
+        evaders=request.evaders,
+        answers=_answer_counts(design, block),
+        log_likelihood=block.maximum.value[0],
+        boundary=bool(np.isin(best.values, (0, 1)).any()),
+        n=round(table.sizes[0]),
+        level=level,
+        interval_method=_interval_method(block, complex_sample=people.sample is not None),
+        standard_errors="linearisation" if people.sample else "observed information",
+        design=echo(design, block.transitions, rate),
+        sampling=sampling_summary(request, people.sample),
+        rows=people.rows,
+        warnings=[
+            *notices.of_stray_rates(design, stray_rates(table, moment)),
+            *notices.of_design(design, listing.prevalence[0], tests),
+            *notices.of_estimates(listing.prevalence + listing.nuisance),
+            *notices.of_sensitivity(sensitivity),
+            *notices.of_subgroups(people.subgroups),
+            *sampling_warnings(people.sample),
+        ],
+    )
+
+
+def _by_subgroup(people: Respondents, subgroups: Categorical) -> Tabulation:
+    known = subgroups.codes >= 0
+    if known.all():
+        return tabulate(
+            people.responses, subgroups.codes, frequencies=people.frequencies, sample=people.sample
+        )
+    return tabulate(
+        people.responses[known],
+        subgroups.codes[known],
+        frequencies=None if people.frequencies is None else people.frequencies[known],
+        sample=people.sample and people.sample[known],
+    )
+
+
+def _sensitivity(
+    request: PrevalenceRequest, design: Discrete, table: Tabulation, classes: Sequence[str]
+) -> list[AssumedEvasion]:
+    if design.nuisance not in (None, "harmless_rate"):
+        return []
+    carriers_only = request.evaders == "carriers"
+    return [
+        AssumedEvasion(
+            evasion_rate=rate,
+            prevalence=_named(
+                by_likelihood(table.evaded(rate, carriers_only=carriers_only), request.level),
+                [""],
+                classes,
+            ),
+        )
+        for rate in request.evasion_rates
+    ]
+
+
+def _answer_counts(design: Discrete, block: Block) -> list[AnswerCount]:
+    groups = group_names(design, block.transitions)
+    figures = np.stack([block.counts[0], block.expected()[0]], axis=2)[: len(groups)]
+    return [
+        AnswerCount(group=group, answer=answer, observed=observed, expected=expected)
+        for group, row in zip(groups, figures, strict=True)
+        for answer, (observed, expected) in zip(design.answer_names, row, strict=True)
+    ]
+
+
+def _interval_method(block: Block, *, complex_sample: bool) -> str:
+    method = "profile likelihood"
+    if block.is_binomial.any():
+        method = "Clopper-Pearson, joined with the profile-likelihood interval at 0 and 1"
+    return method + ", at the design's effective sample size" * complex_sample
+
+
+def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) -> PrevalenceResult:
+    tally = table.tally()
+    answers = read_amounts(table, str(request.response), tally)
+    subgroups = read_subgroups(request, table, tally)
+    sample = read_sample(table, request, tally)
+    rows = tally.count()
+    answers, subgroups = answers[tally.kept], subgroups and subgroups[tally.kept]
+
+    scrambling, listing = scrambling_of(design), _Listing()
+    overall = mean_amounts(scrambling, answers, np.zeros(rows.used, np.intp), sample, request.level)
+    overall = overall.without(np.array([rows.used < 2]))
+    listing.add([""], overall, overall)
+    if subgroups is not None and subgroups.levels:
+        known = subgroups.codes >= 0
+        codes = subgroups.codes[known]
+        each = mean_amounts(
+            scrambling, answers[known], codes, sample and sample[known], request.level
+        )
+        listing.add_subgroups(subgroups.levels, np.bincount(codes).astype(float), each, each)
+    return PrevalenceResult(
+        estimand="mean",
+        prevalence=listing.prevalence,
+        moment=listing.moment,
+        subgroups=listing.subgroups,
+        differences=listing.differences,
+        evaders=request.evaders,
+        n=rows.used,
+        level=request.level,
+        interval_method="Student's t",
+        standard_errors="linearisation" if sample else "the spread of the unbiased scores",
+        design=echo(design),
+        sampling=sampling_summary(request, sample),
+        rows=rows,
+        warnings=[
+            *notices.of_means(listing.prevalence),
+            *notices.of_subgroups(subgroups),
+            *sampling_warnings(sample),
+        ],
+    )

@@ -1,0 +1,138 @@
+"""Power, sample size and privacy of a design for a yes or no trait, by the normal approximation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from veilstat.numerics.arrays import Floats
+from veilstat.randomized.designs import Transitions
+from veilstat.randomized.prevalence.mixture import Mixture, mixture_of, solve
+
+_GRID = 64
+_REFINEMENTS = 5
+_RAREST = 1e-10
+"""An answer that cannot occur is given this chance, so that the information stays finite."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A design as it will be fielded, and analysed as if nobody evaded but as the design allows."""
+
+    transitions: Transitions
+    group_shares: Floats
+    """(groups,)"""
+    nuisance_rate: float = 0.0
+    evasion_rate: float = 0.0
+    carriers_only: bool = False
+    design_effect: float = 1.0
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return mixture_of(self.transitions)
+
+    def estimator(self, prevalence: Floats, *, evasion: bool = True) -> tuple[Floats, Floats]:
+        """The mean of the estimate and n times its variance (P,), at true prevalences (P,)."""
+        classes = np.column_stack([1 - prevalence, prevalence])
+        mixture, weights = self._mixture, self.group_shares[:, None]
+        shares = mixture.shares(classes, self.nuisance_rate)
+        fielded = self.transitions.at(self.nuisance_rate)
+        if evasion:
+            fielded = fielded.evaded(self.evasion_rate, carriers_only=self.carriers_only)
+        actual = np.einsum("gak,pk->pga", fielded.matrices, classes)
+
+        # Weighted least squares on the answers' shares, which maximum likelihood approaches.
+        precision = (weights / np.maximum(actual, _RAREST)).reshape(len(classes), -1)
+        gram = mixture.gram(precision)
+        totals = (precision * actual.reshape(precision.shape)) @ mixture.cells
+        assumed = np.einsum("gaj,pj->pga", mixture.chances, shares)
+        if np.abs(actual - assumed).max() > 1e-12:
+            shares = solve(gram, totals[:, None])[0][:, 0]
+        values, gradients = mixture.quantities(shares)
+        direction = solve(gram, gradients[:, :1])[0][:, 0]
+        influence = (direction @ mixture.cells.T).reshape(actual.shape) / np.maximum(
+            actual, _RAREST
+        )
+        centred = influence - (actual * influence).sum(axis=2, keepdims=True)
+        variance = (weights * actual * centred**2).sum(axis=(1, 2))
+        return values[:, 0], self.design_effect * variance
+
+
+@dataclass(frozen=True)
+class Study:
+    """A test against a known prevalence, or with `two_groups` against another group's."""
+
+    survey: Survey
+    baseline: float
+    two_groups: bool
+    tail: float
+    """The chance, under the null hypothesis, of rejecting it in the direction of the truth."""
+
+    def margins(self, prevalence: Floats) -> tuple[Floats, float, Floats]:
+        """The effect that is seen (P,), and for n = 1 the cut-off and the effect's error (P,)."""
+        mean, variance = self.survey.estimator(prevalence)
+        null_mean, null_variance = self._null
+        effect = (mean - null_mean) * np.where(prevalence < self.baseline, -1, 1)
+        cut_off = -float(ndtri(self.tail)) * (null_variance * (1 + self.two_groups)) ** 0.5
+        return (
+            effect,
+            cut_off,
+            np.sqrt(np.maximum(variance + self.two_groups * null_variance, 1e-30)),
+        )
+
+    @cached_property
+    def _null(self) -> tuple[float, float]:
+        # A comparison group evades too, but a known prevalence is tested as if nobody did.
+        mean, variance = self.survey.estimator(np.array([self.baseline]), evasion=self.two_groups)
+        return float(mean[0]), float(variance[0])
+
+    def power(self, prevalence: Floats, size: Floats | float) -> Floats:
+        """The chance of rejecting in the direction of the truth. The arguments broadcast."""
+        effect, cut_off, error = self.margins(prevalence)
+        power: Floats = ndtr((effect * np.sqrt(size) - cut_off) / error)
+        return power
+
+    def size(self, prevalence: float, power: float) -> float:
+        """The least n with this power, or NaN if evasion hides the effect."""
+        effect, cut_off, error = self.margins(np.array([prevalence]))
+        if not effect[0] > 1e-12:
+            return np.nan
+        return max(2.0, float(np.ceil(((cut_off + ndtri(power) * error[0]) / effect[0]) ** 2)))
+
+    def detectable(self, size: float, power: float) -> float:
+        """The lowest prevalence above the baseline with this power, or NaN if there is none."""
+        low, high = self.baseline, 1.0
+        for _ in range(_REFINEMENTS):
+            grid = np.linspace(low, high, _GRID + 1)
+            enough = np.flatnonzero(self.power(grid[1:], size) >= power - 1e-9)
+            if not len(enough):
+                return np.nan
+            low, high = grid[enough[0]], grid[enough[0] + 1]
+        return float(high)
+
+
+def epsilon(matrices: Floats) -> float:
+    """The largest log ratio of an answer's chances in two classes, from (groups, answers, 2)."""
+    chances = matrices[matrices.max(axis=2) > 0]
+    if chances.min() <= 0:
+        return np.inf
+    return float(np.log(chances.max(axis=1) / chances.min(axis=1)).max())
+
+
+def disclosure(matrices: Floats, prevalence: float) -> tuple[Floats, Floats]:
+    """(groups, answers): each answer's chance, and the chance of the trait given that answer."""
+    joint = matrices * [1 - prevalence, prevalence]
+    chance = joint.sum(axis=2)
+    return chance, joint[..., 1] / np.where(chance > 0, chance, np.nan)
+
+
+def most_precise(yes_ratio: float, no_ratio: float) -> tuple[float, float]:
+    """The chances of a forced yes and a forced no in the best design within two limits.
+
+    No answer may be over `yes_ratio` times as likely with the trait as without, or over `no_ratio`
+    times as likely without it as with. Every design within those limits can be had by adding noise
+    to the answers of the one that meets both exactly, so none is more precise.
+    """
+    by_yes, by_no = 1 / yes_ratio, 1 / no_ratio
+    return by_yes * (1 - by_no) / (1 - by_yes * by_no), by_no * (1 - by_yes) / (1 - by_yes * by_no)

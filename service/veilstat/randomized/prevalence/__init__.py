@@ -1,0 +1,1 @@
+"""The prevalence of one trait: overall and in subgroups, from any sample."""

@@ -1,0 +1,93 @@
+"""Maximum likelihood for a mixture's shares, and profile intervals of its quantities.
+
+The parameters are the square roots of the shares, so a share of 0 is an ordinary point. They need
+not sum to 1: the likelihood is Poisson's, whose maximum makes them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilstat.errors import FitError
+from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.newton import Derivatives, Maximum, maximise
+from veilstat.numerics.profile import profile_intervals
+from veilstat.randomized.prevalence.mixture import Mixture, solve
+from veilstat.randomized.prevalence.moments import Linearised
+
+_MAX_STEP = 0.25
+_NOBODY = 1e-5
+"""A class that holds less than this part of one respondent is empty."""
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    mixture: Mixture
+    counts: Floats
+    """(D, cells)"""
+
+    @cached_property
+    def totals(self) -> Floats:
+        totals: Floats = self.counts.sum(axis=1)
+        return totals
+
+    def __call__(self, roots: Floats, domains: Ints) -> Derivatives:
+        cells, totals, shares = self.mixture.cells, self.totals[domains], roots**2
+        counts = self.counts[domains] if len(self.counts) > 1 else self.counts
+        chances = shares @ cells.T + 1e-150
+        ratios = counts / chances
+        value = np.vecdot(counts, np.log(chances)) - totals * (shares.sum(axis=1) - 1)
+        slope = ratios @ cells - totals[:, None]
+        information = 4 * roots[:, :, None] * self.mixture.gram(ratios / chances) * roots[:, None]
+        information -= 2 * slope[:, :, None] * np.eye(roots.shape[1])
+        return value, 2 * roots * slope, information
+
+    def maximum(self, guess: Floats) -> Maximum:
+        """The global maximum in each domain, from a guess (D, latent classes) at the shares."""
+        start = np.where(guess < -1e-12, 1e-3, np.abs(guess))
+        start /= start.sum(axis=1, keepdims=True)
+        excluded = ((start @ self.mixture.cells.T < 1e-12) & (self.counts > 0)).any(axis=1)
+        start[excluded] = 1 / start.shape[1]
+        found = maximise(self, np.sqrt(start), max_step=_MAX_STEP, tolerance=1e-11)
+        if not found.converged.all():
+            raise FitError(
+                "not_converged",
+                "The search for the most likely prevalence did not converge.",
+                "Check the design's probabilities, and the weights for extreme values.",
+            )
+        return found
+
+    def linearised(self, maximum: Maximum) -> Linearised:
+        """The estimates, whose squared influences sum to the inverse observed information."""
+        shares = maximum.parameters**2
+        empty = shares * self.totals[:, None] < _NOBODY
+        needed = (self.counts > 0) & (np.where(empty, 0, shares) @ self.mixture.cells.T == 0)
+        shares[empty & ~needed.any(axis=1, keepdims=True)] = 0
+        shares /= shares.sum(axis=1, keepdims=True)
+        values, gradients = self.mixture.quantities(shares)
+        chances = shares @ self.mixture.cells.T
+        chances[chances == 0] = np.inf
+        directions, spanned = solve(self.mixture.gram(self.counts / chances**2), gradients)
+        directions[~spanned | np.isnan(values)] = np.nan
+        influence = self.mixture.cells @ directions.mT / chances[..., None]
+        return Linearised(shares, values, influence)
+
+    def intervals(
+        self, maximum: Maximum, critical: Floats, scales: Floats
+    ) -> tuple[Floats, Floats]:
+        """The ends (D, Q) for the first Q quantities, given deviances and rough errors (D, Q)."""
+        # At an empty class every slope is 0, so the search starts one respondent away from it.
+        starts = np.sqrt(np.maximum(maximum.parameters**2, 0.1 / self.totals[:, None]))
+        found = profile_intervals(
+            self,
+            maximum,
+            self.mixture.of_roots,
+            critical.shape[1],
+            critical,
+            limits=(1e-13, 1 - 1e-13),
+            starts=starts[:, None],
+            scales=scales,
+            max_step=_MAX_STEP,
+        )
+        return found.lower, found.upper
