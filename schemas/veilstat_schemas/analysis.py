@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import Field, HttpUrl
 
 from veilstat_schemas.base import Notice, Output, Strict
 from veilstat_schemas.data import Data
@@ -29,6 +31,11 @@ class Input:
 
 
 class AnalysisRequest(Strict, Generic[ResultT]):
+    timeout_seconds: Annotated[float, Field(gt=0, strict=True)] | None = None
+    """Stop the job after this much running time. The operator's limit holds if it is lower."""
+    callback_url: Annotated[HttpUrl, Field(max_length=2000)] | None = None
+    """Gets a signed POST with the job's id and status when the job ends."""
+
     def inputs(self) -> list[Input]:
         """All respondent data in the request. Only the columns listed here are loaded."""
         return []

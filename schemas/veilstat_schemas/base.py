@@ -22,7 +22,7 @@ class Strict(BaseModel):
 
 
 class Output(BaseModel):
-    """Part of an answer. Stored results are read back through these, so new fields need defaults."""
+    """Part of an answer. Stored results are read through these, so a new field needs a default."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 

@@ -1,5 +1,9 @@
 """Every error that a user may see. None holds a respondent's value."""
 
+from http import HTTPStatus
+
+from veilstat_schemas.problems import FieldProblem, Problem
+
 
 class VeilstatError(Exception):
     """A cause and its remedy, under a stable code. `pointer` leads to the field at fault."""
@@ -14,7 +18,29 @@ class VeilstatError(Exception):
         self.pointer = pointer
 
     def __str__(self) -> str:
-        return f"{self.detail} {self.remedy}"
+        return " ".join(
+            [f"{field.pointer}: {field.detail} {field.remedy}" for field in self.fields()]
+            or [self.detail, self.remedy]
+        )
+
+    def fields(self) -> list[FieldProblem]:
+        if self.pointer is None:
+            return []
+        return [
+            FieldProblem(
+                pointer=self.pointer, code=self.code, detail=self.detail, remedy=self.remedy
+            )
+        ]
+
+    def problem(self) -> Problem:
+        return Problem(
+            title=HTTPStatus(self.status).phrase,
+            status=self.status,
+            code=self.code,
+            detail=self.detail,
+            remedy=self.remedy,
+            errors=self.fields(),
+        )
 
 
 class UnauthorizedError(VeilstatError):
@@ -49,6 +75,20 @@ class InputError(VeilstatError):
     status = 422
 
 
+class InvalidFieldsError(InputError):
+    """All that is wrong with a request's fields. The first fault names the whole."""
+
+    def __init__(self, faults: list[FieldProblem]) -> None:
+        first = faults[0]
+        more = f" {len(faults) - 1} more: see `errors`." if len(faults) > 1 else ""
+        super().__init__(first.code, first.detail + more, first.remedy, first.pointer)
+        self.args = (faults,)
+        self.faults = faults
+
+    def fields(self) -> list[FieldProblem]:
+        return self.faults
+
+
 class FitError(VeilstatError):
     """A fit or a sampler that did not converge, or was stopped."""
 
@@ -61,3 +101,13 @@ class RateLimitError(VeilstatError):
 
 class UnavailableError(VeilstatError):
     status = 503
+
+
+class InternalError(VeilstatError):
+    """A fault of ours. The exception's own text may hold data, so it is never passed on."""
+
+    status = 500
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("internal_error", detail, "Please report it, with the log's entry for it.")
+        self.args = (detail,)
