@@ -1,0 +1,52 @@
+"""Running an analysis, the same way for the service, the command line and Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Generic
+
+from threadpoolctl import ThreadpoolController
+
+from veilstat.analyses.context import Context, File, Parts
+from veilstat.analyses.registry import Kind, kind_of
+from veilstat.numerics.arrays import Progress
+from veilstat_schemas.analysis import AnalysisRequest, ResultT
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[ResultT]):
+    kind: Kind
+    result: ResultT
+    parts: Parts
+    """Row-level output, such as an imputation's draws."""
+
+    def files(self) -> dict[str, File]:
+        """The analysis's own downloads by name, such as "release.csv"."""
+        files = getattr(self.kind.module, "files", None)
+        return files(self.result, self.parts) if files else {}
+
+
+def execute(
+    request: AnalysisRequest[ResultT],
+    columns: Mapping[str, Mapping[str, bytes]],
+    parent: Parts,
+    progress: Progress,
+) -> Outcome[ResultT]:
+    """`columns` holds the packed columns of each of the request's inputs, by its pointer."""
+    kind = kind_of(request)
+    tables = {}
+    for source in request.inputs():
+        from veilstat.tables.table import Table
+
+        tables[source.pointer] = Table(source, columns[source.pointer])
+    context = Context(tables, progress, parent)
+    run = kind.module.run
+    # One BLAS thread is the fastest on these sizes, and gives the same digits on every run.
+    with _thread_pools(kind.name).limit(limits=1):
+        return Outcome(kind, run(request, context), context.kept)
+
+
+@cache
+def _thread_pools(kind: str) -> ThreadpoolController:
+    """Found once for each kind, because importing its engine may load another BLAS."""
+    return ThreadpoolController()
