@@ -1,0 +1,134 @@
+"""Telling a job's owner that it has ended, by Standard Webhooks. The job's row is the outbox."""
+
+import ipaddress
+import json
+import threading
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+import sqlalchemy as sa
+
+from veilstat.errors import InputError
+from veilstat.logs import log
+from veilstat.settings import Settings
+from veilstat.store.database import Database
+from veilstat.store.ids import now
+from veilstat.store.schema import jobs, workspaces
+
+_TRIES = 9
+_AT_ONCE = 16
+_TIMEOUT_SECONDS = (5, 10)
+
+
+def check_callback(url: str, settings: Settings) -> None:
+    """Refuse at submission what is plainly internal. A name is judged when it is resolved."""
+    from requests_hardened.ip_filter import InvalidIPAddress, get_ip_address
+
+    if _may_be_internal(url, settings):
+        return
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
+        get_ip_address(str(address), 0, allow_loopback=False)
+    except InvalidIPAddress:
+        raise InputError(
+            "internal_callback",
+            "The callback's address is internal.",
+            "Use a public one, or ask the operator to list its host in "
+            "VEILSTAT_CALLBACK_INTERNAL_HOSTS.",
+            "/callback_url",
+        ) from None
+    except (ValueError, OSError):
+        return
+
+
+def _may_be_internal(url: str, settings: Settings) -> bool:
+    hosts = settings.callback_internal_hosts.lower().replace(",", " ").split()
+    return urlsplit(url).hostname in hosts
+
+
+class Callbacks:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._settings = settings
+        self._sending: set[str] = set()
+
+    def send_due(self) -> None:
+        due = (
+            sa.select(
+                jobs.c["id", "kind", "status", "finished_at", "callback_url", "callback_tries"],
+                workspaces.c.callback_secret,
+            )
+            .join(workspaces)
+            .where(jobs.c.callback_due <= now(), jobs.c.id.not_in(list(self._sending)))
+            .order_by(jobs.c.callback_due)
+            .limit(_AT_ONCE - len(self._sending))
+        )
+        for job in self._database.rows(due):
+            # The claim books the next try too, in case this worker dies in the middle of this one.
+            lease = now() + timedelta(seconds=self._settings.worker_timeout_seconds + 15)
+            if self._update(job, 0, callback_tries=job.callback_tries + 1, callback_due=lease):
+                self._sending.add(job.id)
+                threading.Thread(target=self._try, args=[job], daemon=True).start()
+
+    def _try(self, job: sa.Row[Any]) -> None:
+        try:
+            outcome = self._post(job)
+            log.info("callback", job=job.id, outcome=outcome)
+            if outcome == "delivered":
+                self._update(job, 1, callback="delivered", callback_due=None)
+            elif outcome == "internal_address" or job.callback_tries + 1 >= _TRIES:
+                self._update(job, 1, callback="failed", callback_due=None)
+            else:
+                pause = self._settings.callback_retry_seconds * 4**job.callback_tries
+                self._update(job, 1, callback_due=now() + timedelta(seconds=pause))
+        except Exception:
+            log.exception("callback_failed", job=job.id)
+        finally:
+            self._sending.discard(job.id)
+
+    def _post(self, job: sa.Row[Any]) -> str:
+        from requests_hardened import Config, Manager
+        from requests_hardened.ip_filter import InvalidIPAddress
+        from standardwebhooks import Webhook
+
+        sent_at = now()
+        body = json.dumps(
+            {
+                "type": f"job.{job.status}",
+                "timestamp": job.finished_at.isoformat(),
+                "data": {"id": job.id, "kind": job.kind, "status": job.status},
+            }
+        )
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": job.id,
+            "webhook-timestamp": str(int(sent_at.timestamp())),
+            "webhook-signature": Webhook(job.callback_secret).sign(job.id, sent_at, body),
+        }
+        config = Config(
+            ip_filter_enable=not _may_be_internal(job.callback_url, self._settings),
+            ip_filter_allow_loopback_ips=False,
+            never_redirect=True,
+            default_timeout=_TIMEOUT_SECONDS,
+            user_agent_override="veilstat",
+        )
+        with Manager(config).get_session() as session:
+            # Else the operator's .netrc passwords would go to an address that a user chose.
+            session.trust_env = False
+            # Even a redirect that it does not follow, requests would read to its end.
+            session.get_redirect_target = lambda resp: None  # type: ignore[method-assign]
+            try:
+                with session.post(job.callback_url, body, headers=headers, stream=True) as answer:
+                    status = answer.status_code
+            except InvalidIPAddress:
+                return "internal_address"
+            except (OSError, ValueError) as error:
+                return type(error).__name__
+        return "delivered" if 200 <= status < 300 else f"http_{status}"
+
+    def _update(self, job: sa.Row[Any], claimed: int, **values: Any) -> bool:
+        unchanged = jobs.update().filter_by(id=job.id, callback_tries=job.callback_tries + claimed)
+        with self._database.write() as connection:
+            return bool(connection.execute(unchanged.values(**values)).rowcount)

@@ -1,0 +1,14 @@
+"""Imported once by the fork server, so that each child starts with the engines loaded."""
+
+import gc
+from importlib import import_module
+
+from veilstat.analyses.registry import KINDS
+
+for name in ["veilstat.jobs.fitting", "veilstat.tables.table", "veilstat.tables.reading"]:
+    import_module(name)
+for kind in KINDS.values():
+    assert kind.module
+
+# The children then share these pages instead of copying them at their first collection.
+gc.freeze()

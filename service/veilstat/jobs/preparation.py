@@ -1,0 +1,81 @@
+"""A request's body made ready to store: validated, and parted from its respondent data."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from veilstat.analyses.parsing import read_json, validate
+from veilstat.analyses.registry import KINDS, Kind
+from veilstat.errors import InputError, InvalidFieldsError
+from veilstat.store.ids import digest
+from veilstat.tables.names import check_columns
+from veilstat_schemas.analysis import AnalysisRequest, Input
+from veilstat_schemas.jobs import BatchRequest
+
+
+@dataclass(frozen=True)
+class Prepared:
+    kind: Kind
+    request: AnalysisRequest[Any]
+    text: str
+    """The request as JSON. Like `request`, it has an empty list for each inline column."""
+    inline: dict[str, tuple[int, dict[str, bytes]]]
+    """By an input's pointer: its rows, and the packed columns that the analysis uses."""
+    at: str = ""
+    """Where the request stands in the body."""
+
+
+def prepare(kind: Kind, body: bytes) -> list[Prepared]:
+    return [_prepare(kind, read_json(body), "")]
+
+
+def prepare_batch(body: bytes) -> list[Prepared]:
+    kinds = {name: kind for name, kind in KINDS.items() if kind.parent is None}
+    prepared = []
+    for place, item in enumerate(validate(BatchRequest, read_json(body)).jobs):
+        if item.kind not in kinds:
+            remedy = f"Use one of {', '.join(kinds)}."
+            raise InputError("unknown_kind", "No such kind.", remedy, f"/jobs/{place}/kind")
+        at = f"/jobs/{place}/request"
+        try:
+            prepared.append(_prepare(kinds[item.kind], item.request, at))
+        except InputError as error:
+            raise located(error, at) from None
+    return prepared
+
+
+def located(error: InputError, at: str) -> InputError:
+    """The error of a request that stands at `at` in the body."""
+    faults = [f.model_copy(update={"pointer": at + f.pointer}) for f in error.fields()]
+    return InvalidFieldsError(faults) if faults else error
+
+
+def fingerprint(path: str, body: bytes) -> str:
+    """What a retry must repeat: the same JSON, however it is spaced."""
+    return digest(path + json.dumps(read_json(body), sort_keys=True))
+
+
+def _prepare(kind: Kind, document: Any, at: str) -> Prepared:
+    request = validate(kind.request, document)
+    inline = {}
+    for source in request.inputs():
+        if source.data.columns is not None:
+            inline[source.pointer] = _pack(source, source.data.columns)
+            emptied: dict[str, list[Any]] = {name: [] for name in source.data.columns}
+            _follow(document, source.pointer)["columns"] = emptied
+    if inline:
+        request = validate(kind.request, document)
+    return Prepared(kind, request, json.dumps(document, separators=(",", ":")), inline, at)
+
+
+def _pack(source: Input, columns: dict[str, Any]) -> tuple[int, dict[str, bytes]]:
+    from veilstat.tables.packed import pack_columns
+
+    packed = pack_columns({name: columns[name] for name in check_columns(source, list(columns))})
+    return packed.description.rows, packed.columns
+
+
+def _follow(document: Any, pointer: str) -> Any:
+    for step in pointer.split("/")[1:]:
+        document = document[int(step) if isinstance(document, list) else step]
+    return document

@@ -1,0 +1,208 @@
+"""Accepting jobs: their rows and their places in the queue are written in one transaction."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from veilstat.errors import InputError
+from veilstat.jobs.callbacks import check_callback
+from veilstat.jobs.preparation import Prepared, located
+from veilstat.jobs.service import Service
+from veilstat.jobs.uploads import snapshot_feed
+from veilstat.store.database import Database
+from veilstat.store.datasets import read_dataset
+from veilstat.store.ids import digest, new_id, now
+from veilstat.store.jobs import draws_erased, job_not_found, read_job, read_succeeded
+from veilstat.store.schema import job_columns, job_datasets, jobs
+from veilstat.tables.names import check_columns
+from veilstat_schemas.analysis import Input
+from veilstat_schemas.feeds import FeedMapping
+
+_JOBS_A_TICKET = 50
+
+
+@dataclass(frozen=True)
+class Submission:
+    workspace: str
+    request_id: str
+    requests: Sequence[Prepared]
+    parent_id: str | None = None
+    idempotency_key: str | None = None
+    fingerprint: str | None = None
+
+    def key(self, place: int) -> str | None:
+        return self.idempotency_key and digest(f"{place} {self.idempotency_key}")
+
+
+@dataclass
+class _Sources:
+    """Where a job will find its respondent data."""
+
+    since: datetime
+    rows: int = 0
+    located: dict[str, tuple[str | None, dict[str, int]]] = field(default_factory=dict)
+    own_columns: list[bytes] = field(default_factory=list)
+    datasets: set[str] = field(default_factory=set)
+
+    def add_own(self, pointer: str, rows: int, columns: dict[str, bytes]) -> None:
+        positions = {name: i for i, name in enumerate(columns, start=len(self.own_columns))}
+        self.located[pointer] = (None, positions)
+        self.own_columns.extend(columns.values())
+        self.rows = max(self.rows, rows)
+
+
+def submit(service: Service, submission: Submission) -> list[str]:
+    """The ids of the new jobs, or of those that an earlier call with the same key made."""
+    try:
+        return _earlier(service.database, submission) or _accept(service, submission)
+    except sa.exc.IntegrityError:
+        # A twin of this call, or a dataset's deletion, got in between. Now it will be seen.
+        return _earlier(service.database, submission) or _accept(service, submission)
+
+
+def _earlier(database: Database, submission: Submission) -> list[str]:
+    if submission.idempotency_key is None:
+        return []
+    keys = [submission.key(place) for place in range(len(submission.requests))]
+    found = database.rows(
+        sa.select(jobs.c["id", "idempotency_key", "fingerprint"]).where(
+            jobs.c.workspace_id == submission.workspace, jobs.c.idempotency_key.in_(keys)
+        )
+    )
+    if any(job.fingerprint != submission.fingerprint for job in found):
+        raise InputError(
+            "idempotency_key_reused",
+            "This key was used for a different request.",
+            "Use a new key for each new request.",
+            "Idempotency-Key",
+        )
+    ids = {job.idempotency_key: job.id for job in found}
+    return [ids[key] for key in keys if key in ids]
+
+
+def _accept(service: Service, submission: Submission) -> list[str]:
+    rows, columns, links = [], [], []
+    for place, prepared in enumerate(submission.requests):
+        try:
+            sources = _check(service, submission, prepared)
+        except InputError as error:
+            raise located(error, prepared.at) from None
+        row = _row(submission, place, sources)
+        rows.append(row)
+        columns += [
+            {"job_id": row["id"], "position": position, "content": content}
+            for position, content in enumerate(sources.own_columns)
+        ]
+        links += [{"job_id": row["id"], "dataset_id": dataset} for dataset in sources.datasets]
+    service.quotas.admit(submission.workspace, sum(row["bytes"] for row in rows), len(rows))
+    tickets = _share_tickets(rows)
+    with service.database.write() as connection:
+        for table, values in [(jobs, rows), (job_columns, columns), (job_datasets, links)]:
+            if values:
+                connection.execute(table.insert(), values)
+        for ticket, lane in tickets:
+            service.queue.enqueue(connection, ticket, lane)
+    return [row["id"] for row in rows]
+
+
+def _check(service: Service, submission: Submission, prepared: Prepared) -> _Sources:
+    if prepared.request.callback_url:
+        check_callback(str(prepared.request.callback_url), service.settings)
+    sources = _Sources(since=now())
+    if submission.parent_id is not None:
+        _add_parent(service.database, submission, prepared, sources)
+    for source in prepared.request.inputs():
+        if source.data.dataset_id is None:
+            sources.add_own(source.pointer, *prepared.inline[source.pointer])
+            continue
+        pointer = f"{prepared.at}{source.pointer}/dataset_id"
+        dataset = read_dataset(
+            service.database, submission.workspace, source.data.dataset_id, pointer
+        )
+        sources.datasets.add(dataset.id)
+        if dataset.mapping:
+            _add_feed(service, source, dataset, sources)
+        else:
+            _add_upload(source, dataset, sources)
+    return sources
+
+
+def _add_upload(source: Input, dataset: sa.Row[Any], sources: _Sources) -> None:
+    description = json.loads(dataset.description)
+    names = [column["name"] for column in description["columns"]]
+    positions = {name: names.index(name) for name in check_columns(source, names)}
+    sources.located[source.pointer] = (dataset.id, positions)
+    sources.rows = max(sources.rows, description["rows"])
+    sources.since = min(sources.since, dataset.created_at)
+
+
+def _add_feed(service: Service, source: Input, feed: sa.Row[Any], sources: _Sources) -> None:
+    mapping = FeedMapping.model_validate_json(feed.mapping)
+    used = check_columns(source, list(mapping.columns))
+    packed, since = snapshot_feed(service, feed.id, mapping, used)
+    sources.add_own(source.pointer, packed.description.rows, packed.columns)
+    sources.since = min(sources.since, since)
+
+
+def _add_parent(
+    database: Database, submission: Submission, prepared: Prepared, sources: _Sources
+) -> None:
+    parent = read_job(database, submission.workspace, submission.parent_id or "", whole=False)
+    if parent.kind != prepared.kind.parent:
+        raise job_not_found(f"{prepared.kind.parent}")
+    if read_succeeded(database, submission.workspace, parent.id, whole=False).erased:
+        raise draws_erased()
+    # Erasing the parent's data then stops this job too.
+    links = database.rows(sa.select(job_datasets.c.dataset_id).filter_by(job_id=parent.id))
+    sources.datasets.update(link.dataset_id for link in links)
+
+
+def _row(submission: Submission, place: int, sources: _Sources) -> dict[str, Any]:
+    prepared = submission.requests[place]
+    request = prepared.request
+    short_lane = "batch" if len(submission.requests) > 1 else "short"
+    return {
+        "id": new_id("job"),
+        "workspace_id": submission.workspace,
+        "kind": prepared.kind.name,
+        "status": "queued",
+        "progress": 0,
+        "lane": "long" if request.is_long(sources.rows) else short_lane,
+        "attempt": 0,
+        "crashes": 0,
+        "created_at": now(),
+        "data_since": sources.since,
+        "timeout_seconds": request.timeout_seconds,
+        "parent_id": submission.parent_id,
+        "request_id": submission.request_id,
+        "idempotency_key": submission.key(place),
+        "fingerprint": submission.fingerprint,
+        "callback": "pending" if request.callback_url else None,
+        "callback_url": request.callback_url and str(request.callback_url),
+        "callback_tries": 0,
+        "erased": False,
+        "bytes": len(prepared.text) + sum(map(len, sources.own_columns)),
+        "sources": json.dumps(sources.located),
+        "request": prepared.text,
+    }
+
+
+def _share_tickets(rows: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """Give each row its ticket. A batch's short jobs share them, and so the queue's cost."""
+    lanes: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    for row in rows:
+        lanes[row["lane"]].append(row)
+    tickets = []
+    for lane, members in lanes.items():
+        # A small batch is still spread over a few processes.
+        size = min(_JOBS_A_TICKET, len(members) // 4 + 1) if lane == "batch" else 1
+        for start in range(0, len(members), size):
+            tickets.append((new_id("ticket"), lane))
+            for row in members[start : start + size]:
+                row["ticket"] = tickets[-1][0]
+    return tickets

@@ -1,0 +1,36 @@
+"""Respondent data on its way in: files, and feeds as they stand at one moment."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from veilstat.jobs.errands import run_errand
+from veilstat.jobs.service import Service
+from veilstat.store.datasets import create_dataset
+from veilstat.store.feeds import read_responses
+from veilstat.store.ids import now
+from veilstat_schemas.datasets import Dataset, ReadOptions
+from veilstat_schemas.feeds import FeedMapping
+
+if TYPE_CHECKING:
+    from veilstat.tables.packed import PackedTable
+
+
+def store_file(service: Service, workspace: str, content: bytes, options: ReadOptions) -> Dataset:
+    from veilstat.tables.reading import read_table
+
+    packed = run_errand(service.processes, read_table, content, options)
+    service.quotas.admit(workspace, sum(map(len, packed.columns.values())))
+    return create_dataset(service.database, workspace, packed.description, packed.columns)
+
+
+def snapshot_feed(
+    service: Service, feed_id: str, mapping: FeedMapping, wanted: Collection[str]
+) -> tuple["PackedTable", datetime]:
+    """The wanted columns as they are now, and when the oldest response arrived."""
+    from veilstat.tables.pushes import pack_responses
+
+    responses = read_responses(service.database, feed_id)
+    cells = [response.cells for response in responses]
+    packed = run_errand(service.processes, pack_responses, mapping, cells, wanted)
+    return packed, responses[0].received_at if responses else now()

@@ -1,0 +1,94 @@
+"""A worker: the queue's consumer, and the threads that keep it and its peers in order."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import partial
+
+from veilstat.jobs.callbacks import Callbacks
+from veilstat.jobs.queue import LANES
+from veilstat.jobs.runner import Runner
+from veilstat.jobs.service import Service
+from veilstat.jobs.upkeep import Upkeep
+from veilstat.logs import log
+from veilstat.store import workers
+from veilstat.store.attempts import UNTICKETED
+from veilstat.store.database import OUTAGES, Database
+from veilstat.store.erasure import erase_expired
+from veilstat.store.ids import new_id
+from veilstat.store.jobs import CALLBACKS
+
+_WAKE_GAP_SECONDS = 0.02
+
+
+@contextmanager
+def working(service: Service) -> Iterator[None]:
+    """Run jobs for the length of the block, and then drain."""
+    database, queue, settings = service.database, service.queue, service.settings
+    worker_id = new_id("worker")
+    runner = Runner(database, service.processes, settings)
+    upkeep = Upkeep(database, queue, worker_id, settings.worker_timeout_seconds)
+    callbacks = Callbacks(database, settings)
+    period = settings.worker_timeout_seconds / 5
+    repeating = partial(_repeating, database)
+    wakes = {lane: threading.Event() for lane in LANES}
+
+    def run(ticket: str, lane: str) -> None:
+        runner.run(ticket, lane)
+        wakes[lane].set()
+
+    workers.forget_dead_neighbours(database)
+    upkeep.beat()
+    with repeating(upkeep.beat, period), repeating(callbacks.send_due, 1, CALLBACKS):
+        queue.consume(worker_id, run, runner.concurrency)
+        log.info("worker_started", worker=worker_id)
+        try:
+            with ExitStack() as threads:
+                for lane, wake in wakes.items():
+                    threads.enter_context(repeating(partial(queue.wake, lane), None, lane, wake))
+                threads.enter_context(repeating(upkeep.sweep, period, UNTICKETED))
+                if settings.retention_days:
+                    retention = timedelta(days=settings.retention_days)
+                    erase = partial(erase_expired, database, retention)
+                    threads.enter_context(repeating(erase, min(retention.total_seconds(), 600)))
+                yield
+        finally:
+            log.info("worker_draining", worker=worker_id, tickets=len(runner.held))
+            runner.drain(settings.drain_seconds)
+            queue.stop_consuming(settings.drain_seconds + 3 if runner.held else 0)
+    workers.forget_workers(database, [worker_id])
+
+
+@contextmanager
+def _repeating(
+    database: Database,
+    task: Callable[[], None],
+    seconds: float | None,
+    topic: str = "",
+    wake: threading.Event | None = None,
+) -> Iterator[None]:
+    """Run `task` in a thread: at once, then every `seconds`, and when `topic` is announced."""
+    woken, stopped = wake or threading.Event(), threading.Event()
+
+    def repeat() -> None:
+        while not stopped.is_set():
+            woken.clear()
+            try:
+                task()
+            except OUTAGES:
+                log.warning("database_unavailable")
+            except Exception:
+                log.exception("upkeep_failed")
+            if not stopped.wait(_WAKE_GAP_SECONDS):
+                woken.wait(seconds)
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    with database.signals.subscribed(topic, lambda topic: woken.set()):
+        thread.start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            woken.set()
+            thread.join()
