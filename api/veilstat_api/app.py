@@ -1,0 +1,43 @@
+"""The ASGI application."""
+
+from anyio import CapacityLimiter
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from veilstat.jobs.service import Service
+from veilstat_api.auth import RateLimit
+from veilstat_api.observing import Observed
+from veilstat_api.openapi import PROBLEMS, describe_lazily
+from veilstat_api.problems import answer_with_problems
+from veilstat_api.routes import analyses, datasets, feeds, files, jobs, operations
+from veilstat_schemas.version import __version__
+
+_DESCRIPTION = """\
+Randomized-response models and multiple imputation for sensitive survey questions.
+
+Press **Authorize** and give your key. Each analysis is a job, and its example runs as it stands:
+set the `prefer` header to `wait=30` to get the result in the same answer.
+"""
+
+
+def create_app(service: Service) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="veilstat",
+        version=__version__,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        responses=PROBLEMS,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        # Traces would record URLs, which may hold a feed's token.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service = service
+    app.state.rate_limit = RateLimit(service.settings.requests_per_second)
+    app.state.errands = CapacityLimiter(service.settings.short_fits)
+    for resource in (analyses, jobs, files, datasets, feeds, operations):
+        app.include_router(resource.router)
+    answer_with_problems(app)
+    describe_lazily(app)
+    app.add_middleware(Observed)
+    return app

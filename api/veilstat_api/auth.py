@@ -1,0 +1,68 @@
+"""Who is calling, and whether they call too often."""
+
+import time
+from dataclasses import dataclass
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from veilstat.errors import RateLimitError, UnauthorizedError
+from veilstat.jobs.service import Service
+from veilstat.store.database import Database
+from veilstat.store.keys import workspace_of
+
+
+class RateLimit:
+    """A token bucket for each workspace, which holds two seconds' worth of requests."""
+
+    def __init__(self, per_second: float) -> None:
+        self.per_second = per_second
+        self._full_at: dict[str, float] = {}
+
+    def allows(self, workspace: str) -> bool:
+        now = time.monotonic()
+        full_at = max(self._full_at.get(workspace, now), now)
+        if full_at - now >= 2:
+            return False
+        self._full_at[workspace] = full_at + 1 / self.per_second
+        return True
+
+
+@dataclass(frozen=True)
+class Caller:
+    service: Service
+    workspace: str
+
+    @property
+    def database(self) -> Database:
+        return self.service.database
+
+
+_bearer = HTTPBearer(auto_error=False, scheme_name="key", description="A workspace's key.")
+
+
+async def _authenticate(
+    request: Request, key: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Caller:
+    service: Service = request.app.state.service
+    workspace = key and await to_thread.run_sync(workspace_of, service.database, key.credentials)
+    if not workspace:
+        raise UnauthorizedError(
+            "unauthorized",
+            "The key is unknown or revoked." if key else "This call needs a key.",
+            "Send `Authorization: Bearer KEY`. An operator makes one with `veilstat keys create`.",
+        )
+    request.scope["workspace"] = workspace
+    limit: RateLimit = request.app.state.rate_limit
+    if not limit.allows(workspace):
+        raise RateLimitError(
+            "rate_limited",
+            f"The workspace sends more than {limit.per_second:g} requests a second.",
+            "Slow down, wait with `Prefer: wait` instead of polling, or send a batch.",
+        )
+    return Caller(service, workspace)
+
+
+Authenticated = Annotated[Caller, Depends(_authenticate)]

@@ -1,0 +1,125 @@
+"""The commands that run the service."""
+
+import signal
+import socket
+import threading
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+_WELCOME = """
+veilstat is at {url}, and its API docs at {url}/docs
+
+{key}
+
+Try the Dutch social-welfare survey of 2002:
+
+curl -s {url}/v1/rr/loglinear -H "Authorization: Bearer {bearer}" \\
+  -H "Prefer: wait=30" -H "Content-Type: application/json" -d '{{
+  "design": {{"type": "forced", "p_forced_yes": 0.1868, "p_forced_no": 0.0671}},
+  "counts": {{"0000": 769, "0001": 189, "0010": 142, "0011": 78, "0100": 132, "0101": 56,
+    "0110": 40, "0111": 31, "1000": 137, "1001": 31, "1010": 32, "1011": 30, "1100": 34,
+    "1101": 26, "1110": 15, "1111": 18}}}}'
+"""
+
+
+@app.command()
+def serve(
+    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    worker: Annotated[bool, typer.Option(help="Run jobs in this process too.")] = True,
+    show_key: Annotated[bool, typer.Option(help="Print VEILSTAT_API_KEY at the start.")] = False,
+) -> None:
+    """Migrate the database, and run the API and a worker."""
+    from veilstat.jobs.processes import warm_up
+
+    listener = _listen(host, port)
+    warm_up()
+
+    import uvicorn
+
+    from veilstat.jobs.service import open_service
+    from veilstat.jobs.worker import working
+    from veilstat.store.keys import ensure_first_key
+    from veilstat_api.app import create_app
+
+    with open_service() as service, working(service) if worker else nullcontext():
+        given = service.settings.api_key and service.settings.api_key.get_secret_value()
+        config = uvicorn.Config(
+            create_app(service),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            server_header=False,
+            timeout_graceful_shutdown=3,
+        )
+        made = ensure_first_key(service.database, given or None)
+        _welcome(listener, made, (given or None) if show_key else None)
+        # Uvicorn raises the signal again when it has stopped, and the worker has yet to drain.
+        _on_stop_signal(threading.Event())
+        uvicorn.Server(config).run([listener])
+
+
+@app.command()
+def worker(
+    metrics_port: Annotated[
+        int | None, typer.Option(help="Serve Prometheus metrics here, without a key.")
+    ] = None,
+    metrics_host: str = "127.0.0.1",
+) -> None:
+    """Run a worker alone."""
+    from veilstat.jobs.processes import warm_up
+
+    warm_up()
+
+    from prometheus_client import start_http_server
+
+    from veilstat.jobs.service import open_service
+    from veilstat.jobs.worker import working
+
+    stop = threading.Event()
+    _on_stop_signal(stop)
+    with open_service() as service, working(service):
+        if metrics_port is not None:
+            start_http_server(metrics_port, metrics_host)
+        stop.wait()
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database up to this release, and exit."""
+    from veilstat.jobs.service import open_service
+
+    with open_service() as service:
+        typer.echo(f"{service.database.url} is up to date.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bound first: a busy port is told at once, and an early caller waits instead of failing."""
+    from veilstat.errors import VeilstatError
+
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        detail = f"Cannot listen on {host}, port {port}: {error.strerror}."
+        raise VeilstatError("cannot_listen", detail, "Choose another --host or --port.") from None
+
+
+def _on_stop_signal(stop: threading.Event) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda number, frame: stop.set())
+
+
+def _welcome(listener: socket.socket, made: str | None, shown: str | None) -> None:
+    host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    if key := made or shown:
+        advice = "Your key. Only its hash is stored, so keep it:" if made else "Your key:"
+        lines = f"{advice}\n\nexport VEILSTAT_URL={url} VEILSTAT_API_KEY={key}"
+    else:
+        lines = "Keys are stored hashed and not shown again. `veilstat keys create` makes another."
+    typer.echo(_WELCOME.format(url=url, key=lines, bearer=key or "$VEILSTAT_API_KEY"))

@@ -1,0 +1,113 @@
+"""Uploading, describing and erasing respondent data."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+from anyio import to_thread
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import ImmutableMultiDict, UploadFile
+
+from veilstat.analyses.parsing import validate
+from veilstat.errors import InputError
+from veilstat.jobs.uploads import snapshot_feed, store_file
+from veilstat.store import datasets
+from veilstat.tables.limits import MAX_BYTES
+from veilstat_api.auth import Authenticated
+from veilstat_api.bodies import PageSize, answer, is_multipart, limited
+from veilstat_api.openapi import BINARY, gives, query_parameters
+from veilstat_api.problems import in_parameters
+from veilstat_schemas.datasets import Dataset, ReadOptions
+from veilstat_schemas.feeds import DatasetPage, DatasetSummary, FeedMapping
+
+router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
+
+_FORM = {"schema": {"type": "object", "properties": {"file": BINARY["schema"]}}}
+_UPLOAD = {
+    "parameters": query_parameters(ReadOptions),
+    "requestBody": {
+        "required": True,
+        "content": {"multipart/form-data": _FORM, "application/octet-stream": BINARY},
+    },
+}
+
+
+@router.post(
+    "", status_code=201, openapi_extra=_UPLOAD, responses={201: gives(Dataset, "What was read.")}
+)
+async def upload_dataset(request: Request, caller: Authenticated) -> Response:
+    """Store a CSV, TSV, xlsx, .sav, .dta or JSON file, sent as the body or as a form's file."""
+    body = limited(request, MAX_BYTES, "Export only the columns that the analysis needs.")
+    fields: list[tuple[str, Any]] = list(request.query_params.multi_items())
+    options = _options(fields)
+    if is_multipart(request):
+        async with body.form(max_files=1) as form:
+            files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
+            if not files:
+                remedy = "Send it in the field `file`, as `curl -F file=@survey.csv` does."
+                raise InputError("no_file", "The form holds no file.", remedy, "file")
+            content = await files[0].read()
+            options = _options(fields + [f for f in form.multi_items() if isinstance(f[1], str)])
+    else:
+        content = await body.body()
+    dataset = await to_thread.run_sync(
+        store_file,
+        caller.service,
+        caller.workspace,
+        content,
+        options,
+        limiter=request.app.state.errands,
+    )
+    return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
+
+
+@router.get("", responses={200: gives(DatasetPage, "A page of datasets and feeds.")})
+def list_datasets(
+    caller: Authenticated, cursor: str | None = None, limit: PageSize = 50
+) -> Response:
+    rows, next_cursor = datasets.list_datasets(caller.database, caller.workspace, cursor, limit)
+    return answer(DatasetPage(items=[_summary(row) for row in rows], next_cursor=next_cursor))
+
+
+@router.get("/{id}", responses={200: gives(Dataset, "What it holds. Never its rows.")})
+def read_dataset(id: str, caller: Authenticated) -> Response:
+    row = datasets.read_dataset(caller.database, caller.workspace, id)
+    if row.mapping:
+        mapping = FeedMapping.model_validate_json(row.mapping)
+        packed, _ = snapshot_feed(caller.service, row.id, mapping, list(mapping.columns))
+        description = dict(packed.description) | {"platform": mapping.platform}
+    else:
+        description = json.loads(row.description)
+    return answer(Dataset(id=row.id, created_at=row.created_at, **description))
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(id: str, caller: Authenticated) -> None:
+    """Erase a dataset or a feed, with all row-level files made from it. Aggregate results stay.
+
+    A job that still needs it fails with `dataset_deleted`.
+    """
+    datasets.delete_dataset(caller.database, caller.workspace, id)
+
+
+def _options(fields: list[tuple[str, Any]]) -> ReadOptions:
+    given = ImmutableMultiDict(fields)
+    try:
+        return validate(ReadOptions, dict(given) | {"keep": given.getlist("keep")})
+    except InputError as error:
+        raise in_parameters(error) from None
+
+
+def _summary(row: sa.Row[Any]) -> DatasetSummary:
+    if row.mapping:
+        rows, names = row.pushed_rows, list(json.loads(row.mapping)["columns"])
+    else:
+        description = json.loads(row.description)
+        rows, names = description["rows"], [column["name"] for column in description["columns"]]
+    return DatasetSummary(
+        id=row.id,
+        created_at=row.created_at,
+        is_feed=bool(row.mapping),
+        rows=rows,
+        column_names=names,
+    )

@@ -1,0 +1,185 @@
+"""Real veilstat processes and throwaway PostgreSQL clusters, on this machine's loopback."""
+
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import psycopg
+
+KEY = "key-of-the-tests"
+WAIT = {"Prefer": "wait=60"}
+
+
+def eventually(check, seconds=60):
+    """The first true value that `check` gives."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def environment(database_url, **settings):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("VEILSTAT_")}
+    settings = {"database_url": database_url, "api_key": KEY} | settings
+    return inherited | {f"VEILSTAT_{k.upper()}": str(v) for k, v in settings.items()}
+
+
+def command(database_url, *arguments):
+    """Run `veilstat ARGUMENTS` to its end."""
+    return subprocess.run(
+        [sys.executable, "-m", "veilstat_api", *arguments],
+        env=environment(database_url),
+        capture_output=True,
+        text=True,
+    )
+
+
+class Client(httpx.Client):
+    def __init__(self, url, key=KEY):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        super().__init__(base_url=url, headers=headers, timeout=120, trust_env=False)
+        self.url, self.key = url, key
+
+    def submit(self, path, body, **options):
+        """The id of an accepted job."""
+        answer = self.post(path, json=body, **options)
+        assert answer.status_code == 202, answer.text
+        return answer.json()["id"]
+
+    def job(self, path, body):
+        """The job when it has ended, however it did."""
+        answer = self.post(path, json=body, headers=WAIT)
+        assert answer.status_code in (200, 202), answer.text
+        return answer.json() if answer.status_code == 200 else self.ended(answer.json()["id"])
+
+    def run(self, path, body):
+        """The result of a job that must succeed."""
+        job = self.job(path, body)
+        assert job["status"] == "succeeded", job["error"]
+        return job["result"]
+
+    def read(self, job_id, **options):
+        return self.get(f"/v1/jobs/{job_id}", **options).raise_for_status().json()
+
+    def ended(self, job_id):
+        return eventually(lambda: (j := self.read(job_id, headers=WAIT))["finished_at"] and j, 600)
+
+    def running(self, job_id):
+        return eventually(lambda: (job := self.read(job_id))["status"] == "running" and job)
+
+    def upload(self, content, **options):
+        """The dataset made from a file that must be read."""
+        answer = self.post("/v1/datasets", content=content, params=options)
+        assert answer.status_code == 201, answer.text
+        return answer.json()
+
+
+class Process:
+    """`veilstat serve` or `veilstat worker`. Settings go by their names in lower case."""
+
+    def __init__(self, database_url, *arguments, **settings):
+        self.database_url = database_url
+        self._output = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.process = psutil.Popen(
+            [sys.executable, "-m", "veilstat_api", *arguments],
+            env=environment(database_url, **settings),
+            stdout=self._output,
+            stderr=subprocess.STDOUT,
+        )
+
+    @property
+    def output(self):
+        """All that it has printed and logged."""
+        return Path(self._output.name).read_text()
+
+    def says(self, pattern):
+        def said():
+            alive = self.process.poll() is None
+            found = re.search(pattern, self.output)
+            assert found or alive, self.output
+            return found
+
+        return eventually(said)
+
+    def client(self, key=KEY):
+        """A client, once the API is up. Its `server` is this process."""
+        client = Client(self.says(r"veilstat is at (http\S+),")[1], key)
+        client.server = self
+        return client
+
+    def fit_processes(self):
+        """The children of its fork server."""
+        return [fit for child in self.process.children() for fit in child.children()]
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        with suppress(psutil.NoSuchProcess):
+            self.process.kill()
+        self.process.wait()
+
+    def close(self):
+        self.kill()
+        self._output.close()
+
+
+def serve(database_url, *arguments, **settings):
+    return Process(database_url, "serve", "--port", "0", *arguments, **settings)
+
+
+class Cluster:
+    """A PostgreSQL server in a folder of its own."""
+
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        initdb = shutil.which("initdb") or (debian and debian[-1])
+        assert initdb, "PostgreSQL's server programs are not installed"
+        self._programs = Path(initdb).parent
+        self._folder = Path(tempfile.mkdtemp(prefix="veilstat-postgresql-"))
+        # PostgreSQL refuses to run as root.
+        self._user = "postgres" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = free.getsockname()[1]
+        self._call("initdb", "--auth=trust", "--username=postgres", "--no-sync", "--encoding=UTF8")
+        self.start()
+
+    def start(self):
+        options = f"-p {self._port} -k {self._folder} -h 127.0.0.1"
+        self._call("pg_ctl", "start", "-o", options, "-l", self._folder / "log")
+
+    def stop(self):
+        self._call("pg_ctl", "stop", "-m", "immediate")
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        url, name = f"postgresql://postgres@127.0.0.1:{self._port}/", f"t{secrets.token_hex(6)}"
+        with psycopg.connect(url + "postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return url + name
+
+    def _call(self, program, *arguments):
+        subprocess.run(
+            [self._programs / program, "-D", self._folder / "data", *arguments],
+            user=self._user,
+            cwd=self._folder,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
