@@ -107,12 +107,12 @@ class ComparisonRequest(AnalysisRequest[ComparisonResult]):
 
     tables: Annotated[list[ComparedTable], Field(min_length=1, max_length=32)]
     """Answers to the same questions in the same order. Results use the first table's names."""
-    self_protection: Annotated[list[SelfProtection], Field(min_length=1, max_length=4)] = [
-        *SELF_PROTECTIONS
-    ]
+    self_protection: Annotated[list[SelfProtection], Field(min_length=1, max_length=4)] = Field(
+        [*SELF_PROTECTIONS]
+    )
     orders: Annotated[list[Order], Field(max_length=16)] | None = None
     """Each gives the model with all interactions up to that order. Without `terms`, 1 and 2."""
-    terms: Annotated[list[Terms], Field(max_length=16)] = []
+    terms: Annotated[list[Terms], Field(max_length=16)] = Field([])
     """Further sets of interactions, such as [[["A", "B"]], [["A", "B"], ["C", "D"]]]."""
     level: Level = 0.95
     bootstrap: Annotated[int, Field(ge=19, le=10_000, strict=True)] | None = None

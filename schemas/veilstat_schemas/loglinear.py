@@ -185,10 +185,9 @@ class LoglinearRequest(ProfileTable, Sampling, AnalysisRequest[LoglinearResult])
 
     @property
     def protection(self) -> SelfProtection:
-        evasion_in_design = any(
-            each.nuisance in ("one_sayers", "cheaters") for each in self.designs
+        default: SelfProtection = (
+            "none" if len(self.names) <= 2 or self.evasion_in_design else "basic"
         )
-        default: SelfProtection = "none" if len(self.names) <= 2 or evasion_in_design else "basic"
         return self.self_protection or default
 
     @property

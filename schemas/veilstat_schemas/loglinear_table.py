@@ -60,7 +60,7 @@ class ProfileTable(Strict):
         | None
     ) = None
     """How many gave each profile, such as "0010". The first character is the first question, 1 is
-    yes and ? is skipped. A profile left out counts 0. For a design with groups, a table by group."""
+    yes and ? is skipped. A profile left out counts 0. With groups in a design, a table each."""
     data: Data | None = None
     """One row a respondent, or with `count_column` a frequency table."""
     questions: Annotated[list[Name], Field(min_length=1, max_length=MAX_QUESTIONS)] | None = None
@@ -73,7 +73,7 @@ class ProfileTable(Strict):
     evasive_profile: Profile | None = None
     """What a self-protective respondent answers, such as "0000". By default each design's
     `evasive_answer`. Warner, crosswise and per-row designs have no default."""
-    structural_zeros: Annotated[list[Profile], Field(max_length=256)] = []
+    structural_zeros: Annotated[list[Profile], Field(max_length=256)] = Field([])
     """True profiles that nobody can have, where * is any: "01*" rules out B without A."""
 
     @property
@@ -103,6 +103,10 @@ class ProfileTable(Strict):
         return [int(digit) for digit in self.evasive_profile]
 
     @property
+    def evasion_in_design(self) -> bool:
+        return any(design.nuisance in ("one_sayers", "cheaters") for design in self.designs)
+
+    @property
     def known_subsamples(self) -> int | None:
         """How many subsamples the table has, if that and its free counts need no data."""
         by_row = any(isinstance(design, Grouped | PerRow) for design in self.designs)
@@ -127,7 +131,7 @@ class ProfileTable(Strict):
 
     def check_evasive(self, *at: str | int) -> None:
         """In a validator, for a model with self-protection."""
-        if any(design.nuisance in ("one_sayers", "cheaters") for design in self.designs):
+        if self.evasion_in_design:
             refuse(
                 "evasion_twice",
                 "A design already estimates its own rate of evasion.",

@@ -5,7 +5,7 @@ overhead is paid once an iteration and not once a member. Parameters should be o
 change of 1 is large but not absurd, as logits and the coefficients of standardised columns are.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,14 +50,29 @@ class Maximum:
     def __getitem__(self, members: Ints | Bools | slice) -> "Maximum":
         return Maximum(**{name: array[members] for name, array in vars(self).items()})
 
-    def best(self, starts: int | None = None) -> "Maximum":
-        """The highest of each run of `starts` members, by default of all: a batch of B / starts.
+    @classmethod
+    def join(cls, batches: Sequence["Maximum"]) -> "Maximum":
+        return cls(
+            *map(np.concatenate, zip(*(vars(each).values() for each in batches), strict=True))
+        )
 
-        A member that converged wins over one that is higher by a trifle and did not.
-        """
+    def improved(self, members: Ints, others: "Maximum") -> "Maximum":
+        """With each of `members` replaced by its own member of `others`, where that is better."""
+        places = np.arange(len(self.value))
+        better = others._merit > self._merit[members]
+        places[members[better]] = len(places) + np.flatnonzero(better)
+        return self.join([self, others])[places]
+
+    def best(self, starts: int | None = None) -> "Maximum":
+        """The highest of each run of `starts` members, by default of all: a batch of B / starts."""
         starts = starts or len(self.value)
-        merit = (self.value + 1e-6 * self.converged).reshape(-1, starts)
+        merit = self._merit.reshape(-1, starts)
         return self[merit.argmax(axis=1) + starts * np.arange(len(merit))]
+
+    @property
+    def _merit(self) -> Floats:
+        """A member that converged wins over one that is higher by a trifle and did not."""
+        return self.value + 1e-6 * self.converged
 
 
 def maximise(

@@ -10,7 +10,12 @@ from veilstat.numerics.arrays import Floats, Progress, no_progress
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.loglinear.batch import draw_tables, fit_tables, likelihood_ratios
-from veilstat.randomized.loglinear.goodness import MOST_PROFILES, expected_counts, pearson
+from veilstat.randomized.loglinear.goodness import (
+    MOST_PROFILES,
+    expected_counts,
+    g_squared,
+    pearson,
+)
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Shares
 from veilstat.randomized.loglinear.search import smooth
@@ -37,8 +42,6 @@ class Bootstrap:
 
     def __init__(self, likelihood: Likelihood, counts: Floats, maximum: Maximum) -> None:
         model, layout = likelihood.model, likelihood.layout
-        if layout.profiles(model.designs).sum(dtype=float) > MOST_PROFILES:
-            raise _too_large(0)
         complete, places = layout.completed(model.designs)
         self.likelihood = Likelihood(model, complete)
         self._counts = np.bincount(places, counts, complete.rows)[None]
@@ -52,9 +55,9 @@ class Bootstrap:
         rng: np.random.Generator,
         progress: Progress = no_progress,
     ) -> Replicates:
-        require_affordable(self.likelihood, replicates)
         values, statistics = [], []
-        for tables, fits in self._refits(replicates, 1000, rng, progress):
+        for tables in self._tables(replicates, 1000, rng, progress):
+            fits = self._refit(tables)
             values.append(shares.values(fits.parameters)[fits.converged])
             statistics.append(self._pearson(tables, fits.parameters)[fits.converged])
         drawn = _mostly_converged(np.concatenate(statistics), replicates)
@@ -69,8 +72,12 @@ class Bootstrap:
             return 1.0, 0
         richer = Likelihood(richer.model, self.likelihood.layout)
         drawn, tried = np.empty(0), 0
-        for tables, fits in self._refits(replicates, 100, rng):
-            ratios = likelihood_ratios(self.likelihood, richer, tables, fits)
+        for tables in self._tables(replicates, 100, rng):
+            # No model gains more than a perfect fit, so many tables need not be refitted.
+            ratios = g_squared(tables, self._expected(tables, self._parameters))
+            if (open_ := ratios >= statistic - _TIE).any():
+                fits = self._refit(tables[open_])
+                ratios[open_] = likelihood_ratios(self.likelihood, richer, tables[open_], fits)
             drawn, tried = np.append(drawn, ratios[~np.isnan(ratios)]), tried + len(ratios)
             reached = np.flatnonzero(drawn >= statistic - _TIE)
             if len(reached) >= _ENOUGH:
@@ -78,42 +85,45 @@ class Bootstrap:
                 return _ENOUGH / used, used
         return (len(reached) + 1) / (len(_mostly_converged(drawn, tried)) + 1), len(drawn)
 
-    def _refits(
+    def _tables(
         self,
         replicates: int,
         batch: int,
         rng: np.random.Generator,
         progress: Progress = no_progress,
-    ) -> Iterator[tuple[Floats, Maximum]]:
+    ) -> Iterator[Floats]:
         likelihood = self.likelihood
         probabilities = likelihood.answer_probabilities(self._parameters)[0]
         sizes = likelihood.layout.sizes(self._counts)[0].round().astype(np.int64)
         entries = likelihood.model.size**2 + likelihood.layout.rows
         for rows in row_blocks(replicates, max(1, min(batch, _ENTRIES_A_BATCH // entries))):
-            tables = draw_tables(likelihood, probabilities, sizes, rows.stop - rows.start, rng)
-            yield tables, fit_tables(likelihood, tables, self._start.repeat(len(tables), axis=0))
+            yield draw_tables(likelihood, probabilities, sizes, rows.stop - rows.start, rng)
             progress(rows.stop / replicates)
 
+    def _refit(self, tables: Floats) -> Maximum:
+        return fit_tables(self.likelihood, tables, self._start.repeat(len(tables), axis=0))
+
+    def _expected(self, tables: Floats, parameters: Floats) -> Floats:
+        return expected_counts(self.likelihood, tables, parameters)
+
     def _pearson(self, tables: Floats, parameters: Floats) -> Floats:
-        return pearson(tables, expected_counts(self.likelihood, tables, parameters))
+        return pearson(tables, self._expected(tables, parameters))
 
 
-def affordable_replicates(likelihood: Likelihood) -> int:
-    return int(_MOST_COST / likelihood.cost)
+def can_draw(likelihood: Likelihood) -> bool:
+    """Whether the layout's profiles are few enough to draw tables on."""
+    return bool(likelihood.layout.profiles(likelihood.model.designs).sum() <= MOST_PROFILES)
 
 
 def require_affordable(likelihood: Likelihood, replicates: int) -> None:
-    if replicates > affordable_replicates(likelihood):
-        raise _too_large(affordable_replicates(likelihood))
-
-
-def _too_large(most: int) -> InputError:
-    return InputError(
-        "bootstrap_too_large",
-        f"A model and a table of this size allow at most {most:,} bootstrap replicates.",
-        "Ask for no more than that, or use fewer questions or terms.",
-        "/bootstrap",
-    )
+    most = int(_MOST_COST / likelihood.cost) if can_draw(likelihood) else 0
+    if replicates > most:
+        raise InputError(
+            "bootstrap_too_large",
+            f"A model and a table of this size allow at most {most:,} bootstrap replicates.",
+            "Ask for no more than that, or use fewer questions or terms.",
+            "/bootstrap",
+        )
 
 
 def _mostly_converged(statistics: Floats, replicates: int) -> Floats:

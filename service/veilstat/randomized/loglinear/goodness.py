@@ -41,13 +41,19 @@ def pearson(counts: Floats, expected: Floats) -> Floats:
     return statistics
 
 
+def g_squared(counts: Floats, expected: Floats) -> Floats:
+    """(D,): twice what a model that fits perfectly would gain."""
+    gains: Floats = xlogy(counts, counts / np.maximum(expected, 1e-150)).sum(axis=1)
+    return 2 * np.maximum(gains, 0)
+
+
 def goodness_of_fit(
     likelihood: Likelihood, counts: Floats, maximum: Maximum, weighting: Weighting | None = None
 ) -> Goodness:
     """For counts (rows,) and their maximum, a batch of one."""
     expected = expected_counts(likelihood, counts[None], maximum.parameters)
     chi_squared = float(pearson(counts[None], expected)[0])
-    g2 = max(2 * float(xlogy(counts, counts / np.maximum(expected[0], 1e-150)).sum()), 0)
+    g2 = float(g_squared(counts[None], expected)[0])
     size = likelihood.model.size
     df = int(free_profiles(likelihood).sum()) - size
     if weighting is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import logit, stdtrit
@@ -11,20 +12,20 @@ from veilstat.numerics.profile import critical_value
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import EDGE
 from veilstat.randomized.loglinear.curvature import Curvature
-from veilstat.randomized.loglinear.intervals import Profiler, wilson
+from veilstat.randomized.loglinear.intervals import Curves, Profiler, wilson
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
 from veilstat.randomized.loglinear.search import Search, smooth
 from veilstat.randomized.loglinear.weighting import Weighting
 
-CURVE = (1 / 64, 1 / 8, 1 / 3, 2 / 3, 1.6)
+CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)
 """The deviances at which a curve is traced beside the interval's ends, as shares of theirs."""
 # A share that differs by more than this between equal maxima is not identified.
 _RIDGE = 1e-3
 # The deviance that still counts as being at the maximum, when such a share's range is traced.
 _AT_THE_TOP = 1e-4
-# At CURVE[0] a parabola has 1/8 of the interval's width. A profile with this much has a flat top.
-_FLAT_TOP = 0.3
+# At CURVE[0] a parabola has 0.35 of the interval's width. A profile with this much has a flat top.
+_FLAT_TOP = 0.55
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,10 @@ class Estimates:
 
 
 @dataclass(frozen=True)
-class Curves:
-    """Points of the profile likelihood of the first Q quantities."""
-
-    deviance: Floats
-    """(Q, K), rising."""
-    lower: Floats
-    """(Q, K): the least value with no more than that deviance."""
-    upper: Floats
-
-
-@dataclass(frozen=True)
 class Inference:
     quantities: Sequence[Quantity]
     shares: Estimates
-    method: str
-    """How the shares' intervals were found: profile or wilson."""
+    method: Literal["profile", "wilson"]
     undetermined: Bools
     """(Q,): those that differ between equally high maxima."""
     ranges: Floats
@@ -130,9 +119,8 @@ class Analyst:
         gradients = shares.gradients(self.point)
         variances, effects = self._variances(gradients)
         critical = self._critical * effects
-        if method == "auto":
-            method = "profile" if self._profiler.affords(len(wanted)) else "wilson"
-        if method == "profile":
+        profiled = self._profiler.affords(len(wanted)) if method == "auto" else method == "profile"
+        if profiled:
             lower, upper = self._profiler.ends(wanted, critical[:, None])[..., 0]
         else:
             lower, upper = self._wilson(shares, values, variances, effects)
@@ -145,9 +133,12 @@ class Analyst:
         lower = np.minimum(lower, np.fmin(values, ranges[:, 0]))
         upper = np.maximum(upper, np.fmax(values, ranges[:, 1]))
         curves, flat_topped = None, np.zeros(len(wanted), dtype=bool)
-        if method == "profile" and curve and self._profiler.affords(3 * len(wanted) * len(curve)):
-            curves = self._curves(wanted, curve, critical, values, (lower, upper))
-            flat_topped = (curves.upper - curves.lower)[:, 0] > _FLAT_TOP * (upper - lower) + _RIDGE
+        if profiled and curve and self._profiler.affords(3 * len(wanted) * len(curve)):
+            traced = self._profiler.ends(wanted, np.outer(critical, curve), quick=True)
+            curves = Curves(
+                self._critical, np.array(curve), traced, values, np.array([lower, upper])
+            )
+            flat_topped = np.diff(traced[..., 0], axis=0)[0] > _FLAT_TOP * (upper - lower) + _RIDGE
 
         at_edge = (values == 0) | (values == 1)
         se = np.where(undetermined | at_edge, np.nan, np.sqrt(variances))
@@ -156,7 +147,7 @@ class Analyst:
         return Inference(
             quantities=wanted,
             shares=Estimates(values, se, lower, upper),
-            method=method,
+            method="profile" if profiled else "wilson",
             undetermined=undetermined,
             ranges=ranges,
             flat_topped=flat_topped,
@@ -213,27 +204,6 @@ class Analyst:
         elif loose:
             ranges[undetermined] = 0, 1
         return _snapped(ranges)
-
-    def _curves(
-        self,
-        wanted: Sequence[Quantity],
-        steps: Sequence[float],
-        critical: Floats,
-        values: Floats,
-        interval: tuple[Floats, Floats],
-    ) -> Curves:
-        lower, upper = self._profiler.ends(wanted, critical[:, None] * np.array(steps), quick=True)
-        inner = np.array(steps) < 1
-        lower = np.where(inner, np.maximum(lower, interval[0][:, None]), lower)
-        upper = np.where(inner, np.minimum(upper, interval[1][:, None]), upper)
-        place = int(inner.sum())
-        lower = np.minimum(np.insert(lower, place, interval[0], axis=1), values[:, None])
-        upper = np.maximum(np.insert(upper, place, interval[1], axis=1), values[:, None])
-        return Curves(
-            np.tile(self._critical * np.insert(steps, place, 1), (len(wanted), 1)),
-            np.where(lower < np.fmin.accumulate(lower, axis=1) + 1e-9, lower, np.nan),
-            np.where(upper > np.fmax.accumulate(upper, axis=1) - 1e-9, upper, np.nan),
-        )
 
 
 def _snapped(shares: Floats) -> Floats:

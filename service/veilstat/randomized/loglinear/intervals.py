@@ -1,6 +1,7 @@
 """Intervals for the shares of one table: by profile likelihood, or cheaply."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +73,38 @@ class Profiler:
         starts = np.vstack([inside, hills])
         distances = np.abs(starts[:, None] - starts).max(axis=2)
         return np.asarray(starts[~np.tril(distances < 0.1, -1).any(axis=1)])
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The profile likelihoods of Q shares, as their intervals at several critical values."""
+
+    critical: float
+    steps: Floats
+    """(K,): the other critical values, as shares of the interval's."""
+    traced: Floats
+    """(2, Q, K): the lower and upper ends at each."""
+    estimates: Floats
+    """(Q,)"""
+    intervals: Floats
+    """(2, Q)"""
+
+    def points(self, index: int) -> tuple[Floats, Floats]:
+        """One share's values, from low to high, and the deviance at each."""
+        steps = np.append(self.steps, 1)
+        order = np.argsort(steps)
+        ends = np.column_stack([self.traced[:, index], self.intervals[:, index]])[:, order]
+        values, deviance = [self.estimates[index]], [0.0]
+        for sign, side in zip((-1, 1), ends, strict=True):
+            furthest = sign * values[0]
+            for step, end in zip(steps[order], side, strict=True):
+                # An end at 0 or 1 is cut short there, so its deviance is not known.
+                if sign * end > furthest and 0 < end < 1:
+                    values.append(end)
+                    deviance.append(self.critical * step)
+                    furthest = sign * end
+        rising = np.argsort(values)
+        return np.array(values)[rising], np.array(deviance)[rising]
 
 
 def wilson(shares: Floats, variances: Floats, people: Floats, critical: float) -> Floats:

@@ -63,7 +63,7 @@ class Layout:
 
     @classmethod
     def of(cls, groups: Sequence[Ints], answers: Sequence[Ints]) -> tuple["Layout", Ints]:
-        """The profiles that occur, and each respondent's row. Each question has arrays (people,)."""
+        """The profiles that occur, and each respondent's row, from arrays (people,) a question."""
         people = len(answers[0])
         asked = [
             np.where(answer == SKIPPED, SKIPPED, group)

@@ -76,7 +76,7 @@ def _sandwich(left: Floats, vectors: Floats, right: Floats) -> Floats:
 
 
 class TransitionMatrix:
-    """P, of shape (rows, cells): the chance of each row's answers in each cell, under the design."""
+    """P, of shape (rows, cells): the chance of each row's answers in each cell."""
 
     def __init__(self, model: Model, layout: Layout) -> None:
         self._model, self._layout = model, layout

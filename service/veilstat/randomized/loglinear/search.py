@@ -1,8 +1,8 @@
 """The global maximum of one table's likelihood.
 
-Sparse tables have many local maxima, each with its own set of empty true profiles, and random starts
-seldom find the best. So later rounds start near the best maxima so far, moved back off the boundary
-and disturbed. The more maxima turn up, the longer the search goes on.
+Sparse tables have many local maxima, each with its own set of empty true profiles, and random
+starts seldom find the best. So later rounds start near the best maxima so far, moved back off the
+boundary and disturbed. The more maxima turn up, the longer the search goes on.
 """
 
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Search:
 def smooth(
     likelihood: Likelihood, counts: Floats, points: Floats, smoothing: float = 0.3
 ) -> Floats:
-    """Points (B, p) moved off the boundary, to where the likelihood of counts (B, rows) has slope."""
+    """Points (B, p) moved off the boundary, each under its own row of counts (B, rows)."""
     # From far out the way back is long and straight, so most of it is skipped.
     near = points / np.maximum(np.abs(points).max(axis=1, keepdims=True) / 5, 1)
     objective = likelihood.objective(counts, smoothing)
