@@ -1,6 +1,6 @@
 """Correcting a misreported count from a validation survey, and perturbing it for release."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, StrictBool, StrictInt, Tag, model_validator
 
@@ -20,7 +20,7 @@ Correlation = Annotated[float, Field(ge=-1, le=1, strict=True)]
 _Spread = Annotated[float, Field(ge=0.001, le=1000, strict=True)]
 _Centre = Annotated[float, Field(ge=-15, le=15, strict=True)]
 
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "main": {
         "columns": {
             "age": [23, 27, 31, 34, 38, 41, 45, 48, 52, 56, 59, 63, 66, 70, 29, 44],

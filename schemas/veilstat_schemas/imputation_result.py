@@ -293,7 +293,7 @@ class ImputationResult(AnalysisResult):
     widened: bool
     rows: RowCount
     validation_rows: RowCount | None
-    sampling: SamplingSummary
+    sampling: SamplingSummary | None
     validation_sampling: SamplingSummary | None
     groups: list[Group]
     pooling: list[PooledMean]

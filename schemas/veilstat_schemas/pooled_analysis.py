@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
+from pydantic import ConfigDict, Field, StrictInt, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Level, Name, refuse
@@ -29,7 +29,7 @@ class PooledAnalysisResult(AnalysisResult):
     standard_errors: StandardErrors
     within_variance: WithinVariance
     rows: RowCount
-    sampling: SamplingSummary
+    sampling: SamplingSummary | None
     estimates: list[PooledEstimate]
     """Means: the overall one, then each group's. Regressions: the coefficients, group by group."""
 
@@ -57,7 +57,7 @@ class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
     """Gives each group's mean, or a regression for each group."""
     at_least: Annotated[float, Field(strict=True)] | None = None
     """Makes a numeric outcome 1 where it reaches this value and 0 elsewhere."""
-    outcome_level: Name | StrictInt | StrictBool | None = None
+    outcome_level: Name | StrictInt | None = None
     """Makes a categorical outcome 1 at this level and 0 elsewhere."""
     standard_errors: StandardErrors | None = None
     """`model` uses the observed information and `robust` the sandwich. By default they are robust

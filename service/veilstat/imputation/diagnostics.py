@@ -83,7 +83,7 @@ def _autocovariances(chains: Floats) -> Floats:
     padded = 1 << (2 * length - 1).bit_length()
     spectrum = np.fft.rfft(chains - chains.mean(axis=2, keepdims=True), padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    return np.fft.irfft(power, padded)[:, :length] / length
+    return np.asarray(np.fft.irfft(power, padded)[:, :length] / length)
 
 
 def _effective_size(chains: Floats) -> Floats:

@@ -33,12 +33,22 @@ class Patterns:
         for column in matrix.T[1:]:
             values, codes = np.unique(column, return_inverse=True)
             if len(values) == rows:
-                return cls(matrix, np.arange(rows))
+                return cls.each_row(matrix)
             key, distinct = key * len(values) + codes, distinct * len(values)
             if distinct * rows > 2**62:
                 key, distinct = np.unique(key, return_inverse=True)[1], rows
         _, first, index = np.unique(key, return_index=True, return_inverse=True)
         return cls(matrix[first], index)
+
+    @classmethod
+    def each_row(cls, matrix: Floats) -> "Patterns":
+        """With no search for repeats, which a matrix that is used once does not repay."""
+        return cls(matrix, np.arange(len(matrix)))
+
+    @property
+    def rows(self) -> Floats:
+        """(rows, p): the model matrix itself."""
+        return self.matrix[self.index]
 
     def totals(self, values: Floats) -> Floats:
         """(rows,) summed within patterns."""
@@ -92,7 +102,10 @@ class Likelihood(ABC):
 
     @abstractmethod
     def scores(self, parameters: Floats) -> Floats:
-        """(k,) to (rows, k): each row's part of the gradient, its weight included."""
+        """(k,) to (rows, k): each row's part of the gradient, before its weight."""
+
+    def _log_mean(self) -> float:
+        return float(np.log((self.total.sum() + 0.5) / (self.weight.sum() + 0.5)))
 
     def _flat_start(self, intercept: float) -> Floats:
         return np.append(intercept, np.zeros(self.matrix.shape[1] - 1))
@@ -115,16 +128,14 @@ class _Canonical(Likelihood):
         return (self.matrix.T * variance) @ self.matrix
 
     def scores(self, parameters: Floats) -> Floats:
-        index = self.patterns.index
-        scores = self.matrix[index]
-        residuals = self.outcome - self.mean(self.matrix @ parameters)[index]
-        scores *= (self.weights * residuals)[:, None]
+        scores = self.patterns.rows
+        scores *= (self.outcome - self.mean(self.matrix @ parameters)[self.patterns.index])[:, None]
         return scores
 
 
 class Poisson(_Canonical):
     def start(self) -> Floats:
-        return self._flat_start(np.log((self.total.sum() + 0.5) / self.weight.sum()))
+        return self._flat_start(self._log_mean())
 
     def mean(self, linear: Floats) -> Floats:
         return np.exp(linear)
@@ -171,8 +182,7 @@ class NegativeBinomial(Likelihood):
         self.count_weight = np.bincount(self.count_index, weights)
 
     def start(self) -> Floats:
-        mean = (self.total.sum() + 0.5) / self.weight.sum()
-        return np.append(self._flat_start(np.log(mean)), 0.0)
+        return np.append(self._flat_start(self._log_mean()), 0.0)
 
     def values(self, parameters: Floats) -> Floats:
         values = super().values(parameters)
@@ -228,8 +238,9 @@ class NegativeBinomial(Likelihood):
         share, by_linear, by_size, rising = (part[0] for part in self._slopes(parameters[None]))
         linear = self.outcome * (1 - share[index]) - by_linear[index]
         log_size = self.outcome * share[index] - by_size[index] + rising[self.count_index]
-        scores = np.column_stack([self.matrix[index], self.weights * log_size])
-        scores[:, :-1] *= (self.weights * linear)[:, None]
+        scores = np.column_stack([self.patterns.rows, log_size])
+        scores[:, :-1] *= linear[:, None]
+        scores[self.weights == 0] = 0
         return scores
 
     def information(self, parameters: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The distribution of each row's count under given parameters: moments, tails and draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,17 @@ class Margin:
     size: Floats | None = None
     positive: Floats | None = None
 
+    def __getitem__(self, rows: Ints) -> "Margin":
+        """Those rows, of a margin whose arrays all have one shape."""
+        size, positive = (
+            None if part is None else part[rows] for part in (self.size, self.positive)
+        )
+        return Margin(self.rate[rows], size, positive)
+
+    def repeated(self, copies: int) -> "Margin":
+        """(copies, rows), from one distribution for each row."""
+        return replace(self, rate=np.tile(self.rate, (copies, 1)))
+
     @cached_property
     def _log_zero(self) -> Floats:
         """log P(0), were there no hurdle."""
@@ -49,6 +60,10 @@ class Margin:
         excess = 0.0 if self.size is None else 1 / self.size
         return np.asarray(self.mean * (1 + self.rate * (1 + excess) - self.mean))
 
+    def standardised(self, counts: Floats | Ints) -> Floats:
+        """Pearson residuals."""
+        return np.asarray((counts - self.mean) / np.sqrt(np.maximum(self.variance, 1e-100)))
+
     def log_probability(self, counts: Floats) -> Floats:
         if self.size is None:
             kernel = xlogy(counts, self.rate)
@@ -69,7 +84,7 @@ class Margin:
     def quantile(self, tails: Floats) -> Ints:
         """The smallest count that is exceeded with a probability of at most `tails`."""
         shape = self.rate.shape
-        targets = (np.maximum(tails, SMALLEST_TAIL) / self._lift).ravel()
+        targets = np.broadcast_to(np.maximum(tails, SMALLEST_TAIL) / self._lift, shape).ravel()
         rate = self.rate.ravel()
         size = None if self.size is None else np.broadcast_to(self.size, shape).ravel()
         counts, left = _walk(targets, rate, size, self._log_zero.ravel())
@@ -127,9 +142,8 @@ def _walk(
             passed += (excess > 0).view(np.uint8)
         counts[walking] = passed + np.int64(start)
         going = np.flatnonzero(passed == _STRIDE)
-        walking, excess, probability, factor, growth = (
-            array[going] for array in (walking, excess, probability, factor, growth)
-        )
+        walking, excess, probability = walking[going], excess[going], probability[going]
+        factor, growth = factor[going], growth[going]
     return counts, walking
 
 

@@ -7,8 +7,12 @@ import numpy as np
 
 from veilstat.errors import FitError
 from veilstat.imputation.likelihoods import Likelihood
-from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Derivatives, maximise
+
+_FLAT_SD = 1e4
+# On a standardised scale, only a coefficient that the data do not bound has a larger variance.
+_UNBOUNDED_VARIANCE = 1e4
 
 
 @dataclass(frozen=True)
@@ -18,20 +22,27 @@ class Mode:
     covariance: Floats
     """(k, k): the inverse of the information, the prior's included."""
 
+    @property
+    def unbounded(self) -> Bools:
+        """(k,): the parameters whose maximum likelihood is at infinity."""
+        return np.diag(self.covariance) > _UNBOUNDED_VARIANCE
+
 
 @dataclass(frozen=True)
 class Posterior:
-    """`prior_mean` and `prior_sd` are (k,). An infinite `prior_sd` is a flat prior."""
+    """`prior_mean` and `prior_sd` are (k,)."""
 
     likelihood: Likelihood
     prior_mean: Floats
     prior_sd: Floats
+    start: Floats | None = None
+    """The mode of a similar posterior, to save the search some steps."""
 
     @classmethod
-    def centred(cls, likelihood: Likelihood, prior_sd: float) -> "Posterior":
-        """With the same prior, around 0, on every parameter."""
+    def flat(cls, likelihood: Likelihood, start: Floats | None = None) -> "Posterior":
+        """For maximum likelihood. The prior only keeps a separated level's coefficient finite."""
         zeros = np.zeros_like(likelihood.start())
-        return cls(likelihood, zeros, zeros + prior_sd)
+        return cls(likelihood, zeros, zeros + _FLAT_SD, start)
 
     @property
     def prior_information(self) -> Floats:
@@ -50,7 +61,8 @@ class Posterior:
 
     @cached_property
     def mode(self) -> Mode:
-        found = maximise(self._derivatives, self.likelihood.start()[None], max_step=4.0)
+        start = self.likelihood.start() if self.start is None else self.start
+        found = maximise(self._derivatives, start[None], max_step=4.0)
         curvature, axes = np.linalg.eigh(np.nan_to_num(found.information[0]))
         if not found.converged[0] or curvature[0] <= 0:
             raise FitError(

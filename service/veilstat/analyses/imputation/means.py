@@ -1,0 +1,200 @@
+"""Each group's means, the gap between two groups, and how both move with the correlation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from veilstat.analyses.imputation.fitting import Imputed
+from veilstat.analyses.imputation.groups import Group, Side
+from veilstat.analyses.pooling import estimates_of, pooled_estimates, pooling_warnings
+from veilstat.errors import InputError
+from veilstat.imputation.estimators import Estimates, Values, contrasts, means
+from veilstat.imputation.pooling import Inference, Pooled
+from veilstat.numerics.arrays import Progress
+from veilstat_schemas import imputation_result as schema
+from veilstat_schemas.base import Estimate, Notice
+from veilstat_schemas.imputation import ImputationRequest
+from veilstat_schemas.pooling import Rule
+
+Compared = tuple[int, int] | None
+"""The places of the two groups that are contrasted."""
+
+
+@dataclass(frozen=True)
+class GroupMeans:
+    summary: schema.Group
+    pooling: list[schema.PooledMean]
+    overlap: tuple[Inference, Inference]
+    """The real mean, and the perturbed one as a user of the release would get it."""
+    warnings: list[Notice]
+
+
+def real_mean(side: Side) -> Estimates:
+    return means(side.counts[None, side.known], side.sample[side.known])
+
+
+def corrected_mean(imputed: Imputed) -> Pooled | None:
+    if imputed.copies.corrected is None:
+        return None
+    copies = means(imputed.copies.corrected, imputed.group.main.sample)
+    return copies.as_corrected(imputed.plan.nests)
+
+
+def group_means(imputed: Imputed, level: float) -> GroupMeans:
+    group = imputed.group
+    real, synthetic = real_mean(group.main), means(imputed.copies.perturbed, group.main.sample)
+    perturbed, corrected = synthetic.as_perturbed(real), corrected_mean(imputed)
+    validation = None if group.validation is None else real_mean(group.validation).real()
+
+    def estimate(name: str, inference: Inference) -> Estimate:
+        return estimates_of([name], inference, level)[0]
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        se_ratio = np.sqrt(synthetic.variances.mean() / real.variances[0, 0])
+    summary = schema.Group(
+        name=group.name,
+        rows=len(group.main.places),
+        validation_rows=None if group.validation is None else len(group.validation.places),
+        observed_mean=estimate("observed_mean", real.real()),
+        corrected_mean=None if corrected is None else estimate("corrected_mean", corrected),
+        perturbed_mean=estimate("perturbed_mean", perturbed),
+        validation_mean=None if validation is None else estimate("validation_mean", validation),
+        synthetic_se_ratio=se_ratio,
+        outside_validation_share=None if group.support is None else group.support.outside_share,
+        levels_not_in_validation=[] if group.support is None else group.support.absent_levels,
+    )
+    pooled: list[tuple[str, Rule, Pooled | None]] = [
+        ("corrected_mean", "reiter_2008", corrected),
+        ("perturbed_mean", "reiter_2003", perturbed),
+    ]
+    pooling, warnings = [], []
+    for name, rule, each in pooled:
+        if each is not None:
+            working = pooled_estimates([name], each, level, group.name)[0]
+            pooling.append(schema.PooledMean(**working.model_dump(), rule=rule))
+            warnings += pooling_warnings([f"the {name} of {group.name}"], each)
+    return GroupMeans(summary, pooling, (real.real(), synthetic.as_perturbed()), warnings)
+
+
+def compared_groups(groups: Sequence[Group], request: ImputationRequest) -> Compared:
+    names = [group.name for group in groups]
+    if request.compare is None:
+        if len(groups) != 2:
+            return None
+        first, second = (real_mean(group.main).values[0, 0] for group in groups)
+        return (0, 1) if first >= second else (1, 0)
+    for place, name in enumerate(request.compare):
+        if str(name) not in names:
+            raise InputError(
+                "unknown_group",
+                "No usable row of the main survey is in this group.",
+                "Name a value of `by`, spelled as in the data.",
+                f"/compare/{place}",
+            )
+    return names.index(str(request.compare[0])), names.index(str(request.compare[1]))
+
+
+def contrast_groups(one: Imputed, two: Imputed, level: float) -> list[schema.Contrast]:
+    observed = _real_contrasts(one.group.main, two.group.main)
+    perturbed = _copy_contrasts(one, two, one.copies.perturbed, two.copies.perturbed)
+    validation = None
+    if one.group.validation is not None and two.group.validation is not None:
+        validation = _real_contrasts(one.group.validation, two.group.validation).real()
+    sources: dict[schema.Source, Inference | None] = {
+        "observed": observed.real(),
+        "corrected": _corrected_contrasts(one, two),
+        "perturbed": perturbed.as_perturbed(observed),
+        "validation": validation,
+    }
+    return [
+        schema.Contrast(
+            source=source,
+            first=one.group.name,
+            second=two.group.name,
+            **_contrast_estimates(inference, level),
+            t=inference.statistic[2],
+            df=inference.df[2],
+            p_value=inference.p_value[2],
+        )
+        for source, inference in sources.items()
+        if inference is not None
+    ]
+
+
+def _real_contrasts(one: Side, two: Side) -> Estimates:
+    both = one.survey.sample[np.concatenate([one.places[one.known], two.places[two.known]])]
+    return contrasts(one.counts[None, one.known], two.counts[None, two.known], both)
+
+
+def _copy_contrasts(one: Imputed, two: Imputed, first: Values, second: Values) -> Estimates:
+    places = np.concatenate([one.group.main.places, two.group.main.places])
+    return contrasts(first, second, one.group.main.survey.sample[places])
+
+
+def _corrected_contrasts(one: Imputed, two: Imputed) -> Pooled | None:
+    first, second = one.copies.corrected, two.copies.corrected
+    if first is None or second is None:
+        return None
+    return _copy_contrasts(one, two, first, second).as_corrected(one.plan.nests)
+
+
+def _contrast_estimates(inference: Inference, level: float) -> dict[str, Estimate]:
+    gap, _, log_gap = estimates_of(["gap", "log_ratio", "log_gap"], inference, level)
+    with np.errstate(over="ignore"):
+        ratio, lower, upper = np.exp(
+            np.array([inference.estimate, *inference.interval(level)])[:, 1]
+        )
+    se = ratio * inference.se[1]
+    return {
+        "gap": gap,
+        "ratio": Estimate(name="ratio", estimate=ratio, se=se, lower=lower, upper=upper),
+        "log_gap": log_gap,
+    }
+
+
+def sensitivity(
+    imputed: Sequence[Imputed], compared: Compared, request: ImputationRequest, progress: Progress
+) -> schema.Sensitivity | None:
+    rows = []
+    for number, correlation in enumerate(request.sensitivity):
+        progress(number / len(request.sensitivity))
+        redrawn = [each.at_correlation(correlation, number) for each in imputed]
+        rows.append(_sensitivity_row(redrawn, compared, request.level))
+    if compared is None or len(rows) < 2:
+        return (
+            schema.Sensitivity(rows=rows, smallest_gap_differs=None, p_value=None) if rows else None
+        )
+
+    gaps = np.array([row.gap and row.gap.estimate for row in rows])
+    errors = np.array([row.gap_mcse for row in rows])
+    best = int(np.abs(gaps).argmin())
+    rows[best] = rows[best].model_copy(update={"smallest_gap": True})
+    difference = gaps[best] - np.delete(gaps, best).mean()
+    variance = errors[best] ** 2 + np.mean(np.delete(errors, best) ** 2) / (len(rows) - 1)
+    # Any of the rows might have been the smallest, so each gets its share of the 5%.
+    p_value = min(1.0, 2 * len(rows) * ndtr(-abs(difference) / max(np.sqrt(variance), 1e-100)))
+    return schema.Sensitivity(rows=rows, smallest_gap_differs=bool(p_value < 0.05), p_value=p_value)
+
+
+def _sensitivity_row(
+    imputed: Sequence[Imputed], compared: Compared, level: float
+) -> schema.SensitivityRow:
+    sizes = [len(each.group.main.places) for each in imputed]
+    corrected = [(each.group.name, corrected_mean(each)) for each in imputed]
+    contrast = compared and _corrected_contrasts(imputed[compared[0]], imputed[compared[1]])
+    estimates, error = {}, None
+    if contrast is not None and contrast.within_nests is not None:
+        estimates = _contrast_estimates(contrast, level)
+        error = np.sqrt(contrast.within_nests[0] / imputed[0].plan.copies)
+    return schema.SensitivityRow(
+        correlation=imputed[0].plan.correlation,
+        achieved=np.average([each.copies.achieved for each in imputed], weights=sizes),
+        capped_share=np.average([each.copies.capped_share for each in imputed], weights=sizes),
+        corrected_means=[estimates_of([name], mean, level)[0] for name, mean in corrected if mean],
+        gap=estimates.get("gap"),
+        ratio=estimates.get("ratio"),
+        gap_mcse=error,
+        smallest_gap=False,
+    )

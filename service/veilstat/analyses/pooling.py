@@ -1,0 +1,97 @@
+"""Pooling estimates that were computed elsewhere."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from veilstat.analyses.context import Context
+from veilstat.imputation import pooling
+from veilstat.imputation.pooling import Inference, Pooled
+from veilstat_schemas.base import Estimate, Notice
+from veilstat_schemas.pooling import PooledEstimate, PoolingRequest, PoolingResult
+
+_FEW_DEGREES_OF_FREEDOM = 2
+
+
+def run(request: PoolingRequest, context: Context) -> PoolingResult:
+    estimates, variances = (
+        np.array([np.atleast_1d(entry) for entry in sets], dtype=float)
+        for sets in (request.estimates, request.variances)
+    )
+    complete_df = request.complete_df or np.inf
+    nests = None if request.nests is None else len(set(request.nests))
+    if request.nests is not None and nests is not None:
+        order = np.argsort(request.nests, kind="stable")
+        pooled = pooling.reiter_2008(estimates[order], variances[order], nests).capped(complete_df)
+    elif request.rule == "reiter_2003":
+        pooled = pooling.reiter_2003(estimates, variances).capped(complete_df)
+    else:
+        pooled = pooling.rubin(estimates, variances, complete_df)
+    names = request.names or [f"quantity {number + 1}" for number in range(estimates.shape[1])]
+    return PoolingResult(
+        rule=request.rule,
+        level=request.level,
+        sets=len(estimates),
+        nests=nests,
+        estimates=pooled_estimates(names, pooled, request.level),
+        warnings=pooling_warnings(names, pooled),
+    )
+
+
+def estimates_of(names: Sequence[str], inference: Inference, level: float) -> list[Estimate]:
+    columns = (inference.estimate, inference.se, *inference.interval(level))
+    return [
+        Estimate(name=name, estimate=estimate, se=se, lower=lower, upper=upper)
+        for name, estimate, se, lower, upper in zip(names, *columns, strict=True)
+    ]
+
+
+def pooled_estimates(
+    names: Sequence[str], pooled: Pooled, level: float, group: str | None = None
+) -> list[PooledEstimate]:
+    p_values = pooled.p_value
+    return [
+        PooledEstimate(
+            **estimate.model_dump(),
+            df=pooled.df[index],
+            p_value=p_values[index],
+            within=pooled.within[index],
+            between=pooled.between[index],
+            within_nests=None if pooled.within_nests is None else pooled.within_nests[index],
+            group=group,
+        )
+        for index, estimate in enumerate(estimates_of(names, pooled, level))
+    ]
+
+
+def pooling_warnings(names: Sequence[str], pooled: Pooled) -> list[Notice]:
+    checks = [
+        (
+            "variance_not_positive",
+            np.zeros(len(names), bool) if pooled.fallback is None else pooled.fallback,
+            "The two-stage variance was not positive for {}, so the variance between nests took "
+            "its place. The interval errs on the wide side. More nests and copies make this rare.",
+        ),
+        (
+            "few_degrees_of_freedom",
+            pooled.df < _FEW_DEGREES_OF_FREEDOM,
+            "There are under 2 degrees of freedom for {}, so the interval is very wide, or null. "
+            "Use more completed sets, and check that the rule fits the way they were made.",
+        ),
+        (
+            "no_variance",
+            pooled.variance == 0,
+            "Every set gives the same value with no variance for {}, so the interval has no width "
+            "and a test has no meaning.",
+        ),
+    ]
+    return [
+        Notice(code=code, message=message.format(listed(np.array(names)[found].tolist())))
+        for code, found, message in checks
+        if found.any()
+    ]
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
