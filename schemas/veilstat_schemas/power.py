@@ -32,7 +32,7 @@ class PlannedDesign(Strict):
             refuse(
                 "design_classes",
                 "Power is worked out for a trait that one has or has not.",
-                "Plan for one category against the rest, as a `forced` or `custom` design.",
+                "Plan one category against the rest, as a `forced` or `custom` design.",
                 "design",
             )
         if self.design.nuisance is not None and self.nuisance_rate is None:
@@ -51,7 +51,7 @@ class PrivacyLimit(Strict):
     """How much any one answer may reveal."""
 
     epsilon: Annotated[float, Field(ge=0.01, le=20, strict=True)] | None = None
-    """No answer is more than exp(ε) times as likely with the trait as without it, or the reverse."""
+    """No answer is more than exp(ε) times as likely with the trait as without, or the reverse."""
     p_trait_if_answer: Chance | None = None
     """No answer makes it likelier than this that a person has the trait."""
 

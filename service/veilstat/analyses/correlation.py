@@ -100,7 +100,7 @@ def _echo(
     variable: CorrelatedVariable, answers: Responses | Floats, scores: Scores
 ) -> DesignEcho | None:
     transitions = answers.transitions if isinstance(answers, Responses) else None
-    return variable.design and echo(variable.design, transitions, scores.rate)
+    return None if variable.design is None else echo(variable.design, transitions, scores.rate)
 
 
 def _warnings(found: Correlations, names: list[str], pairs: list[str], rows: int) -> list[Notice]:
@@ -113,7 +113,7 @@ def _warnings(found: Correlations, names: list[str], pairs: list[str], rows: int
         ),
         "boundary": (
             np.array(pairs)[np.abs(estimates) > 1 + 1e-9],
-            "The estimate for {} fell outside -1 to 1 and was moved to the edge. It has no interval "
+            "The estimate for {} fell outside -1 to 1 and is put at the edge. It has no interval "
             "if no correlation fits. Check that each question had its own throw of the device.",
         ),
         "uninformative": (

@@ -211,7 +211,7 @@ def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> li
         ),
         "answer_reveals": (
             [plan for plan in plans if plan.epsilon is None],
-            "With {} some answer shows for certain whether a person has the trait, so ε is infinite "
+            "With {} some answer proves whether a person has the trait, so ε is infinite "
             "and given as null. `disclosure` shows which answer.",
         ),
         "few_answers": (

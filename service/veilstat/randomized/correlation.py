@@ -74,7 +74,7 @@ class _Centred:
     """(rows,), for the true variance as a share of its estimate."""
 
     def moved_covariance(self, other: "_Centred", shares: Floats) -> Floats | float:
-        """(rows,): the influence of this variable's nuisance rate on the correlation's numerator."""
+        """(rows,): the influence of this variable's nuisance rate on the covariance."""
         if self.scores.by_rate is None or self.scores.rate_influence is None:
             return 0.0
         slope = float(shares @ (self.scores.by_rate * other.standard)) / self.sd

@@ -1,0 +1,222 @@
+"""The kind `simulation`."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, logit
+
+from veilstat.analyses.context import Context
+from veilstat.analyses.designs import echo, transitions_of
+from veilstat.errors import FitError, InputError
+from veilstat.numerics.arrays import Bools, Floats
+from veilstat.numerics.profile import critical_value
+from veilstat.randomized.loglinear.batch import EDGE
+from veilstat.randomized.loglinear.model import Model
+from veilstat.randomized.loglinear.quantities import Quantity
+from veilstat.randomized.simulation import (
+    Population,
+    Refits,
+    Study,
+    with_design_rates,
+    with_margins,
+)
+from veilstat.tables.names import quoted
+from veilstat_schemas.base import Notice, choose_seed
+from veilstat_schemas.simulation import (
+    Detection,
+    Recovery,
+    SimulationRequest,
+    SimulationResult,
+    SizeSummary,
+)
+
+_MOST_COST = 1e13
+"""In the operations of `Likelihood.cost`: under ten minutes of one core."""
+_FEW_SURVEYS = 500
+_TIE = 1e-3
+"""Likelihood-ratio statistics are only this precise, and a tie must not count as a rejection."""
+
+
+def run(request: SimulationRequest, context: Context) -> SimulationResult:
+    designs = [transitions_of(design) for design in request.designs]
+    model = Model(designs, request.interactions, request.self_protection)
+    population = _population(request, model)
+    critical = critical_value(request.level) if request.interval == "profile" else None
+    study, sizes = Study(model, population, critical), request.sizes
+    _require_affordable(study, request)
+
+    seed = choose_seed(request.seed)
+    estimates, power, summaries, lost_ends = [], [], [], 0
+    for index, size in enumerate(sizes):
+
+        def progress(share: float, done: int = index) -> None:
+            context.progress((done + share) / len(sizes))
+
+        refits = study.run(size, request.surveys, np.random.default_rng([seed, size]), progress)
+        converged = _converged(refits)
+        summaries.append(SizeSummary(n=size, converged=converged))
+        estimates += _recoveries(request, study, refits, size)
+        power += _detections(request, refits, size)
+        lost_ends += 0 if critical is None else int(np.isnan(refits.ends).any(axis=2).sum())
+    return SimulationResult(
+        estimates=estimates,
+        power=power,
+        sizes=summaries,
+        surveys=request.surveys,
+        questions=request.names,
+        self_protection=request.self_protection,
+        terms=[[request.names[place] for place in term] for term in request.interactions],
+        true_theta=population.theta.tolist(),
+        level=request.level,
+        alpha=request.alpha,
+        interval_method=request.interval,
+        designs=[echo(design, rate=request.truth.nuisance_rate or 0) for design in request.designs],
+        seed=seed,
+        warnings=_warnings(request, summaries, estimates, lost_ends),
+    )
+
+
+def _population(request: SimulationRequest, model: Model) -> Population:
+    truth, traits = request.truth, np.arange(model.questions + 1)
+    if truth.prevalence is not None:
+        by_cell = with_margins(model, truth.prevalence, request.true_odds_ratios)
+    else:
+        given = {tuple(map(int, profile)): p for profile, p in (truth.profiles or {}).items()}
+        by_cell = np.array([given.get(tuple(cell), 0.0) for cell in model.cell_classes.T.tolist()])
+    theta = np.atleast_1d(truth.theta).take(traits, mode="clip")
+    if truth.beta:
+        theta = expit(logit(theta) + truth.beta * traits)
+    return Population(with_design_rates(model, by_cell, truth.nuisance_rate or 0.0), theta)
+
+
+def _require_affordable(study: Study, request: SimulationRequest) -> None:
+    most = int(_MOST_COST / (study.cost * len(request.sizes)))
+    if request.surveys > most:
+        raise InputError(
+            "simulation_too_large",
+            f"A model of this size allows at most {most:,} surveys of each size.",
+            'Ask for fewer surveys, sizes or terms, or set `interval` to "none".',
+            "/surveys",
+        )
+
+
+def _converged(refits: Refits) -> int:
+    figures = np.hstack([refits.estimates, refits.uncorrected, refits.ratios, refits.null_ratios])
+    if np.isnan(figures).any(axis=1).mean() > 0.1:
+        raise FitError(
+            "simulation_not_converged",
+            "In over a tenth of the surveys some fit did not converge.",
+            "Fit a model with fewer terms or simpler self-protection, or use a larger n.",
+        )
+    return int(np.count_nonzero(~np.isnan(refits.estimates[:, 0])))
+
+
+def _name(request: SimulationRequest, quantity: Quantity) -> str:
+    if quantity.kind == "prevalence":
+        question, category = quantity.of
+        classes = request.designs[question].class_names
+        return request.names[question] + (f": {classes[category]}" if len(classes) > 2 else "")
+    if request.self_protection == "two_parameter":
+        return ("theta: no trait", "theta: some trait")[quantity.of[0]]
+    return "theta" + (f": {quantity.of[0]} traits" if request.self_protection != "basic" else "")
+
+
+def _recoveries(
+    request: SimulationRequest, study: Study, refits: Refits, size: int
+) -> list[Recovery]:
+    names, truth = [_name(request, quantity) for quantity in study.quantities], study.truth()
+    prevalences = range(refits.uncorrected.shape[1])
+    found = [
+        _recovery(
+            size,
+            "prevalence" if index in prevalences else "self_protection",
+            name,
+            truth[index],
+            refits.estimates[:, index],
+            refits.ends[:, index],
+        )
+        for index, name in enumerate(names)
+    ]
+    if request.self_protection != "none":
+        found += [
+            _recovery(size, "uncorrected_prevalence", names[i], truth[i], refits.uncorrected[:, i])
+            for i in prevalences
+        ]
+    return found
+
+
+def _recovery(
+    size: int,
+    kind: Literal["prevalence", "self_protection", "uncorrected_prevalence"],
+    name: str,
+    truth: float,
+    estimates: Floats,
+    ends: Floats | None = None,
+) -> Recovery:
+    errors = estimates[~np.isnan(estimates)] - truth
+    coverage = coverage_se = width = np.nan
+    if ends is not None and (known := ~np.isnan(ends.sum(axis=1) + estimates)).any():
+        lower, upper = ends[known].T
+        coverage, coverage_se = _share((lower <= truth + 10 * EDGE) & (truth - 10 * EDGE <= upper))
+        width = (upper - lower).mean()
+    return Recovery(
+        n=size,
+        kind=kind,
+        name=name,
+        truth=truth,
+        mean=truth + errors.mean(),
+        bias=errors.mean(),
+        sd=errors.std(ddof=1),
+        rmse=np.sqrt((errors**2).mean()),
+        coverage=coverage,
+        coverage_se=coverage_se,
+        mean_width=width,
+    )
+
+
+def _share(events: Bools) -> tuple[float, float]:
+    share = float(events.mean())
+    return share, (share * (1 - share) / len(events)) ** 0.5
+
+
+def _detections(request: SimulationRequest, refits: Refits, size: int) -> list[Detection]:
+    found = []
+    for step, (ratios, null) in enumerate(zip(refits.ratios.T, refits.null_ratios.T, strict=True)):
+        critical = float(np.nanquantile(null, 1 - request.alpha, method="higher"))
+        power, power_se = _share(ratios[~np.isnan(ratios)] > critical + _TIE)
+        found.append(
+            Detection(
+                n=size,
+                parameter="beta" if step else "theta",
+                null="basic" if step else "none",
+                alternative=request.self_protection if step else "basic",
+                power=power,
+                power_se=power_se,
+                critical_value=critical,
+            )
+        )
+    return found
+
+
+def _warnings(
+    request: SimulationRequest, sizes: list[SizeSummary], estimates: list[Recovery], lost_ends: int
+) -> list[Notice]:
+    failed = sum(request.surveys - size.converged for size in sizes)
+    short = [
+        each.name
+        for each in estimates
+        if each.coverage is not None
+        and each.coverage + 3 * (each.coverage_se or 0) < request.level - 0.02
+    ]
+    messages = {
+        "refits_left_out": (failed or lost_ends)
+        and f"Fits that did not converge ({failed:,}) and intervals without an end ({lost_ends:,}) "
+        "are left out of the figures.",
+        "low_coverage": short
+        and f"Intervals miss the truth too often for {quoted(list(dict.fromkeys(short)))}. The "
+        "fitted model may lack terms, or a kind of self-protection, that the truth has.",
+        "few_surveys": request.surveys < _FEW_SURVEYS
+        and f"With under {_FEW_SURVEYS} surveys, coverage and power are rough. Use more for a "
+        "figure to publish.",
+    }
+    return [Notice(code=code, message=text) for code, text in messages.items() if text]
