@@ -1,0 +1,114 @@
+"""What a regression gives."""
+
+from typing import Literal
+
+from veilstat_schemas.analysis import AnalysisResult
+from veilstat_schemas.base import Estimate, Number, Output
+from veilstat_schemas.data import RowCount
+from veilstat_schemas.designs import DesignEcho
+from veilstat_schemas.sampling import SamplingSummary
+
+Link = Literal["logit", "probit", "cloglog"]
+SelfProtection = Literal["none", "basic", "two_parameter", "multiple_parameter"]
+Model = Literal[
+    "binary", "multinomial", "loglinear", "random_intercept", "linear_outcome", "logistic_outcome"
+]
+
+
+class Quantity(Estimate):
+    """An estimate that names its interval. A null end is unbounded, and a warning says so."""
+
+    interval: Literal["wald", "profile"]
+    """Wald's is on the logit scale for a share, and on the log scale for a ratio or an SD."""
+
+
+class Coefficient(Quantity):
+    equation: str | None
+    """The class or question that it belongs to, where there are several."""
+    term: str | None
+    """The predictor that it comes from. Null for an intercept."""
+    p_value: Number
+    """Of Wald's test that the coefficient is 0, or the odds ratio 1."""
+
+
+class MarginalEffect(Quantity):
+    """The mean change in `of` when a predictor changes for every respondent."""
+
+    of: str
+    """A name from `prevalence` or `noncompliance`, or the outcome's column."""
+    term: str
+    change: Literal["slope", "difference"]
+    """A slope is per unit. A difference is from the reference level, or from 0 to 1."""
+    p_value: Number
+
+
+class Prediction(Quantity):
+    """The mean of `of` if every respondent had the values `at`."""
+
+    of: str
+    at: dict[str, bool | float | str]
+
+
+class TermTest(Output):
+    """A likelihood-ratio test of a term, after all terms that do not contain it."""
+
+    part: Literal["trait", "noncompliance", "outcome"]
+    term: str
+    statistic: Number
+    df: int
+    p_value: Number
+    method: Literal["likelihood_ratio", "rao_scott"]
+    """With a sampling design, the statistic is over its mean design effect and referred to F."""
+
+
+class Search(Output):
+    """How the maximum was found. The starts are fixed, so a fit needs no seed to be repeated."""
+
+    starts: int
+    other_maxima: list[float]
+    """The log-likelihoods of the next highest local maxima."""
+
+
+class RegressionResult(AnalysisResult):
+    model: Model
+    link: Link
+    """The trait's link."""
+    self_protection: SelfProtection
+    n: int
+    """The rows in the likelihood: respondents, or with a random intercept their answers."""
+    people: int
+    log_likelihood: float
+    """With weights, the weighted sum at weights of mean 1."""
+    aic: Number
+    """Null with weights, as is `bic`."""
+    bic: Number
+    coefficients: list[Coefficient]
+    """The intercept and then the predictors, of the trait, or else of the outcome."""
+    odds_ratios: list[Coefficient]
+    """For each of `coefficients` that is a logit's slope."""
+    trait_coefficients: list[Coefficient]
+    """With an outcome, the regression of the true status."""
+    noncompliance_coefficients: list[Coefficient]
+    """The logistic regression of the rate in `noncompliance`."""
+    associations: list[Coefficient]
+    """In a log-linear model, the log odds ratio of each pair of traits, given all else."""
+    variation: list[Quantity]
+    """`random_intercept_sd` and `intraclass_correlation`, or `residual_sd`."""
+    prevalence: list[Quantity]
+    """The mean over the sample, for the trait or for each class or question."""
+    noncompliance: list[Quantity]
+    """The mean rate of honesty, one-sayers, cheaters, harmless yeses or self-protection."""
+    marginal_effects: list[MarginalEffect]
+    predictions: list[Prediction]
+    tests: list[TermTest]
+    reference_levels: dict[str, str]
+    standard_errors: Literal["observed_information", "sandwich"]
+    level: float
+    boundary: bool
+    """Whether a fitted chance, or the random intercept's SD, is at the end of its range."""
+    identified: bool
+    search: Search
+    designs: list[DesignEcho]
+    """One, or as many as the request lists."""
+    sampling: SamplingSummary | None
+    rows: RowCount

@@ -1,0 +1,219 @@
+"""Fit a regression and report on it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from veilstat.errors import FitError
+from veilstat.numerics.arrays import Progress, no_progress
+from veilstat.numerics.model_matrix import Column
+from veilstat.numerics.profile import linear
+from veilstat.randomized.regression.diagnosis import Finding, diagnose
+from veilstat.randomized.regression.effects import Effect, Predictor, Setting
+from veilstat.randomized.regression.emissions import SMALLEST_LOG_SD
+from veilstat.randomized.regression.intervals import Inference, Inferred
+from veilstat.randomized.regression.models import Model, Problem, build_model
+from veilstat.randomized.regression.parts import Role
+from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
+from veilstat.randomized.regression.search import Found, refit, search
+from veilstat.randomized.regression.term_tests import TermTest, fit_submodels, term_tests
+from veilstat.randomized.regression.uncertainty import Uncertainty
+
+_QUADRATURE_ERROR = 1e-4
+_MOST_NODES = 1000
+_NO_SD = 1e-2
+_LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    role: Role
+    equation: str
+    column: Column
+    inferred: Inferred
+
+    @property
+    def name(self) -> str:
+        if self.role in ("association", "rate_slope"):
+            return self.equation
+        return f"{self.equation}: {self.column.name}" if self.equation else self.column.name
+
+
+@dataclass(frozen=True)
+class Regression:
+    log_likelihood: float
+    parameter_count: int
+    coefficients: list[Coefficient]
+    variation: dict[str, Inferred]
+    prevalence: dict[str, Inferred]
+    rate: Inferred | None
+    effects: list[Effect]
+    predictions: dict[str, list[Inferred]]
+    """For each target, at each setting."""
+    tests: list[TermTest]
+    findings: list[Finding]
+    starts: int
+    other_maxima: list[float]
+
+    @property
+    def without_variation(self) -> bool:
+        """Whether there is a random intercept whose SD is estimated at 0."""
+        sd = self.variation.get("random_intercept_sd")
+        return sd is not None and sd.estimate == 0
+
+
+def fit_regression(
+    problem: Problem,
+    *,
+    level: float = 0.95,
+    intervals: str = "auto",
+    settings: Sequence[Setting] = (),
+    tests: bool = False,
+    progress: Progress = no_progress,
+) -> Regression:
+    model = build_model(problem)
+    progress(0.1)
+    model, found = _settled(model, search(model.likelihood, model.start))
+    progress(0.3)
+    tested = []
+    if tests:
+        submodels = fit_submodels(model, found, lambda share: progress(0.3 + 0.4 * share))
+        # A smaller model that fits better has found a maximum that the search missed.
+        higher = [m.parameters for m in submodels.values() if m.top.value[0] > found.best.value[0]]
+        if higher:
+            model, found = _settled(model, refit(model.likelihood, found, np.array(higher)))
+        tested = term_tests(model, found, submodels)
+
+    uncertainty = Uncertainty.at(model.likelihood, found.best, problem.sample)
+    inference = Inference(model, found, uncertainty, level, intervals)
+    findings = diagnose(model, inference.parameters, uncertainty)
+    coefficients = _coefficients(inference, findings)
+    progress(0.8)
+    predictors = [Predictor(inference, target) for target in model.targets]
+    rivals = found.maxima[1:]
+    return Regression(
+        log_likelihood=float(found.best.value[0]),
+        parameter_count=len(model.start),
+        coefficients=coefficients,
+        variation=_variation(inference),
+        prevalence={p.target.name: p.mean() for p in predictors if p.target.role == "trait"},
+        rate=next((p.mean() for p in predictors if p.target.role == "rate"), None),
+        effects=[effect for p in predictors for effect in p.marginal_effects()],
+        predictions={
+            p.target.name: p.predictions(settings) for p in predictors if p.target.role != "rate"
+        },
+        tests=tested,
+        findings=findings,
+        starts=found.starts,
+        other_maxima=rivals.value[rivals.converged].tolist(),
+    )
+
+
+def _settled(model: Model, found: Found) -> tuple[Model, Found]:
+    """With the quadrature, if any, fine enough. Raises FitError unless the fit converged."""
+    likelihood = model.likelihood
+    while isinstance(likelihood, RandomIntercept):
+        finer, top = likelihood.finer(), found.best
+        error = abs(finer.values(top.parameters)[0] - top.value[0])
+        if error < _QUADRATURE_ERROR + 1e-9 * abs(top.value[0]):
+            _require_finite_sd(top.parameters[0, likelihood.sd])
+            if top.parameters[0, likelihood.sd] < 0:
+                found.maxima.parameters[:, likelihood.sd] *= -1
+                found = refit(likelihood, found)
+            break
+        if len(finer.grid.nodes) > _MOST_NODES:
+            raise FitError(
+                "quadrature_failed",
+                "The integral over the random intercept could not be made accurate.",
+                "With so many answers of each person, use the person as a predictor or as "
+                "`clusters` instead.",
+                "/random_intercept",
+            )
+        likelihood, found = finer, refit(finer, found)
+    log_sd = model.parts.get("log_sd")
+    if log_sd and found.best.parameters[0, log_sd.span.start] < SMALLEST_LOG_SD + 2:
+        raise FitError(
+            "exact_fit",
+            "The predictors and the true status give the outcome exactly, so the likelihood of a "
+            "linear model has no maximum.",
+            "Use the `logistic` family for a yes or no outcome, or remove the predictor that "
+            "repeats the outcome.",
+            "/outcome",
+        )
+    if not found.best.converged[0]:
+        raise FitError(
+            "not_converged",
+            "The search did not reach a maximum of the likelihood.",
+            "Use fewer predictors, merge rare categories, and check for extreme values.",
+            "/predictors",
+        )
+    return replace(model, likelihood=likelihood), found
+
+
+def _require_finite_sd(sd: float) -> None:
+    if abs(sd) > 0.9 * LARGEST_SD:
+        raise FitError(
+            "random_intercept_unbounded",
+            "The answers fit best if each person's true status is all but the same on every "
+            "question, so the random intercept's SD and the coefficients have no finite estimate.",
+            "Leave out `random_intercept`. In long data, name the person in `clusters`.",
+            "/random_intercept",
+        )
+
+
+def _coefficients(inference: Inference, findings: Sequence[Finding]) -> list[Coefficient]:
+    size = len(inference.parameters)
+    parts = [part for role, part in inference.model.parts.items() if role not in ("sd", "log_sd")]
+    labels = [
+        (part, equation, column)
+        for part in parts
+        for equation in part.equations
+        for column in part.coding.columns
+    ]
+    # Where a chance is 0 or 1 for everybody, any slope fits as well as any other.
+    stuck = {(f.role, f.equation) for f in findings if f.cause in ("at_zero", "at_one")}
+    inferred = inference.of_contrasts(
+        np.vstack([part.contrasts(size).reshape(-1, size) for part in parts]),
+        np.array([0.0 if column.term else part.origin for part, _, column in labels]),
+        np.array([(p.role, e) in stuck and len(p.coding.columns) > 1 for p, e, _ in labels]),
+    )
+    return [
+        Coefficient(part.role, equation, column, each)
+        for (part, equation, column), each in zip(labels, inferred, strict=True)
+    ]
+
+
+def _variation(inference: Inference) -> dict[str, Inferred]:
+    parts, size = inference.model.parts, len(inference.parameters)
+    if "log_sd" in parts:
+        offset = math.log(parts["outcome"].unit)
+        (log_sd,) = inference.of_contrasts(parts["log_sd"].contrasts(size)[0], offset)
+        return {"residual_sd": log_sd.mapped(np.exp, math.exp(log_sd.estimate))}
+    if "sd" not in parts:
+        return {}
+    sd, latent = _random_intercept_sd(inference), _LATENT_VARIANCE[inference.model.problem.link]
+    correlation = sd.mapped(
+        lambda value: 1 - latent / (value**2 + latent),
+        2 * sd.estimate * latent / (sd.estimate**2 + latent) ** 2,
+    )
+    return {"random_intercept_sd": sd, "intraclass_correlation": correlation}
+
+
+def _random_intercept_sd(inference: Inference) -> Inferred:
+    """Wald's interval where the SD is well clear of 0, and otherwise the profile's."""
+    part, uncertainty = inference.model.parts["sd"], inference.uncertainty
+    contrast = part.contrasts(len(inference.parameters))[0]
+    sd, error = inference.parameters[part.span.start], uncertainty.standard_errors(contrast)[0]
+    free = uncertainty.free(contrast)[0]
+    clear = error < 0.25 * sd or (inference.method == "wald" and sd > _NO_SD)
+    if clear and not free and inference.method != "profile":
+        ratio = np.exp(min(inference.quantile * error / sd, 700))
+        return Inferred(sd, error, sd / ratio, sd * ratio, False)
+    # The likelihood is even in the SD, so a search that starts at 0 would not move.
+    start = inference.parameters + max(0.3 - sd, 0) * contrast[0]
+    ends = inference.profile(linear(contrast), contrast, (0.0, LARGEST_SD / 2), start=start)[:, 0]
+    if free or sd < _NO_SD:
+        sd, error = (0.0 if sd < _NO_SD else np.nan), np.nan
+    return Inferred(sd, error, max(ends[0], 0), ends[1], True)

@@ -1,0 +1,201 @@
+"""P(true state | linear predictors), as expectations with their derivatives."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import ndtr
+
+from veilstat.numerics.arrays import Floats
+
+SKIPPED: Floats = np.empty(0)
+"""Stands for a derivative beyond the order that was asked for."""
+
+# Tails are cut at e^-200, so that their squares and reciprocals stay finite.
+_TAIL = 200.0
+
+
+class Jet(NamedTuple):
+    """A function of M linear predictors, at a batch of points, with its derivatives in them."""
+
+    value: Floats
+    """(..., batch, rows)"""
+    first: Floats = SKIPPED
+    """(M, ..., batch, rows)"""
+    second: Floats = SKIPPED
+    """(M, M, ..., batch, rows)"""
+    log_scale: Floats | None = None
+    """(batch, rows): all three were divided by exp(log_scale), to keep them from underflowing."""
+
+
+Expectation = Callable[[Floats, int], Jet]
+"""Takes a value for each true state (states, batch, rows) and an order, and gives their mean."""
+
+
+class Trait(Protocol):
+    @property
+    def size(self) -> int:
+        """The linear predictors that it takes."""
+
+    @property
+    def width(self) -> int:
+        """Roughly how many numbers it holds for a row, to size the blocks of rows."""
+
+    def at(self, predictors: Floats, order: int) -> Expectation:
+        """For linear predictors (size, batch, rows), with derivatives up to `order`."""
+
+
+Curve = tuple[Floats, Floats, Floats, Floats]
+"""1 - F, F, F' and F''. Both tails are kept, since 1 - F loses its digits by subtraction."""
+
+
+def logit(predictor: Floats, order: int) -> Curve:
+    odds = np.exp(predictor.clip(-_TAIL, _TAIL))
+    no = 1 / (1 + odds)
+    yes = np.multiply(odds, no, out=odds)
+    density = yes * no if order else SKIPPED
+    return no, yes, density, density * (no - yes) if order > 1 else SKIPPED
+
+
+def probit(predictor: Floats, order: int) -> Curve:
+    predictor = predictor.clip(-math.sqrt(2 * _TAIL), math.sqrt(2 * _TAIL))
+    tail, positive = ndtr(-np.abs(predictor)), predictor > 0
+    no, yes = np.where(positive, tail, 1 - tail), np.where(positive, 1 - tail, tail)
+    density = np.exp(-0.5 * predictor**2) / math.sqrt(2 * math.pi) if order else SKIPPED
+    return no, yes, density, -predictor * density if order > 1 else SKIPPED
+
+
+def cloglog(predictor: Floats, order: int) -> Curve:
+    hazard = np.exp(predictor.clip(-_TAIL, math.log(_TAIL)))
+    no = np.exp(-hazard)
+    density = hazard * no if order else SKIPPED
+    return no, -np.expm1(-hazard), density, density * (1 - hazard) if order > 1 else SKIPPED
+
+
+LINKS = {"logit": logit, "probit": probit, "cloglog": cloglog}
+
+
+@dataclass(frozen=True)
+class Binary:
+    """Two states, the second with chance F(η)."""
+
+    link: str
+    size = 1
+    width = 1
+
+    def at(self, predictors: Floats, order: int) -> Expectation:
+        no, yes, density, bend = LINKS[self.link](predictors[0], order)
+
+        def expect(values: Floats, order: int) -> Jet:
+            gap = values[1] - values[0]
+            mean = values[0] * no
+            mean += values[1] * yes
+            return Jet(
+                mean,
+                (gap * density)[None] if order else SKIPPED,
+                (gap * bend)[None, None] if order > 1 else SKIPPED,
+            )
+
+        return expect
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """P(state) ∝ exp(features[:, state] · η): a multinomial or a log-linear model."""
+
+    features: Floats
+    """(size, states)"""
+
+    @property
+    def size(self) -> int:
+        return len(self.features)
+
+    @property
+    def width(self) -> int:
+        return self.size**2 + self.features.shape[1]
+
+    @cached_property
+    def _products(self) -> Floats:
+        return self.features[:, None] * self.features
+
+    def at(self, predictors: Floats, order: int) -> Expectation:
+        logits = np.tensordot(self.features.T, predictors, 1)
+        chances = np.exp(np.maximum(logits - logits.max(axis=0), -_TAIL))
+        chances /= chances.sum(axis=0)
+        centre = np.tensordot(self.features, chances, 1) if order > 1 else SKIPPED
+
+        def expect(values: Floats, order: int) -> Jet:
+            mean = (chances * values).sum(axis=0)
+            if not order:
+                return Jet(mean)
+            deviations = chances * (values - mean)
+            first = np.tensordot(self.features, deviations, 1)
+            if order == 1:
+                return Jet(mean, first)
+            second = np.tensordot(self._products, deviations, 1)
+            shift = centre[:, None] * first
+            second -= shift
+            second -= shift.swapaxes(0, 1)
+            return Jet(mean, first, second)
+
+        return expect
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The trapezoid rule for a standard normal variable: `nodes` and `weights` are (nodes,).
+
+    For smooth integrands its error falls exponentially, as that of Gauss-Hermite does, and it needs
+    far fewer nodes where the integrand is steep or narrow.
+    """
+
+    spacing: float
+
+    @cached_property
+    def nodes(self) -> Floats:
+        # A finer grid also reaches further, so that comparing two grids tests the tails too.
+        steps = math.ceil((5 - math.log(self.spacing / 0.75)) / self.spacing)
+        return self.spacing * np.arange(-steps, steps + 1.0)
+
+    @cached_property
+    def weights(self) -> Floats:
+        density = np.exp(-0.5 * self.nodes**2)
+        weights: Floats = density / density.sum()
+        return weights
+
+    @cached_property
+    def powers(self) -> Floats:
+        """(3, nodes): 1, the node and its square."""
+        return self.nodes ** np.arange(3)[:, None]
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """A binary trait averaged over a normal random intercept, whose SD is the second predictor."""
+
+    link: str
+    size = 2
+    width = 8
+
+    def at(self, predictors: Floats, order: int) -> Expectation:
+        sd = float(np.abs(predictors[1]).max())
+        grid = Grid(0.7 / min(max(sd, 1), 50))
+        at_nodes = predictors[0][:, None] + predictors[1][:, None] * grid.nodes[:, None]
+        no, yes, density, bend = LINKS[self.link](at_nodes, order)
+        moments = grid.powers * grid.weights
+        no, yes = grid.weights @ no, grid.weights @ yes
+        first = (moments[:2] @ density).swapaxes(0, 1) if order else SKIPPED
+        second = (moments @ bend).swapaxes(0, 1)[[[0, 1], [1, 2]]] if order > 1 else SKIPPED
+
+        def expect(values: Floats, order: int) -> Jet:
+            gap = values[1] - values[0]
+            return Jet(
+                values[0] * no + values[1] * yes,
+                gap * first if order else SKIPPED,
+                gap * second if order > 1 else SKIPPED,
+            )
+
+        return expect

@@ -1,0 +1,113 @@
+"""The covariance at a maximum, and the directions in which the likelihood is flat there."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from veilstat.numerics.arrays import Bools, Floats
+from veilstat.numerics.newton import Maximum
+from veilstat.numerics.survey import Sample
+from veilstat.randomized.regression.likelihood import Likelihood
+
+# With less information than this, a linear predictor's standard error is over 10.
+_WEAK = 1e-2
+_PROBE_DROP = 0.005
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Gradients are (quantities, p), in the working parameters."""
+
+    flat: Floats
+    """(p, flat directions), orthonormal: the data does not say where the maximum lies in them."""
+    inverse: Floats
+    """(p, p): the inverse of the information, in the other directions."""
+    sample: Sample | None
+    scores: Floats | None
+    """(people, p), with a sampling design."""
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, top: Maximum, sample: Sample | None) -> "Uncertainty":
+        curvature, axes = np.linalg.eigh(top.information[0])
+        flat = curvature < _WEAK
+        if flat.any():
+            flat[flat] = ~_quadratic(likelihood, top, curvature[flat], axes[:, flat])
+        inverse = axes[:, ~flat] / curvature[~flat] @ axes[:, ~flat].T
+        scores = None if sample is None else likelihood.scores(top.parameters[0])
+        return cls(axes[:, flat], inverse, sample, scores)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """(p, p): the inverse information, or with a sampling design the sandwich."""
+        if self.sample is None or self.scores is None:
+            return self.inverse
+        return self.inverse @ self.sample.covariance(self.scores) @ self.inverse
+
+    def standard_errors(self, gradients: Floats) -> Floats:
+        return np.sqrt(np.maximum(_forms(gradients, self.covariance), 0))
+
+    def standard_error_of_mean(self, gradient: Floats, deviations: Floats) -> float:
+        """Of a sample mean of predictions, which also varies with the predictors that were drawn.
+
+        `deviations` (people,) are what each adds to that mean, before weighting. They sum to 0.
+        """
+        if self.sample is None or self.scores is None:
+            return float(
+                np.sqrt(max(gradient @ self.inverse @ gradient, 0) + deviations @ deviations)
+            )
+        influence = self.scores @ (self.inverse @ gradient) + deviations
+        return float(np.sqrt(self.sample.covariance(influence[:, None])[0, 0]))
+
+    def free(self, gradients: Floats) -> Bools:
+        """Which quantities change in a flat direction, and so have no estimate."""
+        drift = ((gradients @ self.flat) ** 2).sum(axis=1)
+        return np.greater(drift, 1e-6 * np.abs(_forms(gradients, self.inverse)))
+
+    def design_effects(self, gradients: Floats) -> Floats:
+        """The variance over the model's own. Where there is none, the parameters' mean ratio."""
+        if self.sample is None:
+            return np.ones(len(gradients))
+        own = _forms(gradients, self.inverse)
+        usable = ~self.free(gradients) & (own > 1e-200)
+        effects = np.full(len(gradients), self.mean_design_effect)
+        np.divide(_forms(gradients, self.covariance), own, out=effects, where=usable)
+        return np.maximum(effects, 1e-6)
+
+    @cached_property
+    def mean_design_effect(self) -> float:
+        """With no regular direction to take it from, Kish's effect of the weights."""
+        if self.sample is None:
+            return 1.0
+        regular = len(self.inverse) - self.flat.shape[1]
+        if not regular:
+            return float(np.mean(self.sample.weights**2))
+        return float(np.trace(np.linalg.pinv(self.inverse) @ self.covariance)) / regular
+
+    def quantile(self, level: float) -> float:
+        """Of the normal distribution, or with a sampling design of Student's."""
+        if self.sample is None:
+            return float(ndtri(0.5 + level / 2))
+        return float(stdtrit(self.sample.degrees_of_freedom, 0.5 + level / 2))
+
+    def p_values(self, estimates: Floats, standard_errors: Floats) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            below = -np.abs(estimates / standard_errors)
+        tail = ndtr(below) if self.sample is None else stdtr(self.sample.degrees_of_freedom, below)
+        return np.asarray(2 * tail)
+
+
+def _forms(gradients: Floats, matrix: Floats) -> Floats:
+    return np.asarray(((gradients @ matrix) * gradients).sum(axis=1))
+
+
+def _quadratic(likelihood: Likelihood, top: Maximum, curvature: Floats, axes: Floats) -> Bools:
+    """Whether the likelihood falls on both sides of each axis as its curvature promises.
+
+    Little information may only mean an awkward scale, as when one outlier dwarfs a predictor.
+    """
+    steps = axes.T * np.sqrt(2 * _PROBE_DROP / np.maximum(curvature, 1e-20))[:, None]
+    drops = top.value[0] - likelihood.values(top.parameters[0] + np.vstack([steps, -steps]))
+    as_promised = (drops > _PROBE_DROP / 2) & (drops < 2 * _PROBE_DROP)
+    return np.asarray(as_promised.reshape(2, -1).all(axis=0) & (curvature > 0))

@@ -1,0 +1,87 @@
+"""Every analytic derivative against central differences."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from benchmarks import regression_cases as cases
+from veilstat.analyses.regression.reading import read
+from veilstat.numerics.arrays import Categorical
+from veilstat.randomized.regression.averages import Averager
+from veilstat.randomized.regression.models import build_model
+from veilstat.tables.packed import pack_columns
+from veilstat.tables.table import Table
+from veilstat_schemas.regression import RegressionRequest
+
+CURVED = ["x", {"column": "x", "power": 2}, "group", {"interaction": ["x", "group"]}]
+LIE_DETECTOR = {"type": "lie_detector", "group": "group", "p_sensitive": {"a": 0.2, "b": 0.8}}
+MODELS = {
+    "logit": (cases.binary, {}),
+    "probit": (cases.binary, {"link": "probit"}),
+    "cloglog": (cases.binary, {"link": "cloglog"}),
+    "one_sayers": (cases.one_sayers, {}),
+    "multinomial": (cases.multinomial, {"self_protection": "basic"}),
+    "basic": (partial(cases.self_protection, questions=3), {}),
+    "multiple": (
+        partial(cases.self_protection, questions=3),
+        {"self_protection": "multiple_parameter"},
+    ),
+    "intercept": (cases.random_intercept, {"link": "probit"}),
+    "intercept_protection": (partial(cases.random_intercept, protection=True), {}),
+    "intercept_honesty": (
+        cases.random_intercept,
+        {"design": LIE_DETECTOR, "noncompliance_predictors": ["male"]},
+    ),
+    "linear": (cases.outcome, {"predictors": [*CURVED, {"interaction": ["answer", "x"]}]}),
+    "logistic_honesty": (partial(cases.outcome, family="logistic"), {"design": LIE_DETECTOR}),
+}
+
+
+@pytest.fixture(params=MODELS)
+def point(request):
+    """A weighted model of each kind, and parameters with nothing special about them."""
+    rng = np.random.default_rng(3)
+    simulate, changes = MODELS[request.param]
+    case = simulate(rng, 60)
+    columns = case.columns | {"group": rng.choice(["a", "b"], 60), "w": rng.uniform(1, 3, 60)}
+    fields = {"data": {"dataset_id": "d"}, "response": "answer", "design": cases.FORCED}
+    fields |= case.fields | {"predictors": CURVED, "weights": "w", "at": []} | changes
+    asked = RegressionRequest(**fields)
+    model = build_model(
+        read(asked, Table(asked.inputs()[0], pack_columns(columns).columns)).problem
+    )
+    return model, model.start + 0.2 * rng.normal(size=len(model.start))
+
+
+def differences(function, parameters):
+    steps = 1e-5 * np.eye(len(parameters))
+    return np.array([function(parameters + h) - function(parameters - h) for h in steps]).T / 2e-5
+
+
+def test_the_likelihood(point):
+    model, parameters = point
+    likelihood = model.likelihood
+    value, gradient, information = likelihood(np.array([model.start, parameters]), np.arange(2))
+    assert value[1] == pytest.approx(likelihood.values(parameters[None])[0])
+    slope = differences(lambda p: likelihood.values(p[None])[0], parameters)
+    assert gradient[1] == pytest.approx(slope, abs=1e-6)
+    bend = differences(lambda p: likelihood(p[None], np.arange(1))[1][0], parameters)
+    assert information[1] == pytest.approx(-bend, abs=1e-6)
+    assert model.problem.weights @ likelihood.scores(parameters) == pytest.approx(gradient[1])
+
+
+def test_the_means_of_predictions(point):
+    model, parameters = point
+    settings = {"x": np.array([-1.0, 2.0]), "group": Categorical(np.array([1, 0]), ("a", "b"))}
+    for target in model.targets:
+        averager = Averager(target.mixture, np.full(target.mixture.rows, 1 / target.mixture.rows))
+        means = [
+            lambda p, averager=averager: averager.by_row(p)[0],
+            partial(averager.at, settings=settings, roles=model.parts),
+        ]
+        if target.role != "rate":
+            means.append(partial(averager.slopes, names=["x"], role=target.role))
+        for mean in means:
+            numeric = differences(lambda p, mean=mean: mean(p).values, parameters)
+            assert mean(parameters).gradients == pytest.approx(numeric, abs=1e-6)
