@@ -5,10 +5,12 @@ job does. These go through the buffers.
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 
@@ -48,11 +50,11 @@ def where(array: pa.Array, kept: Bools) -> pa.Array:
 
 
 def to_floats(array: pa.Array) -> Floats:
-    return np.from_dlpack(pc.cast(array, pa.float64()))
+    return cast(Floats, np.from_dlpack(pc.cast(array, pa.float64())))
 
 
 def to_ints(array: pa.Array) -> Ints:
-    return np.from_dlpack(array)
+    return cast(Ints, np.from_dlpack(array))
 
 
 def to_bools(array: pa.Array) -> Bools:
@@ -62,6 +64,13 @@ def to_bools(array: pa.Array) -> Bools:
 def matches(texts: pa.Array, pattern: str) -> Bools:
     """Which texts are, as a whole, of that RE2 pattern."""
     return to_bools(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+
+
+def matches_among(texts: pa.Array, among: Bools, pattern: str) -> Bools:
+    found = among.copy()
+    if among.any():
+        found[among] = matches(where(texts, among), pattern)
+    return found
 
 
 def trimmed(texts: pa.Array) -> pa.Array:
@@ -83,8 +92,18 @@ def lengths(texts: pa.Array) -> Ints:
 
 def joined(texts: pa.Array) -> bytes:
     """The texts' UTF-8, end to end."""
-    if not len(texts):
-        return b""
+    offsets, text = _layout(texts)
+    return text[offsets[0] : offsets[-1]].tobytes()
+
+
+def byte_at(texts: pa.Array, place: int) -> NDArray[np.uint8]:
+    """That byte of each text, counted as Python does. Any byte where the text is too short."""
+    offsets, text = _layout(texts)
+    return text.take((offsets[1:] if place < 0 else offsets[:-1]) + place, mode="clip")
+
+
+def _layout(texts: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Where each text starts and the last one ends, and the bytes that they are in."""
     _, offsets, text = texts.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
-    return bytes(text[start:end]) if end > start else b""
+    starts = np.frombuffer(offsets or bytes(4), np.int32)[texts.offset :][: len(texts) + 1]
+    return starts, np.frombuffer(text or b"\0", np.uint8)

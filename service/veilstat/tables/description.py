@@ -26,8 +26,10 @@ def describe(name: str, column: Column, label: str | None = None) -> ColumnDescr
             shown = sizes >= LEAST_ROWS_SHOWN
             levels = [level for level, show in zip(categories.levels, shown, strict=True) if show]
             rare_levels = int((~shown).sum())
-            if values.kind in ("yes_no", "categories"):
-                column_type = "yes_no" if values.kind == "yes_no" else "category"
+            if values.kind == "yes_no":
+                column_type = "yes_no"
+            elif values.kind == "categories" and (column.labels or sizes.max() > 1):
+                column_type = "category"
     if column.codes is not None and absent.any():
         absent = absent[column.codes]
     labels = list(column.labels.items())[:_MOST_LABELS]

@@ -1,6 +1,7 @@
 """An uploaded file to a packed table. The format is told from the content."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import replace
 
 import charset_normalizer
@@ -89,17 +90,20 @@ def _read(content: bytes, options: ReadOptions, unzip: bool = True) -> RawTable:
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    # A threshold of 1 keeps a table that does not read like prose from being taken for noise.
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=encodings, threshold=1, preemptive_behaviour=False
-    ).best()
+    # The library ranks by likeness to prose, which a table lacks. So it only says which encodings
+    # fit, and cp1252, which fits nearly anything, comes last.
+    fitting = charset_normalizer.from_bytes(
+        content, cp_isolation=encodings, threshold=np.inf, preemptive_behaviour=False
+    )
+    match = min(fitting, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise UnsupportedError(
             "unknown_encoding",
             f"The file is not text in {quoted(encodings)}. It may be binary, or cut short.",
             "Save it as CSV in UTF-8, or upload with `encoding` set to a name such as cp1251.",
         )
-    return str(match).removeprefix("\ufeff").encode()
+    text = content if match.encoding == "utf_8" else str(match).encode()
+    return text.removeprefix(BOM_UTF8)
 
 
 def _unsupported(what: str) -> UnsupportedError:

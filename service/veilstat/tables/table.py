@@ -123,18 +123,19 @@ class Table:
     def profiles(self, name: str, questions: int | None = None) -> Categorical:
         """Profiles such as "0010", with a digit for each question.
 
-        Spreadsheets turn 0010 into 10, so plain numbers get their zeros back: up to `questions`,
-        or else to the longest profile. "NNYN" and "0 0 1 0" are read too.
+        Spreadsheets turn 0010 into 10, so plain numbers get their zeros back, up to the
+        longest profile. "NNYN" and "0 0 1 0" are read too.
         """
         values = self._declared(name, common=False)
         by_value = values.categories()
         digits = [re.sub(r"[\s,;|()\[\]'_]|(?<=\w)-", "", level) for level in by_value.levels]
         digits = [profile.upper().translate(str.maketrans("NY", "01")) for profile in digits]
-        width = questions or max(map(len, digits), default=0)
+        longest = max(map(len, digits), default=0)
+        width = questions or longest
         # Where some zeros have survived, a short profile is a slip.
         if not (values.worded & ~np.isnan(values.numbers)).any():
             for place in np.unique(by_value.codes[values.present & ~values.worded]):
-                digits[place] = digits[place].zfill(width)
+                digits[place] = digits[place].zfill(longest)
         wrong = [not re.fullmatch(f"[0-9]{{{width}}}", profile) for profile in digits]
         self._refuse_values(
             name,
@@ -142,7 +143,8 @@ class Table:
             np.array([*wrong, False])[by_value.codes],
             "invalid_profile",
             f"a profile that is not {width} digits",
-            "Write one digit for each question, 1 for yes and 0 for no, such as 0010.",
+            "Write one digit for each question, 1 for yes and 0 for no, such as 0010. "
+            "In a spreadsheet, format the column as text.",
         )
         levels, places = np.unique(np.array(digits, str), return_inverse=True)
         codes = np.append(places, -1)[by_value.codes]

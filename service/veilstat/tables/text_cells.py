@@ -62,22 +62,22 @@ def from_text(cells: pa.Array | pa.ChunkedArray, notation: Notation) -> Column:
 
 def _read_numbers(texts: pa.Array, notation: Notation) -> tuple[Floats, Bools, bool]:
     """Each text's number or NaN, which have leading zeros, and whether any was left ambiguous."""
-    numbers, padded = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
     point = arrow.matches(texts, _WITH_POINT)
-    comma = arrow.matches(texts, _WITH_COMMA)
-    if not (point | comma).any():
-        return numbers, padded, False
-    both = point & comma
-    two_ways = both.copy()
-    two_ways[both] = arrow.matches(arrow.where(texts, both), _TWO_WAYS)
-    padded[both] = arrow.matches(arrow.where(texts, both), _PADDED)
+    comma = arrow.matches_among(texts, ~point, _WITH_COMMA)
+    # A pattern is slow beside a look at one byte, so it is tried only where it can match.
+    is_mark = np.isin(arrow.byte_at(texts, -4), list(b".,"))
+    two_ways = arrow.matches_among(texts, point & is_mark, _TWO_WAYS)
+    padded = arrow.matches_among(texts, point & (arrow.byte_at(texts, 0) == ord("0")), _PADDED)
     mark = notation.stated
-    if mark is None and two_ways.any():
-        mark = _decimal_mark(texts, point, comma, two_ways, notation)
-    point &= ~two_ways | (mark == "point")
-    comma &= ~point & (~two_ways | (mark == "comma"))
-    numbers[point] = _parse(arrow.where(texts, point), ".", ",")
-    numbers[comma] = _parse(arrow.where(texts, comma), ",", ".")
+    if two_ways.any():
+        point &= ~two_ways
+        mark = mark or _decimal_mark(texts, point, comma, two_ways, notation)
+        point |= two_ways & (mark == "point")
+        comma |= two_ways & (mark == "comma")
+    numbers = np.full(len(texts), np.nan)
+    for written, decimal, group in [(point, ".", ","), (comma, ",", ".")]:
+        if written.any():
+            numbers[written] = _parse(arrow.where(texts, written), decimal, group)
     numbers[np.isinf(numbers)] = np.nan
     return numbers, padded, mark is None and bool(two_ways.any())
 
@@ -86,33 +86,34 @@ def _decimal_mark(
     texts: pa.Array, point: Bools, comma: Bools, two_ways: Bools, notation: Notation
 ) -> DecimalMark | None:
     """The mark that the column's other numbers show. One file's columns may differ in it."""
-    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
-    if only_point != only_comma:
-        return "point" if only_point else "comma"
+    others = arrow.joined(arrow.where(texts, point))
+    shows_point, shows_comma = b"." in others or b"," in others, comma.any()
+    if shows_point != shows_comma:
+        return "point" if shows_point else "comma"
     # Where points are the custom, a column that is all like 1.234 has three decimals.
-    uniform = np.array_equal(point | comma, two_ways)
-    if uniform and not notation.commas_likely:
+    if not others and not shows_comma and not notation.commas_likely:
         return None if b"," in arrow.joined(arrow.where(texts, two_ways)) else "point"
     return None
 
 
-def _parse(texts: pa.Array, point: str, group: str) -> Floats:
+def _parse(texts: pa.Array, decimal: str, group: str) -> Floats:
     written = arrow.joined(texts)
-    for old, new in [*((mark, "") for mark in group + _GROUP), (point, "."), ("−", "-")]:
-        if old != new and old.encode() in written:
+    for old, new in [*((mark, "") for mark in group + _GROUP), (decimal, "."), ("−", "-")]:
+        if old != new and old.encode()[0] in written:
             texts = pc.replace_substring(texts, old, new)
     return arrow.to_floats(texts)
 
 
 def _missing_markers(words: pa.Array) -> Bools:
     """Which of a column's words are what programs and people write for an empty cell."""
-    markers = arrow.matches(words, _NO_VALUE)
+    short = arrow.lengths(words) <= len("#value!")
+    markers = arrow.matches_among(words, short, _NO_VALUE)
     if not markers.all() and markers.any() and arrow.matches(words, "[A-Z]{2}").all():
         others = arrow.where(words, ~markers)
         if not arrow.matches(others, "NO").all():
             return np.zeros_like(markers)  # NA among the countries is Namibia.
     # A dash is an answer beside a plus, and a gap only among numbers or yes and no.
-    gaps = markers | arrow.matches(words, _NO_NUMBER)
+    gaps = markers | arrow.matches_among(words, short, _NO_NUMBER)
     if gaps.any() and (gaps | arrow.matches(words, f"(?i:{'|'.join(YES_NO)})")).all():
         return gaps
     return markers

@@ -81,7 +81,7 @@ class Values:
             return "empty"
         if (self.worded | self.labelled).any() and (self.yes_no()[present] >= 0).all():
             return "yes_no" if (self.said >= 0).any() else "categories"
-        if self.labelled[present].all() or (numeric & self.worded).any() or not numeric.any():
+        if (self.labelled | self.worded)[present].all() or (numeric & self.worded).any():
             return "categories"
         return "mixed" if self.worded.any() else "numbers"
 
@@ -144,6 +144,12 @@ class Values:
             labels[codes[self.labelled]] = self.labels[self.labelled]
             if len(set(labels)) == len(names):
                 names = labels.tolist()
+        padded = self.worded & ~np.isnan(self.numbers)
+        if padded.any():  # 01 to 09 come before 10.
+            by_level = np.append(numbers, np.full(len(distinct), np.inf))
+            by_level[codes[padded]] = self.numbers[padded]
+            order = np.argsort(by_level, kind="stable")
+            codes, names = np.append(np.argsort(order), -1)[codes], [names[old] for old in order]
         return Categorical(codes, tuple(names))
 
     def _spellings(self) -> Texts:

@@ -68,7 +68,7 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
 def _find_delimiter(text: bytes) -> str:
     if hint := _EXCEL_HINT.match(text):
         return hint[1].decode()
-    sample = text[:_SAMPLE_BYTES].decode(errors="ignore")
+    sample = text[:_SAMPLE_BYTES].decode(errors="ignore").replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
@@ -170,7 +170,7 @@ def _squared(records: Iterator[tuple[Record, _Position]], named: int, width: int
             check_shape(rows, width)
         if len(record) != width or remark:
             extent = _extent(record)
-            if extent == 1 and len(record) < named and re.fullmatch(REMARK, record[0]):
+            if extent == 1 and len(record) < named and REMARK.fullmatch(record[0].strip()):
                 remark = remark or _ragged(end.line, 1, named)
             elif extent and (remark or len(record) < named or extent > width):
                 raise remark or _ragged(end.line, len(record), named)

@@ -33,7 +33,10 @@ def find_header(head: Sequence[Record], header_row: int | None) -> Header:
         message = f"Skipped {counted(first, 'row')} above the column names."
         notes.append(Notice(code="title_rows", message=message))
     if more := len(header.records) - 1:
-        message = f"Read {counted(more, 'row')} below the column names as part of the header."
+        message = (
+            f"Read {counted(more, 'row')} below the column names as part of the header. "
+            "If the names are in another row, upload with `header_row`."
+        )
         notes.append(Notice(code="header_rows", message=message))
     return replace(header, end=places[first + more] + 1, notes=notes)
 
@@ -60,7 +63,7 @@ class _Rows:
         for column in range(max(map(len, lower))):
             cells = (record[column] for record in lower if column < len(record))
             found = Counter(_sort(cell) for cell in cells if cell not in ("", "NA"))
-            sorts.append(max(found, key=found.__getitem__, default="words"))
+            sorts.append(next((s for s, n in found.items() if 2 * n > found.total()), "words"))
         return sorts
 
     def first_of_table(self) -> int:
@@ -82,7 +85,11 @@ class _Rows:
                 "Upload with `header_row=0` to have the columns named column_1, column_2 and so "
                 "on, or give the number of the row that holds the names.",
             )
-        rows = 2 if self._is_names(row + 1, least=2) else 1
+        # Units or questions may stand below the names. One odd cell may be a respondent's.
+        second = self._is_names(row + 1, least=2) and all(
+            _sort(cell) == "words" for cell in self.records[row + 1]
+        )
+        rows = 2 if second else 1
         return Header(self.records[row], records=self.records[row : row + rows])
 
     def _platform_header(self, row: int) -> Header | None:
@@ -98,7 +105,8 @@ class _Rows:
     def _is_detail(self, row: int) -> bool:
         """Whether it is one of a few like "Exported:, 3 May" that stand apart from the table."""
         for later in range(row + 1, min(len(self.records), _MOST_TITLES)):
-            if self.filled[later - 1] > 2:
+            label = next(filter(None, self.records[later - 1]))
+            if self.filled[later - 1] > 2 or _sort(label) != "words":
                 break
             apart = self.places[later] > self.places[later - 1] + 1
             wider = self.filled[later] > 3 and not self._has_data(later)
@@ -116,15 +124,15 @@ class _Rows:
     def _compared(self, row: int) -> tuple[int, int, int]:
         """How many of its cells are of their column's sort, are not, and recur further down."""
         fit = differ = recur = 0
+        # A header comes again whole where one export was pasted below another.
+        below = [record for record in self.records[row + 1 :] if record != self.records[row]]
         for column, cell in enumerate(self.records[row][: len(self.sorts)]):
             if cell in ("", "NA"):
                 continue
             if self.sorts[column] != "words":
                 fit += _sort(cell) == self.sorts[column]
                 differ += _sort(cell) != self.sorts[column]
-            recur += any(
-                record[column : column + 1] == [cell] for record in self.records[row + 1 :]
-            )
+            recur += any(record[column : column + 1] == [cell] for record in below)
         return fit, differ, recur
 
     def _has_data(self, row: int) -> bool:

@@ -18,8 +18,11 @@ Columns = dict[str, list[Any]]
 
 
 def is_json(text: bytes) -> bool:
-    """A CSV's first name may be in brackets too: "[id],age"."""
-    return bool(re.match(rb'\s*(\{\s*["}]|\[\s*([\[{\]"]|-?\d+\s*,))', text))
+    """A CSV's first name may be in brackets too: "[id],age".
+
+    A comment or a code fence above JSON makes it invalid, and the error should say that it is JSON.
+    """
+    return bool(re.match(rb'\s*+((//|```).*\s*+)?(\{\s*["}]|\[\s*([\[{\]"]|-?\d+\s*,))', text))
 
 
 def read_json(text: bytes) -> RawTable:
@@ -31,7 +34,7 @@ def read_json(text: bytes) -> RawTable:
         raise InputError(
             "damaged_file",
             f"The JSON is cut short or invalid at line {error.lineno:,}, column {error.colno:,}.",
-            "Export it again.",
+            "Export it again, with no comments, code fence or comma before a closing bracket.",
         ) from None
     except (RecursionError, ValueError):
         raise _no_shape() from None

@@ -73,7 +73,7 @@ def _kobo_header(records: Sequence[Record]) -> Header:
     return Header(list(records[0]), records=records[: 2 if tagged else 1])
 
 
-_DEVICE = "deviceid|simserial|subscriberid|phonenumber|username|email|_?startgeopoint.*"
+_DEVICE = "(meta)?(deviceid|simserial|subscriberid|phonenumber|username|email|_?startgeopoint.*)"
 
 _QUALTRICS = Export(
     "qualtrics",
@@ -81,7 +81,6 @@ _QUALTRICS = Export(
         {"responseid", "recordeddate"},
         {"responseid", "distributionchannel"},
         {"responseid", "responseset"},
-        {"startdate", "enddate", "status", "finished"},
     ],
     "ipaddress|recipient(lastname|firstname|email|phonenumber)|external(data)?reference"
     "|location(latitude|longitude|accuracy)|name|emailaddress",
@@ -98,7 +97,10 @@ _SURVEYMONKEY = Export(
     r"ipaddress|emailaddress|firstname|lastname|custom(data)?\d*",
     _surveymonkey_header,
 )
-_GOOGLE_FORMS = Export("google_forms", [], "emailaddress|username")
+_GOOGLE_FORMS = Export(
+    "google_forms", [], "username|emailadd?ress?e?|adresseemail|direccióndecorreoelectrónico"
+)
+_TIMESTAMPS = ("Timestamp", "Zeitstempel", "Tijdstempel", "Horodateur", "Marca temporal")
 _EXPORTS = [
     _QUALTRICS,
     _SURVEYMONKEY,
@@ -136,11 +138,11 @@ def recognise(names: Record, below: Sequence[Record] = ()) -> Export | None:
         if any(marks <= keys for marks in export.marks):
             return export
     legacy = names[:1] == ["V1"] and second[0] == "ResponseID"
-    if legacy or any(map(_has_import_ids, below[1:2])):
+    if legacy or any(map(_has_import_ids, below[:2])):
         return _QUALTRICS
     if "respondentid" in keys and not second[0] and set(second) & set(_WHOLE_ANSWER[1:]):
         return _SURVEYMONKEY
     complete = any(name.endswith("_complete") or name == "Complete?" for name in names)
     if any(name.startswith("redcap_") for name in names) or (complete and "recordid" in keys):
         return _REDCAP
-    return _GOOGLE_FORMS if names[:1] == ["Timestamp"] and len(keys) > 2 else None
+    return _GOOGLE_FORMS if len(keys) > 2 and names[0] in _TIMESTAMPS else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import Format
 
 Record = Sequence[str]
-RawColumn = pa.Array | pa.ChunkedArray | Floats
+RawColumn: TypeAlias = pa.Array | pa.ChunkedArray | Floats
 """Arrow strings with no nulls, or numbers."""
 
 

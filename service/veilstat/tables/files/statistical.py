@@ -9,7 +9,8 @@ import pyreadstat
 from veilstat.tables import arrow
 from veilstat.tables.cells import cell_name, distinct_texts
 from veilstat.tables.files.raw import Header, RawColumn, RawTable, damage_reported
-from veilstat.tables.limits import MAX_OBJECT_CELLS, MAX_ROWS, check_shape
+from veilstat.tables.limits import MAX_OBJECT_CELLS, check_shape
+from veilstat_schemas.data import MAX_ROWS
 from veilstat_schemas.datasets import ReadOptions
 
 

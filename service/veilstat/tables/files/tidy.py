@@ -8,14 +8,14 @@ import numpy as np
 
 from veilstat.numerics.arrays import Bools
 from veilstat.tables import arrow
-from veilstat.tables.column import number_name
+from veilstat.tables.cells import distinct_texts
 from veilstat.tables.files.platforms import Export, key
 from veilstat.tables.files.raw import RawColumn, RawTable, Record, counted
 from veilstat.tables.names import quoted, resolve_names
 from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import ReadOptions
 
-REMARK = r"\s*(?:```|#.*|\(\d+ rows?\)|[^\d\s][^:]*[: ].*\S.*)\s*"
+REMARK = re.compile(r"```|#.*|\D[^: ]*[: ].+", re.DOTALL)
 """The only cell of a line below the table, such as "Source: wave 2"."""
 _TOTAL = r"(?i)(grand |all )?(totals?|sum|totaal|totale?|gesamt|summe|n\s*=.*)\s*(\(.*\))?:?"
 _MOST_REMARKS = 20
@@ -69,10 +69,10 @@ def kept_columns(
 def kept_rows(raw: RawTable, export: Export | None, notes: list[Notice]) -> Bools:
     kept = np.ones(len(raw.columns[0]), bool)
     for code, what, rows in _unwanted_rows(raw, export):
-        if count := np.count_nonzero(rows & kept):
+        if count := int((rows & kept).sum()):
             notes.append(Notice(code=code, message=f"Left out {counted(count, 'row')} {what}."))
             kept &= ~rows
-    if export and (count := np.count_nonzero(_marked(raw, export.suspected) & kept)):
+    if export and (count := int((_marked(raw, export.suspected) & kept).sum())):
         message = f"Kept {counted(count, 'row')} that the platform flags as possible spam."
         notes.append(Notice(code="suspected_rows", message=message))
     return kept
@@ -114,7 +114,7 @@ def _footer(columns: Sequence[RawColumn], empty: Bools) -> Bools:
     for row in np.flatnonzero(~empty)[:0:-1][:_MOST_REMARKS].tolist():
         cells = [column[row].as_py().strip() for column in columns]
         first, *others = [place for place, cell in enumerate(cells) if cell] or [0]
-        is_remark = len(columns) > 1 and not (first or others) and re.fullmatch(REMARK, cells[0])
+        is_remark = len(columns) > 1 and not (first or others) and REMARK.fullmatch(cells[0])
         if not (is_remark or re.fullmatch(_TOTAL, cells[first])):
             break
         # What other rows hold too is an answer.
@@ -131,8 +131,7 @@ def _marked(raw: RawTable, patterns: dict[str, str]) -> Bools:
     for name in patterns.keys() & keys:
         cells = raw.columns[keys.index(name)]
         if isinstance(cells, np.ndarray):
-            values, codes = np.unique(cells, return_inverse=True)
-            cells = arrow.spread([number_name(value) for value in values.tolist()], codes)
+            cells = arrow.spread(*distinct_texts(np.nan_to_num(cells).tolist()))
         rows |= arrow.matches(cells, rf"\s*(?i:{patterns[name]})(?:\.0)?\s*")
     return rows
 

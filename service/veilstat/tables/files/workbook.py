@@ -63,7 +63,7 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet
     worksheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in worksheets]
     if name in names:
-        return workbook.get_sheet_by_name(name)
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
     if name is not None:
         raise InputError(
             "unknown_sheet",
@@ -72,7 +72,7 @@ def _choose_sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet
         )
     chosen = None
     for visible in (sheet for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible):
-        sheet = workbook.get_sheet_by_name(visible.name)
+        sheet = workbook.get_sheet_by_name(visible.name, load_merged_cells=False)
         if chosen is not None and _is_table(chosen) and _is_table(sheet):
             raise InputError(
                 "several_sheets",
