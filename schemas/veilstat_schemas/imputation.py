@@ -93,9 +93,13 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
         | Annotated[Priors, Tag("Priors")],
         Discriminator(lambda value: "name" if isinstance(value, str) else "Priors"),
     ] = "weakly_informative"
-    """`diffuse` is the paper's: standard deviations of 1,000, and of 10 for log size."""
+    """`diffuse` is the paper's: standard deviations of 1,000, and of 10 for log size. A
+    hurdle's are at most 5."""
     widen: StrictBool = True
     """Stretch the parameter draws to the design-based sandwich covariance where that is wider."""
+    calibrate: StrictBool = True
+    """Move each model's intercept until its draws predict its own survey's mean. An
+    `intercept_sd` under 1 turns this off."""
     correlation: Correlation = 0.0
     """Between the accurate and the reported count, given the covariates: Pearson's under
     `poisson`, and otherwise that of the Gaussian copula. The data cannot tell it."""

@@ -291,6 +291,7 @@ class ImputationResult(AnalysisResult):
     copies_per_nest: int
     priors: PriorsUsed
     widened: bool
+    calibrated: bool
     rows: RowCount
     validation_rows: RowCount | None
     sampling: SamplingSummary | None

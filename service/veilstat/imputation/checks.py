@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.imputation.estimators import Values
-from veilstat.imputation.models import CountModel, Observations, margin_of
+from veilstat.imputation.margins import margin_of
+from veilstat.imputation.models import CountModel
+from veilstat.imputation.observations import Observations
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.scaling import row_blocks
 
@@ -63,8 +65,7 @@ def predictive_checks(
 
 def top_variance_share(data: Observations) -> float:
     """The share of the mean's sum of squares that its three largest terms make up."""
-    weights = data.sample.weights
-    squares = (weights * (data.counts - np.average(data.counts, weights=weights))) ** 2
+    squares = data.squares
     return float(np.partition(squares, -3)[-3:].sum() / squares.sum()) if squares.any() else np.nan
 
 

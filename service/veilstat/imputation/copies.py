@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from veilstat.errors import FitError
 from veilstat.imputation.dependence import Pair
-from veilstat.imputation.models import CountModel, margin_of
+from veilstat.imputation.margins import margin_of
 from veilstat.numerics.arrays import Floats, Ints, Progress, no_progress
 from veilstat.numerics.scaling import row_blocks
 
@@ -53,17 +53,17 @@ class Copies:
 
 
 def draw_parameters(
-    accurate: CountModel | None, reported: CountModel, plan: Plan, rng: np.random.Generator
+    accurate: Floats | None, reported: Floats, plan: Plan, rng: np.random.Generator
 ) -> Parameters:
-    """A nest shares one draw of the accurate model, as the two-stage rule needs.
+    """Pick from each model's draws (D, k). A nest shares one draw of the accurate model.
 
     Every copy has its own draw of the reported model, because the rule for the perturbed count
     takes all copies to be independent.
     """
-    own = rng.choice(reported.widened, plan.copies, replace=False)
+    own = rng.choice(reported, plan.copies, replace=False)
     if accurate is None:
         return Parameters(None, own)
-    shared = rng.choice(accurate.widened, plan.nests, replace=False)
+    shared = rng.choice(accurate, plan.nests, replace=False)
     return Parameters(np.repeat(shared, plan.copies_per_nest, axis=0), own)
 
 

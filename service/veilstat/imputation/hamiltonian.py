@@ -5,7 +5,7 @@ import numpy as np
 from veilstat.imputation.posterior import Posterior
 from veilstat.numerics.arrays import Floats
 
-_WARM_UP_WINDOWS = (50, 100, 200, 75)
+_WARM_UP_WINDOWS = (50, 100, 200, 150)
 _TARGET_ACCEPTANCE = 0.85
 _MOST_LEAPS = 48
 
@@ -22,11 +22,12 @@ def hamiltonian_chains(
     state[np.isinf(posterior.log_density(state))] = posterior.mode.parameters
     step = size**-0.25
     for length in _WARM_UP_WINDOWS:
-        visited = np.empty((length, chains, size))
+        visited, tried = np.empty((length, chains, size)), np.empty(length)
         for iteration in range(length):
             state, acceptance = _transition(posterior, state, root, step, rng)
             step *= np.exp((acceptance - _TARGET_ACCEPTANCE) * 2 / (iteration + 4) ** 0.6)
-            visited[iteration] = state
+            visited[iteration], tried[iteration] = state, step
+        step = float(np.quantile(tried[length // 4 :], 0.25))
         # The last window only tunes the step, to the spread that the others settled on.
         if length != _WARM_UP_WINDOWS[-1]:
             root = _respread(root, visited[length // 4 :].reshape(-1, size))

@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 def stream_csv(stored: Stored) -> Iterator[bytes]:
     """Block 0, whose imputed columns are empty, and then each copy."""
     manifest = stored.manifest
-    yield b",".join(map(_text, stored.header)) + b"\n"
+    yield b",".join(map(text_cell, stored.header)) + b"\n"
 
     chunks = list(row_blocks(stored.rows, _CHUNK_ROWS))
     fixed = np.array([b"%d" % number for number in stored.ids().tolist()], dtype=object)
@@ -52,7 +52,7 @@ def _counts(counts: Counts) -> NDArray[Any]:
 def _cells(column: Variable) -> NDArray[Any]:
     """(rows,) of bytes, each with the comma before it."""
     if isinstance(column, Categorical):
-        codes, texts = column.codes, [*map(_text, column.levels), b""]
+        codes, texts = column.codes, [*map(text_cell, column.levels), b""]
     else:
         distinct, codes = np.unique(column, return_inverse=True)
         texts = [_number(number) for number in distinct.tolist()]
@@ -63,7 +63,7 @@ def _number(number: float) -> bytes:
     return b"" if np.isnan(number) else repr(number).removesuffix(".0").encode()
 
 
-def _text(text: str) -> bytes:
+def text_cell(text: str) -> bytes:
     """Behind an apostrophe if a spreadsheet would run it, and in quotes if CSV needs them."""
     if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
         text = "'" + text

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betainc, gammainc, gammaln, xlogy
+from scipy.special import betainc, expit, gammainc, gammaln, xlogy
 
 from veilstat.numerics.arrays import Floats, Ints
 
@@ -14,6 +14,8 @@ _STRIDE = 8
 _FEWEST_WALKERS = 48
 _LARGEST_WALKED_MEAN = 50.0
 SMALLEST_TAIL = 1e-12
+# Rates stay where a Poisson draw and a hurdle's lift can still be computed.
+_LINEAR_RANGE = (-60.0, 30.0)
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,19 @@ class Margin:
         truncated = Margin(self.rate[zero], size[zero], np.ones(1))
         counts[zero] = truncated.quantile(rng.random(truncated.rate.shape))
         return counts * (rng.random(counts.shape) < self.positive)
+
+
+def margin_of(parameters: Floats, matrix: Floats) -> Margin:
+    """The distributions (B, rows) under `parameters` (B, k), whose width tells the family."""
+    width = matrix.shape[1]
+    rate = parameters[:, :width] @ matrix.T
+    np.exp(np.clip(rate, *_LINEAR_RANGE, out=rate), out=rate)
+    if parameters.shape[1] == width:
+        return Margin(rate)
+    size = np.exp(np.clip(parameters[:, width, None], -40, 20))
+    if parameters.shape[1] == width + 1:
+        return Margin(rate, size)
+    return Margin(rate, size, expit(parameters[:, width + 1 :] @ matrix.T))
 
 
 def _plain_tail(counts: Floats, rate: Floats, size: Floats | None) -> Floats:

@@ -1,30 +1,30 @@
-"""One survey's Bayesian count regression: choosing its family, sampling it, and widening it."""
+"""One survey's Bayesian count regression: choosing its family, and sampling it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, ndtri, stdtrit
 
+from veilstat.imputation.adjustments import calibrated, sandwich, widened
 from veilstat.imputation.likelihoods import (
     Likelihood,
     Logistic,
     NegativeBinomial,
-    Patterns,
     Poisson,
 )
-from veilstat.imputation.margins import Margin
+from veilstat.imputation.margins import Margin, margin_of
+from veilstat.imputation.observations import Observations
 from veilstat.imputation.posterior import Posterior
-from veilstat.imputation.sampler import Chains, Schedule, matrix_root, sample
+from veilstat.imputation.sampler import Chains, Schedule, sample
 from veilstat.numerics.arrays import Floats
-from veilstat.numerics.survey import Sample
 
 Family = Literal["poisson", "negative_binomial", "hurdle_negative_binomial"]
 
 _FOLDS = 5
-# Rates stay where a Poisson draw and a hurdle's lift can still be computed.
-_LINEAR_RANGE = (-60.0, 30.0)
+# A sparse level often has no zeros, or only ones, so that a hurdle's likelihood is flat on one side
+# for ever. Under the paper's 1,000 its draws would be nothing but that flat side.
+_WIDEST_HURDLE_PRIOR = 5.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Priors:
         sd = [self.intercept_sd] + [self.coefficient_sd] * slopes
         if isinstance(likelihood, NegativeBinomial):
             mean, sd = [*mean, self.log_size_mean], [*sd, self.log_size_sd]
+        if isinstance(likelihood, Logistic) or getattr(likelihood, "truncated", False):
+            sd = [min(each, _WIDEST_HURDLE_PRIOR) for each in sd]
         return Posterior(likelihood, np.array(mean), np.array(sd), start)
 
 
@@ -54,21 +56,8 @@ class Specification:
     family: Literal["auto", Family] = "auto"
     priors: Priors = Priors()
     widen: bool = True
+    calibrate: bool = True
     schedule: Schedule = Schedule()  # noqa: RUF009 (it is frozen)
-
-
-@dataclass(frozen=True)
-class Observations:
-    """A group's rows in one survey: `matrix` (rows, p), standardised, and `counts` (rows,)."""
-
-    matrix: Floats
-    counts: Floats
-    sample: Sample
-    """With weights of mean 1."""
-
-    @cached_property
-    def patterns(self) -> Patterns:
-        return Patterns.of(self.matrix)
 
 
 @dataclass(frozen=True)
@@ -79,8 +68,8 @@ class CountModel:
     parts: tuple[Chains, ...]
     """A hurdle's two parts are independent, so each has its own chains."""
     mode: Floats
-    widened: Floats
-    """(all draws, parameters): what the copies are drawn from."""
+    adjusted: Floats
+    """(all draws, parameters): the draws, calibrated and widened as the specification says."""
     widening: float
     held_out: Margin
     """Each row's distribution under a fit that did not see the row."""
@@ -91,19 +80,6 @@ class CountModel:
     def chains(self) -> Floats:
         """(chains, draws, parameters) of the raw posterior."""
         return np.concatenate([part.draws for part in self.parts], axis=2)
-
-
-def margin_of(parameters: Floats, matrix: Floats) -> Margin:
-    """The distributions (B, rows) under `parameters` (B, k), whose width tells the family."""
-    width = matrix.shape[1]
-    rate = parameters[:, :width] @ matrix.T
-    np.exp(np.clip(rate, *_LINEAR_RANGE, out=rate), out=rate)
-    if parameters.shape[1] == width:
-        return Margin(rate)
-    size = np.exp(np.clip(parameters[:, width, None], -40, 20))
-    if parameters.shape[1] == width + 1:
-        return Margin(rate, size)
-    return Margin(rate, size, expit(parameters[:, width + 1 :] @ matrix.T))
 
 
 def fit_count_model(
@@ -121,43 +97,13 @@ def fit_count_model(
 
     parts = tuple(sample(posterior, specification.schedule, rng) for posterior in chosen.posteriors)
     draws = np.hstack([part.draws.reshape(-1, part.draws.shape[2]) for part in parts])
-    widened, widening = draws, 1.0
+    widening = 1.0
+    if specification.calibrate:
+        draws = calibrated(draws, data)
     if specification.widen:
-        widened, widening = widen(draws, sandwich(chosen.posteriors, data.sample))
+        draws, widening = widened(draws, sandwich(chosen.posteriors, data))
     mode = np.concatenate([posterior.mode.parameters for posterior in chosen.posteriors])
-    return CountModel(chosen.family, parts, mode, widened, widening, chosen.held_out, gain)
-
-
-def sandwich(posteriors: list[Posterior], design: Sample) -> Floats:
-    """(k, k): the design-based covariance of the modes, with the priors' uncertainty added."""
-    influence, from_priors = [], []
-    for posterior in posteriors:
-        mode = posterior.mode
-        influence.append(posterior.likelihood.scores(mode.parameters) @ mode.covariance)
-        from_priors.append(mode.covariance @ posterior.prior_information @ mode.covariance)
-    covariance = design.covariance(np.hstack(influence))
-    if design.clusters is not None:
-        # Few clusters give a noisy covariance, which the combining rules know nothing of.
-        covariance *= (stdtrit(max(design.degrees_of_freedom, 2), 0.975) / ndtri(0.975)) ** 2
-    start = 0
-    for block in from_priors:
-        covariance[start : start + len(block), start : start + len(block)] += block
-        start += len(block)
-    return covariance
-
-
-def widen(draws: Floats, target: Floats) -> tuple[Floats, float]:
-    """Stretch `draws` (D, k) to the covariance `target` in every direction where that is wider.
-
-    Returns the draws and the largest stretch.
-    """
-    centre = draws.mean(axis=0)
-    root = matrix_root(np.atleast_2d(np.cov(draws.T)))
-    inverse = np.linalg.inv(root)
-    ratios, axes = np.linalg.eigh(inverse @ target @ inverse)
-    stretch = np.sqrt(np.maximum(ratios, 1))
-    transform = inverse @ (axes * stretch) @ axes.T @ root
-    return centre + (draws - centre) @ transform, float(stretch.max())
+    return CountModel(chosen.family, parts, mode, draws, widening, chosen.held_out, gain)
 
 
 class _Candidate:

@@ -8,8 +8,9 @@ import numpy as np
 
 from veilstat.imputation.checks import spread_rows
 from veilstat.imputation.estimators import Values
-from veilstat.imputation.margins import Margin
-from veilstat.imputation.models import Observations
+from veilstat.imputation.margins import margin_of
+from veilstat.imputation.models import CountModel
+from veilstat.imputation.observations import Observations
 from veilstat.numerics.arrays import Floats, Ints
 
 Source = Literal["covariates", "perturbed", "corrected"]
@@ -33,14 +34,14 @@ class Attack:
 
 def attacks(
     data: Observations,
-    held_out: Margin,
+    model: CountModel,
     released: Mapping[Source, Values],
     positions: Ints,
     rng: np.random.Generator,
 ) -> list[Attack]:
     """Guess the counts of `data`, whose rows stand at `positions` in the `released` copies.
 
-    The guess from the covariates alone treats as many draws from `held_out` in the same way, so
+    The guess from the covariates alone treats as many held-out predictions in the same way, so
     the two differ only in whether the respondent's own count had a part in them.
     """
     index = data.patterns.index
@@ -55,8 +56,8 @@ def attacks(
             results += [Attack(name, source, len(rows)) for source in sources]
             continue
         tried = rows[spread_rows(len(rows), _MOST_ROWS)]
-        real, matrix = data.counts[tried], data.matrix[tried]
-        baseline = held_out[tried].repeated(len(released["perturbed"])).draw(rng)
+        real, matrix = data.counts[tried], _controls(model, data.matrix[tried])
+        baseline = model.held_out[tried].repeated(len(released["perturbed"])).draw(rng)
         results.append(Attack(name, "covariates", len(rows), *_accuracy(baseline, real)))
         for source, copies in released.items():
             own = copies[:, positions[tried]]
@@ -81,6 +82,12 @@ def _most_frequent(ordered: Ints) -> Ints:
     place = np.arange(ordered.shape[1])
     run_start = np.maximum.accumulate(place * (np.diff(ordered, axis=1, prepend=-1) != 0), axis=1)
     return np.asarray(ordered[np.arange(len(ordered)), (place - run_start).argmax(axis=1)])
+
+
+def _controls(model: CountModel, matrix: Floats) -> Floats:
+    """The covariates, and the curves that the model makes of them, which are no leak either."""
+    margin = margin_of(model.mode[None], matrix)
+    return np.column_stack([matrix, np.log1p(margin.mean[0]), margin.tail(np.zeros(1))[0]])
 
 
 def _partial_correlation(copies: Values, real: Floats, matrix: Floats) -> float:

@@ -75,7 +75,7 @@ class _Proposal:
         scale = trust * (deviations.T * weights) @ deviations
         scale += (1 - trust) * self.root @ self.root.T
         centre = trust * centre + (1 - trust) * self.centre
-        return _Proposal(centre, matrix_root(scale), _HEAVY_TAILS)
+        return _Proposal(centre, matrix_root(scale), self.df)
 
 
 def matrix_root(covariance: Floats) -> Floats:
@@ -118,7 +118,8 @@ def _adapt(posterior: Posterior, rng: np.random.Generator) -> tuple[_Proposal, f
     if match >= _CLOSE_MATCH:
         return proposal, match
 
-    proposal = _Proposal(proposal.centre, proposal.root, _HEAVY_TAILS)
+    # In many dimensions a heavy t spends most of its proposals too far in or too far out.
+    proposal = _Proposal(proposal.centre, proposal.root, max(_HEAVY_TAILS, len(proposal.centre)))
     pilot = min(_PILOT_PER_PARAMETER * (len(proposal.centre) + 1), 4000)
     for _ in range(_MOST_ADAPTATIONS):
         points, log_weights = proposal.scored(posterior, pilot, rng)

@@ -12,7 +12,9 @@ from veilstat.imputation import comparability
 from veilstat.imputation.checks import predictive_checks, spread_rows, top_variance_share
 from veilstat.imputation.dependence import feasible_bounds
 from veilstat.imputation.diagnostics import autocorrelations
-from veilstat.imputation.models import CountModel, Observations, margin_of
+from veilstat.imputation.margins import margin_of
+from veilstat.imputation.models import CountModel
+from veilstat.imputation.observations import Observations
 from veilstat.numerics.arrays import Categorical, Floats
 from veilstat_schemas import imputation_result as schema
 
@@ -139,7 +141,7 @@ def _parameters(
         ]
     )
     mean, sd = draws.mean(axis=0), draws.std(axis=0, ddof=1)
-    widened_sd = _in_own_units(model.widened, encoded).std(axis=0, ddof=1)
+    widened_sd = _in_own_units(model.adjusted, encoded).std(axis=0, ddof=1)
     return [
         schema.Parameter(
             name=names[each],

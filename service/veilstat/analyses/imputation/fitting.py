@@ -7,6 +7,7 @@ import numpy as np
 
 from veilstat.analyses.imputation.groups import Group
 from veilstat.errors import InputError
+from veilstat.imputation.adjustments import calibrated
 from veilstat.imputation.copies import Copies, Parameters, Plan, draw_copies, draw_parameters
 from veilstat.imputation.models import DIFFUSE, CountModel, Priors, Specification, fit_count_model
 from veilstat.imputation.sampler import Schedule
@@ -62,7 +63,9 @@ def specification_of(request: ImputationRequest) -> Specification:
     else:
         priors = Priors(**request.priors.model_dump())
     schedule = Schedule(**request.sampler.model_dump())
-    return Specification(request.family, priors, request.widen, schedule)
+    # Calibration would overrule a prior that is meant to inform the level of the counts.
+    calibrate = request.calibrate and priors.intercept_sd >= 1
+    return Specification(request.family, priors, request.widen, calibrate, schedule)
 
 
 def require_affordable(groups: list[Group], schedule: Schedule) -> None:
@@ -92,7 +95,11 @@ def impute(
     conditional = request.draw == "conditional"
     plan = Plan(request.nests, request.copies_per_nest, request.correlation, conditional)
     rng = streams(Stream.COPIES)
-    parameters = draw_parameters(accurate, reported, plan, rng)
+    own = reported.adjusted
+    if specification.calibrate and specification.widen:
+        # The perturbed count is to give back the real mean, so what widening added goes too.
+        own = calibrated(own, group.reported)
+    parameters = draw_parameters(accurate.adjusted if accurate else None, own, plan, rng)
     copies = draw_copies(
         parameters,
         group.matrix,

@@ -8,7 +8,8 @@ import numpy as np
 
 from veilstat.analyses.imputation.surveys import Survey
 from veilstat.errors import InputError
-from veilstat.imputation.models import Observations, Priors
+from veilstat.imputation.models import Priors
+from veilstat.imputation.observations import Observations
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding, learn_coding, term_name
 from veilstat.numerics.scaling import Scaling, find_dependencies, standardise

@@ -101,7 +101,7 @@ def risk_of(imputed: Imputed) -> list[schema.Risk]:
     if imputed.copies.corrected is not None:
         released["corrected"] = imputed.copies.corrected
     rng = imputed.streams(Stream.RISK)
-    found = risk.attacks(group.reported, imputed.reported.held_out, released, group.main.known, rng)
+    found = risk.attacks(group.reported, imputed.reported, released, group.main.known, rng)
     return [schema.Risk(group=group.name, **asdict(attack)) for attack in found]
 
 

@@ -1,0 +1,91 @@
+"""From the raw posterior to the draws that impute: centred on the data, and wide enough for it.
+
+A count model is never quite right. These two steps keep its mean and its uncertainty honest anyway.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from veilstat.imputation.margins import margin_of
+from veilstat.imputation.observations import Observations
+from veilstat.imputation.posterior import Posterior
+from veilstat.imputation.sampler import matrix_root
+from veilstat.numerics.arrays import Floats
+from veilstat.numerics.scaling import row_blocks
+
+_CALIBRATION_DRAWS = (16, 200)
+_CALIBRATION_CELLS = 200_000
+_LARGEST_SHIFT = 1.0
+# One outlier leaves 2 degrees of freedom, but its own square has already widened the sandwich.
+_FEWEST_TAIL_DF = 8.0
+
+
+def calibrated(draws: Floats, data: Observations) -> Floats:
+    """`draws` (D, k), with the intercept moved until they predict the survey's own weighted mean.
+
+    Uncertain coefficients inflate a mean through exp, by 13% with 60 rows and six coefficients.
+    The match is on the log scale, where one wild draw cannot move all the others.
+    """
+    matrix, weights = data.patterns.matrix, data.patterns.totals(data.sample.weights)
+    count = int(np.clip(_CALIBRATION_CELLS // len(matrix), *_CALIBRATION_DRAWS))
+    some = draws[:: len(draws) // count]
+    some = some + draws.mean(axis=0) - some.mean(axis=0)
+    intercept = np.eye(draws.shape[1])[0]
+
+    def excess(shift: float) -> float:
+        totals = sum(
+            margin_of(some + shift * intercept, matrix[rows]).mean @ weights[rows]
+            for rows in row_blocks(len(matrix), 2048)
+        )
+        return float(np.log(totals).mean() - np.log(data.counts @ data.sample.weights))
+
+    # The log mean moves one for one with the intercept, except under a hurdle.
+    shift, gap, slope = 0.0, excess(0.0), 1.0
+    for _ in range(4):
+        moved = float(np.clip(shift - gap / slope, -_LARGEST_SHIFT, _LARGEST_SHIFT))
+        if abs(moved - shift) < 1e-4:
+            break
+        new_gap = excess(moved)
+        shift, gap, slope = moved, new_gap, max((new_gap - gap) / (moved - shift), 0.05)
+    return np.asarray(draws + shift * intercept)
+
+
+def sandwich(posteriors: Sequence[Posterior], data: Observations) -> Floats:
+    """(k, k): the design-based covariance of the modes, with the priors' uncertainty added."""
+    influence = [
+        each.likelihood.scores(each.mode.parameters) @ each.mode.covariance for each in posteriors
+    ]
+    covariance = data.sample.covariance(np.hstack(influence))
+    # The combining rules take this covariance as known, so its own noise has to go in here.
+    covariance *= (stdtrit(_sandwich_df(data), 0.975) / ndtri(0.975)) ** 2
+    start = 0
+    for each in posteriors:
+        block = slice(start, start + len(each.prior_sd))
+        covariance[block, block] += (
+            each.mode.covariance @ each.prior_information @ each.mode.covariance
+        )
+        start = block.stop
+    return covariance
+
+
+def _sandwich_df(data: Observations) -> float:
+    """The design's, or Satterthwaite's for the sum of squares where a few counts dominate it."""
+    squares = data.squares
+    tails = 2 * squares.sum() ** 2 / (squares @ squares) if squares.any() else np.inf
+    return float(min(max(data.sample.degrees_of_freedom, 2), max(tails, _FEWEST_TAIL_DF)))
+
+
+def widened(draws: Floats, target: Floats) -> tuple[Floats, float]:
+    """Stretch `draws` (D, k) to the covariance `target` in every direction where that is wider.
+
+    Returns the draws and the largest stretch.
+    """
+    centre = draws.mean(axis=0)
+    root = matrix_root(np.atleast_2d(np.cov(draws.T)))
+    inverse = np.linalg.inv(root)
+    ratios, axes = np.linalg.eigh(inverse @ target @ inverse)
+    stretch = np.sqrt(np.maximum(ratios, 1))
+    transform = inverse @ (axes * stretch) @ axes.T @ root
+    return centre + (draws - centre) @ transform, float(stretch.max())
