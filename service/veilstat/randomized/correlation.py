@@ -84,8 +84,7 @@ class _Centred:
 def _centred(scores: Scores, shares: Floats) -> _Centred:
     mean = float(shares @ scores.values)
     deviations = scores.values - mean
-    # A covariance divides by n - 1, and the mean of the noise by n.
-    squares = deviations**2 / (1 - 1 / len(shares))
+    squares = deviations**2
     if scores.noise is not None:
         squares -= scores.noise
     variance = float(shares @ squares)
@@ -117,7 +116,7 @@ def _pair(
 ) -> tuple[float, float, float, float]:
     if np.isnan(first.sd + second.sd):
         return np.nan, np.nan, np.nan, np.nan
-    products = first.standard * second.standard / (1 - 1 / len(shares))
+    products = first.standard * second.standard
     estimate = float(shares @ products)
     # The influences on the covariance and on the product of the standard deviations, which is 1.
     influence = np.empty((len(shares), 2), order="F")

@@ -113,7 +113,7 @@ class Study:
         for level in range(len(model.protection)):
             weights = (cells + 1e-100) * (model.cell_levels == level)
             values.append(weights @ theta / weights.sum())
-        return np.array(values).round(12)
+        return np.array(values).round(7)
 
     def answer_probabilities(self) -> Floats:
         """(rows,), in the population."""

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.special import betaincinv
 
-from veilstat.numerics.arrays import Floats
+from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.profile import critical_value
 from veilstat.randomized.prevalence.estimates import Estimates, quantile, variances_of, wald
 from veilstat.randomized.prevalence.likelihood import Likelihood
 from veilstat.randomized.prevalence.tabulation import Block, Tabulation
+
+_FEW = 30
 
 
 def by_moments(table: Tabulation, level: float) -> Estimates:
@@ -17,9 +19,19 @@ def by_moments(table: Tabulation, level: float) -> Estimates:
     reach = quantile(level, table.degrees_of_freedom)
     if table.sample is None:
         correction = table.sizes / np.where(table.sizes > 1, table.sizes - 1, np.nan)
-        return wald(values, table.plain_variances(influences) * correction[:, None], reach)
+        variances = np.concatenate([_moment_variances(block) for block in table.blocks])
+        return wald(values, variances * correction[:, None], reach)
     covariances = table.covariances(table.sample, influences)
     return wald(values, variances_of(covariances), reach, covariances)
+
+
+def _moment_variances(block: Block) -> Floats:
+    """(D, Q), from the scores' spread. That of repeated draws is known to be binomial."""
+    counts, moment = block.likelihood.counts, block.moment
+    if block.transitions.counted:
+        counts = moment.shares.clip(0, 1) @ block.mixture.cells.T * block.likelihood.totals[:, None]
+    variances: Floats = (counts[:, None] @ moment.influence**2)[:, 0]
+    return variances
 
 
 def by_likelihood(table: Tabulation, level: float) -> Estimates:
@@ -64,18 +76,43 @@ def _intervals(block: Block, inflation: Floats, level: float) -> Floats:
     lower, upper = _exact_intervals(block, inflation, level)
     profiled = np.flatnonzero((np.isnan(lower) | (values <= 0) | (values >= 1)).any(axis=1))
     if len(profiled):
-        part = Likelihood(block.mixture, block.likelihood.counts[profiled])
-        spread = np.sqrt(part.counts[:, None] @ block.best.influence[profiled] ** 2)[:, 0]
-        scales = np.clip(np.nan_to_num(spread), 1 / part.totals[:, None], 0.25)
-        critical = critical_value(level) * inflation[profiled]
-        low, high = part.intervals(block.maximum[profiled], critical, scales)
-        # An end that was not found may be anywhere.
-        lower[profiled] = np.fmin(lower[profiled], np.nan_to_num(low, nan=0.0))
-        upper[profiled] = np.fmax(upper[profiled], np.nan_to_num(high, nan=1.0))
+        low, high = _profile_intervals(block, profiled, inflation[profiled], level)
+        lower[profiled], upper[profiled] = (
+            np.fmin(lower[profiled], low),
+            np.fmax(upper[profiled], high),
+        )
     if block.mixture.nuisance_names == ("honesty",):
         nobody_to_be_honest = lower[:, 0] <= 0
         lower[nobody_to_be_honest, 1], upper[nobody_to_be_honest, 1] = 0, 1
     return np.clip([np.fmin(lower, values), np.fmax(upper, values)], 0, 1)
+
+
+def _profile_intervals(
+    block: Block, domains: Ints, inflation: Floats, level: float
+) -> tuple[Floats, Floats]:
+    """The ends (domains, Q), with a continuity correction for answers that only one class gives.
+
+    A handful of those, as in a direct arm, can carry most of the information, and the likelihood
+    ratio of so small a count is far from χ². So each end is the furthest with half a respondent
+    more or fewer there, which for one binomial count is close to Clopper and Pearson's.
+    """
+    mixture, counts = block.mixture, block.likelihood.counts[domains]
+    spread = np.sqrt(counts[:, None] @ block.best.influence[domains] ** 2)[:, 0]
+    scales = np.clip(np.nan_to_num(spread), 1 / counts.sum(axis=1, keepdims=True), 0.25)
+    critical = critical_value(level) * inflation
+    lower, upper = Likelihood(mixture, counts).intervals(block.maximum[domains], critical, scales)
+
+    effective = inflation[:, :1]
+    fielded = block.counts[domains].any(axis=2).repeat(block.transitions.answers, axis=1)
+    telling = fielded & (np.count_nonzero(mixture.cells, axis=1) == 1) & (counts < _FEW * effective)
+    rows = np.flatnonzero(telling.any(axis=1) & ~block.is_binomial[domains].all(axis=1))
+    half = (telling * effective / np.maximum(2 * telling.sum(axis=1, keepdims=True), 1))[rows]
+    for change in (half, -np.minimum(half, counts[rows] / 2)) if len(rows) else ():
+        nudged = Likelihood(mixture, counts[rows] + change)
+        maximum = nudged.maximum(block.best.shares[domains[rows]])
+        low, high = nudged.intervals(maximum, critical[rows], scales[rows])
+        lower[rows], upper[rows] = np.minimum(lower[rows], low), np.maximum(upper[rows], high)
+    return lower, upper
 
 
 def _exact_intervals(block: Block, inflation: Floats, level: float) -> tuple[Floats, Floats]:

@@ -76,18 +76,22 @@ class Likelihood:
     def intervals(
         self, maximum: Maximum, critical: Floats, scales: Floats
     ) -> tuple[Floats, Floats]:
-        """The ends (D, Q) for the first Q quantities, given deviances and rough errors (D, Q)."""
+        """The ends (D, Q) of the quantities, given deviances and rough errors (D, Q)."""
         # At an empty class every slope is 0, so the search starts one respondent away from it.
         starts = np.sqrt(np.maximum(maximum.parameters**2, 0.1 / self.totals[:, None]))
+        # A ratio within a class is free once that class is empty. Its limit must stop a search
+        # that overshoots before it is caught there.
+        edge = np.where(self.mixture.denominators.all(axis=1), 1e-3 / self.totals[:, None], 1e-4)
         found = profile_intervals(
             self,
             maximum,
             self.mixture.of_roots,
-            critical.shape[1],
+            len(self.mixture.numerators),
             critical,
-            limits=(1e-13, 1 - 1e-13),
+            limits=(edge, 1 - edge),
             starts=starts[:, None],
             scales=scales,
             max_step=_MAX_STEP,
         )
-        return found.lower, found.upper
+        # An end that was not found may be anywhere.
+        return np.nan_to_num(found.lower, nan=0.0), np.nan_to_num(found.upper, nan=1.0)

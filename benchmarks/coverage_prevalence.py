@@ -1,0 +1,208 @@
+"""How often the 95% intervals of prevalence and correlation hold the truth.
+
+python -m benchmarks.coverage_prevalence [THOUSANDS_OF_SURVEYS]
+"""
+
+import sys
+
+import numpy as np
+from pydantic import TypeAdapter
+
+import veilstat
+from benchmarks.harness import print_table
+from veilstat.analyses.designs import transitions_of
+from veilstat_schemas.correlation import CorrelationRequest
+from veilstat_schemas.designs import Design
+from veilstat_schemas.prevalence import PrevalenceRequest
+
+FORCED = {"type": "forced", "p_forced_yes": 1 / 6, "p_forced_no": 1 / 12}
+DIRECT = {"type": "direct"}
+SCRAMBLED = {
+    "type": "scrambled",
+    "p_true_amount": 0.5,
+    "p_scrambled": 0.4,
+    "p_replaced": 0.1,
+    "multiplier": {"mean": 1.2, "sd": 0.3},
+    "addend": {"mean": 0.5, "sd": 1.0},
+    "replacement": {"mean": 2.0, "sd": 1.0},
+}
+
+
+def _grouped(type, **fields):
+    return {"type": type, "group": "group", **fields}
+
+
+# Each design with the true value of its nuisance rate.
+DESIGNS = {
+    "direct": (DIRECT, 0),
+    "warner": ({"type": "warner", "p_sensitive": 0.7}, 0),
+    "crosswise": ({"type": "crosswise", "p_harmless_yes": 0.25}, 0),
+    "triangular": ({"type": "triangular", "p_harmless_yes": 0.25}, 0),
+    "mangat": ({"type": "mangat", "p_sensitive": 0.75}, 0),
+    "forced": (FORCED, 0),
+    "forced_categories": ({"type": "forced_categories", "p_forced": [0.1, 0.1, 0.1]}, 0),
+    "unrelated": ({"type": "unrelated", "p_sensitive": 0.7, "p_harmless_yes": 1 / 12}, 0),
+    "kuk": ({"type": "kuk", "p_yes_if_yes": 0.8, "p_yes_if_no": 0.2}, 0),
+    "kuk, 3 draws": ({"type": "kuk", "p_yes_if_yes": 0.8, "p_yes_if_no": 0.2, "draws": 3}, 0),
+    "custom": ({"type": "custom", "p_yes_if_yes": 0.9, "p_yes_if_no": 0.15}, 0),
+    "matrix": ({"type": "matrix", "p_answer_if_class": [[0.7, 0.1], [0.2, 0.3], [0.1, 0.6]]}, 0),
+    "joint": (
+        {
+            "type": "joint",
+            "questions": [FORCED, FORCED],
+            "classes": {"never": "00", "former": "10", "recent": "11"},
+        },
+        0,
+    ),
+    "extended_crosswise": (_grouped("extended_crosswise", p_harmless_yes={"0": 0.2, "1": 0.8}), 0),
+    "extended_crosswise, one-sayers": (
+        _grouped("extended_crosswise", p_harmless_yes={"0": 0.2, "1": 0.8}, one_sayers=True),
+        0.1,
+    ),
+    "unrelated_unknown": (_grouped("unrelated_unknown", p_sensitive={"0": 0.8, "1": 0.2}), 0.4),
+    "lie_detector": (_grouped("lie_detector", p_sensitive={"0": 1 / 6, "1": 5 / 6}), 0.7),
+    "cheater_detection": (_grouped("cheater_detection", p_forced_yes={"0": 0.25, "1": 0.75}), 0.2),
+    "by_group": (_grouped("by_group", designs={"0": FORCED, "1": DIRECT}), 0),
+}
+BY_ROW = {"type": "per_row", "p_yes_if_yes": "if_yes", "p_yes_if_no": "if_no"}
+
+
+def _covered(estimates, truth):
+    return [each.lower is not None and each.lower <= truth <= each.upper for each in estimates]
+
+
+def _by_survey(design, columns, **fields):
+    """Many surveys in one request, as its subgroups."""
+    request = PrevalenceRequest(
+        design=design, data={"dataset_id": "all"}, by="survey", evasion_rates=[], **fields
+    )
+    return veilstat.run(request, {"all": columns})
+
+
+def design_coverage(name, prevalence, n, surveys, rng):
+    """For up to 500 surveys: which intervals hold the last class's share, and the nuisance rate."""
+    design, rate = DESIGNS["by_group" if name == "per_row" else name]
+    model = TypeAdapter(Design).validate_python(design)
+    matrices = transitions_of(model).at(rate).matrices
+    groups, _, classes = matrices.shape
+    shares = np.append(np.full(classes - 1, (1 - prevalence) / (classes - 1)), prevalence)
+    counts = rng.multinomial(n // groups, matrices @ shares, (surveys, groups))
+    survey, group, answer = np.indices(counts.shape).reshape(3, -1)
+    columns = {"survey": survey, "group": group, "answer": answer, "count": counts.ravel()}
+    response = "answer"
+    if name == "joint":
+        columns["ever"], columns["last year"] = np.divmod(answer, 2)
+        response = ["ever", "last year"]
+    if name == "per_row":
+        design, (columns["if_no"], columns["if_yes"]) = BY_ROW, matrices[group, 1].T
+    result = _by_survey(design, columns, response=response, count="count")
+    each, rates = len(result.prevalence) // (surveys + 1), len(result.nuisance) // (surveys + 1)
+    # Cheaters count as not having the trait.
+    truth = prevalence * (1 - rate * (model.nuisance == "cheaters"))
+    of_rate = _covered(result.nuisance[rates::rates], rate) if rates else []
+    return _covered(result.prevalence[2 * each - 1 :: each], truth), of_rate
+
+
+def scramble(amounts, rng):
+    """Answers under SCRAMBLED."""
+    size = len(amounts)
+    scrambled = amounts * rng.normal(1.2, 0.3, size) + rng.normal(0.5, 1, size)
+    return np.choose(
+        rng.choice(3, size, p=[0.5, 0.4, 0.1]), [amounts, scrambled, rng.normal(2, 1, size)]
+    )
+
+
+def force(traits, rng):
+    """Answers under FORCED."""
+    die = rng.integers(12, size=len(traits))
+    return np.where(die < 2, 1, np.where(die == 2, 0, traits))
+
+
+def amount_coverage(prevalence, n, surveys, rng):
+    """The amount is a count that this share of people have at all."""
+    amounts = (rng.random(surveys * n) < prevalence) * (1 + rng.poisson(2, surveys * n))
+    columns = {"survey": np.arange(surveys).repeat(n), "answer": scramble(amounts, rng)}
+    return _covered(
+        _by_survey(SCRAMBLED, columns, response="answer").prevalence[1:], 3 * prevalence
+    )
+
+
+def clustered_coverage(design, prevalence, n, surveys, rng):
+    """40 clusters that differ in prevalence (correlation 0.03), in 4 strata, with weights."""
+    cluster = np.arange(40 * surveys).repeat(n // 40)
+    rates = rng.beta(32 * prevalence, 32 * (1 - prevalence), 40 * surveys)
+    traits = (rng.random(len(cluster)) < rates[cluster]).astype(int)
+    columns = {
+        "survey": cluster // 40,
+        "stratum": cluster // 10,
+        "cluster": cluster % 10,
+        "weight": rng.lognormal(0, 0.5, len(cluster)),
+        "answer": force(traits, rng) if design is FORCED else traits,
+    }
+    sampling = {"weights": "weight", "strata": "stratum", "clusters": "cluster"}
+    result = _by_survey(design, columns, response="answer", **sampling)
+    return _covered(result.prevalence[1:], prevalence)
+
+
+def correlation_coverage(prevalence, n, surveys, rng):
+    """(surveys, 3): two forced traits and a direct number. All true correlations are known."""
+    variables = [{"column": "a", "design": FORCED}, {"column": "b", "design": FORCED}]
+    request = CorrelationRequest(
+        data={"dataset_id": "all"}, variables=[*variables, {"column": "x"}]
+    )
+    covered = []
+    for _ in range(surveys):
+        first, other = rng.random((2, n)) < prevalence
+        second = np.where(rng.random(n) < 0.4, first, other)
+        number = 0.3 * first / np.sqrt(prevalence * (1 - prevalence)) + rng.normal(0, 0.91**0.5, n)
+        columns = {"a": force(first, rng), "b": force(second, rng), "x": number}
+        found = veilstat.run(request, {"all": columns}).correlations
+        # An estimate that does not exist makes no claim.
+        covered.append(
+            [
+                each.estimate is None or _covered([each], truth)[0]
+                for each, truth in zip(found, [0.4, 0.3, 0.12], strict=True)
+            ]
+        )
+    return covered
+
+
+def main(thousands):
+    rng = np.random.default_rng(2024)
+    cases = [(prevalence, n) for n in (200, 1000) for prevalence in (0.01, 0.1, 0.5)]
+    header = ["design", *(f"{prevalence}, n = {n}" for prevalence, n in cases)]
+
+    def percent(covered):
+        return f"{100 * np.mean(covered):.1f}"
+
+    def row(name, study, *first):
+        shares = ([study(*first, *case, 500, rng) for _ in range(2 * thousands)] for case in cases)
+        return [name, *map(percent, shares)]
+
+    rows, rate_rows = [], []
+    for name in [*DESIGNS, "per_row"]:
+        found = [
+            list(
+                zip(
+                    *(design_coverage(name, *case, 500, rng) for _ in range(2 * thousands)),
+                    strict=True,
+                )
+            )
+            for case in cases
+        ]
+        rows.append([name, *(percent(each[0]) for each in found)])
+        if found[0][1][0]:
+            rate_rows.append([name, *(percent(each[1]) for each in found)])
+    rows.append(row("scrambled", amount_coverage))
+    rows.append(row("forced, clustered and weighted", clustered_coverage, FORCED))
+    rows.append(row("direct, clustered and weighted", clustered_coverage, DIRECT))
+    print_table("Prevalence: coverage in %, by true prevalence and sample size", header, rows)
+    print_table("Nuisance rates", header, rate_rows)
+    found = np.array([correlation_coverage(*case, 500 * thousands, rng) for case in cases])
+    pairs = ["two forced, 0.4", "forced and direct, 0.3", "forced and direct, 0.12"]
+    rows = [[pair, *map(percent, found[..., index])] for index, pair in enumerate(pairs)]
+    print_table("Correlation", ["pair", *header[1:]], rows)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 4)

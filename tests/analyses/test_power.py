@@ -1,0 +1,165 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, DIRECT, FORCED
+from tests.design_cases import codes, near, refusal, run
+
+SIXTHS = {"type": "forced", "p_forced_yes": 1 / 6, "p_forced_no": 1 / 6}
+UNKNOWN = {"type": "unrelated_unknown", "p_sensitive": {"a": 0.7, "b": 0.3}}
+
+
+def plan(design=SIXTHS, **fields):
+    return run("power", design=design, **fields)
+
+
+# From rr 1.4.2's power.rr.test. The last is an independent calculation: rr gives 0.92 there, as it
+# treats the harmless rate as known.
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"n": 200, "prevalence": 0.2, "alpha": 0.01, "sides": 1}, 0.9868872),
+        ({"design": {"type": "warner", "p_sensitive": 0.75}}, 0.7216616),
+        (
+            {
+                "design": {"type": "unrelated", "p_sensitive": 0.7, "p_harmless_yes": 0.5},
+                "sides": 1,
+            },
+            0.9908801,
+        ),
+        ({"n": 1000, "prevalence": 0.3, "comparison_prevalence": 0.2}, 0.8961888),
+        ({"design": UNKNOWN, "nuisance_rate": 0.5, "sides": 1}, 0.6876329),
+    ],
+)
+def test_power_matches_the_references(fields, expected):
+    assert plan(**{"n": 500, "prevalence": 0.1} | fields).power == near(expected, 1e-5)
+
+
+def test_sample_size_follows_the_textbook_formula():
+    errors = [1.5 * (yes * (1 - yes)) ** 0.5 for yes in (1 / 6, 1 / 6 + 0.2 / 3)]
+    expected = math.ceil((stats.norm.ppf([0.95, 0.8]) @ errors / 0.1) ** 2)
+    result = plan(prevalence=0.1, power=0.8, sides=1)
+    assert (result.solved_for, result.n) == ("n", expected) == ("n", 212)
+    # rr gives 205, as it stops at the first n whose power is within 0.01 of the target.
+    assert plan(prevalence=0.1, power=0.79, sides=1).n == 205
+
+
+@pytest.mark.parametrize("name", [n for n in DESIGNS if n not in ("joint", "forced_categories")])
+def test_the_three_questions_agree(name):
+    design, rate = DESIGNS[name]
+    fields = {"nuisance_rate": rate or None, "comparison_prevalence": 0.1, "design_effect": 1.5}
+    fields["evasion_rate"] = 0.1
+    n = plan(design, prevalence=0.2, power=0.9, **fields).n
+    below, enough = (plan(design, prevalence=0.2, n=size, **fields).power for size in (n - 1, n))
+    assert below < 0.9 <= enough
+    assert plan(design, n=n, power=enough, **fields).prevalence == near(0.2, 1e-6)
+
+
+@pytest.mark.parametrize("name", ["kuk, 3 draws", "by_group", "lie_detector", "cheater_detection"])
+def test_the_planned_error_is_that_of_the_fit_to_the_expected_counts(name):
+    design, rate = DESIGNS[name]
+    shares = {"0": 0.75, "1": 0.25} if "group" in design else {"all": 1}
+    fields = {"nuisance_rate": rate or None, "group_shares": shares if "group" in design else None}
+    (planned,) = plan(design, n=10**8, prevalence=0.3, **fields).plans
+    counts = {
+        group.group: {
+            str(answer): round(1e8 * shares[group.group] * (0.7 * without + 0.3 * having))
+            for answer, (without, having) in enumerate(group.matrix)
+        }
+        for group in planned.design.matrices
+    }
+    (fitted,) = run("prevalence", design=design, counts=counts.get("all", counts)).prevalence
+    assert planned.se == pytest.approx(fitted.se, rel=1e-5)
+    assert planned.bias == near(fitted.estimate - 0.3, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("evaders", "yes_rate"), [("anyone", 0.8 * 0.3), ("carriers", 0.8 * 0.2 * 5 / 6 + 0.8 / 6)]
+)
+def test_power_under_evasion_matches_the_binomial(evaders, yes_rate):
+    result = plan(n=4000, prevalence=0.2, null_prevalence=0.09, evasion_rate=0.2, evaders=evaders)
+    null = 1 / 6 + 0.09 * 2 / 3
+    cut_off = 4000 * null + 1.96 * (4000 * null * (1 - null)) ** 0.5
+    assert result.power == near(stats.binom.sf(cut_off, 4000, yes_rate), 0.01)
+    assert result.plans[0].bias == near((yes_rate - 1 / 6) * 1.5 - 0.2, 1e-8)
+    assert "biased" in codes(result)
+
+
+def test_one_sayers_that_are_estimated_cause_no_bias():
+    design = DESIGNS["extended_crosswise, one-sayers"][0]
+    assert (
+        plan(design, nuisance_rate=0.1, evasion_rate=0.2, n=900, prevalence=0.2).plans[0].bias == 0
+    )
+
+
+def test_a_design_effect_is_a_smaller_sample():
+    expected = plan(n=300, prevalence=0.1).power
+    assert plan(n=900, prevalence=0.1, design_effect=3).power == near(expected, 1e-12)
+
+
+def test_a_power_that_is_out_of_reach_is_null():
+    hidden = plan(prevalence=0.02, power=0.8, evasion_rate=0.3)
+    tiny = plan(n=2, power=0.99, null_prevalence=0.9)
+    assert hidden.n is tiny.prevalence is None
+    assert "out_of_reach" in set(codes(hidden)) & set(codes(tiny))
+
+
+def test_privacy_follows_bayes_rule():
+    result = plan(FORCED, n=500, prevalence=0.2, alternatives=[{"design": DIRECT}])
+    forced, direct = result.plans
+    assert forced.epsilon == near(math.log((5 / 6) / (1 / 12)))
+    yes = 0.2 * 11 / 12 + 0.8 / 6
+    expected = [0.2 / 12 / (1 - yes), 0.2 * 11 / 12 / yes]
+    assert [each.p_trait_if_answer for each in forced.disclosure] == near(expected)
+    assert forced.variance == near(yes * (1 - yes) / 0.75**2)
+    assert (direct.epsilon, direct.p_trait_if_answer, direct.relative_cost) == near((None, 1, 1))
+    assert {"answer_reveals", "few_answers"} <= set(codes(result))
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [{"epsilon": 1.2}, {"p_trait_if_answer": 0.4}, {"epsilon": 2, "p_trait_if_answer": 0.3}],
+)
+def test_no_design_on_a_grid_beats_the_most_precise_one(limit):
+    best = plan(n=500, prevalence=0.1, privacy_limit=limit).most_precise
+    if_no, if_yes = np.meshgrid(np.linspace(1e-6, 0.6, 900), np.linspace(0.601, 1 - 1e-6, 900))
+    yes = 0.9 * if_no + 0.1 * if_yes
+    ratio = np.maximum(if_yes / if_no, (1 - if_no) / (1 - if_yes))
+    allowed = np.log(ratio) <= limit.get("epsilon", np.inf)
+    allowed &= 0.1 * if_yes / yes <= limit.get("p_trait_if_answer", 1)
+    least = (yes * (1 - yes) / (if_yes - if_no) ** 2)[allowed].min()
+    assert best.within_privacy_limit
+    assert 0.99 * least < best.variance <= least
+
+
+def test_the_most_precise_of_the_given_designs_respects_the_limit():
+    others = [{"design": DESIGNS[name][0]} for name in ("warner", "crosswise", "direct")]
+    result = plan(n=500, prevalence=0.1, alternatives=others, privacy_limit={"epsilon": 1.2})
+    assert [each.within_privacy_limit for each in result.plans] == [False, True, True, False]
+    assert result.most_precise_given == "crosswise"
+    hopeless = plan(n=500, prevalence=0.5, privacy_limit={"p_trait_if_answer": 0.4})
+    assert hopeless.most_precise is None
+    assert "privacy_limit_unreachable" in codes(hopeless)
+
+
+@pytest.mark.parametrize(
+    ("fields", "code", "pointer"),
+    [
+        ({"power": 0.8}, "power_unknown", "/power"),
+        ({"null_prevalence": 0.1}, "power_baseline", "/prevalence"),
+        (
+            {"null_prevalence": 0, "comparison_prevalence": 0.3},
+            "power_baseline",
+            "/null_prevalence",
+        ),
+        ({"alternatives": [{"design": UNKNOWN}]}, "nuisance_rate", "/alternatives/0/nuisance_rate"),
+        ({"group_shares": {"a": 0.5}}, "design_groups", "/group_shares"),
+        ({"design": BY_ROW}, "needs_rows", "/design"),
+        ({"design": DESIGNS["joint"][0]}, "design_classes", "/design"),
+    ],
+)
+def test_bad_requests_point_at_their_field(fields, code, pointer):
+    request = {"design": SIXTHS, "n": 500, "prevalence": 0.1} | fields
+    assert refusal("power", **request) == (code, pointer)
