@@ -233,7 +233,7 @@ class Distinguishability(Output):
     group: str
     pmse: Number
     pmse_ratio: Number
-    """Over what two independent draws from one model would give. Under 3 is good, over 10 poor."""
+    """Over what two independent draws from one model would give. So it is near 1 at best."""
     specks: Number
     """The Kolmogorov-Smirnov distance between the two sets' scores."""
 

@@ -88,7 +88,7 @@ def contrasts(first: Values, second: Values, both: Sample) -> Estimates:
         scales -= terms[:, :, None]
         scales /= weights[group].sum()
         scales[1] /= terms[1, :, None]
-        terms[1] = np.log(terms[1])
+        terms[1] = np.log(np.where(terms[1] > 0, terms[1], np.nan))
         return terms, scales
 
     def of_batch(batch: slice) -> Estimates:

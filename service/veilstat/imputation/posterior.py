@@ -62,7 +62,9 @@ class Posterior:
     @cached_property
     def mode(self) -> Mode:
         start = self.likelihood.start() if self.start is None else self.start
-        found = maximise(self._derivatives, start[None], max_step=4.0)
+        # Under a flat prior, separated data put the mode thousands of units away.
+        longest_step = max(4.0, float(self.prior_sd.max()) / 100)
+        found = maximise(self._derivatives, start[None], max_step=longest_step, max_iterations=2000)
         curvature, axes = np.linalg.eigh(np.nan_to_num(found.information[0]))
         if not found.converged[0] or curvature[0] <= 0:
             raise FitError(

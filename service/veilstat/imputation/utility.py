@@ -58,7 +58,7 @@ def distinguishability(matrix: Floats, real: Floats, copies: Values) -> Distingu
         likelihood = Logistic(Patterns.each_row(stacked), synthetic, np.ones(len(stacked)))
         scores = expit(stacked @ Posterior.flat(likelihood).mode.parameters).round(12)
         pmse = np.mean((scores - 0.5) ** 2)
-        expected = max(stacked.shape[1] - fixed.shape[1], 1) / (8 * len(stacked))
+        expected = max(stacked.shape[1] - fixed.shape[1], 1) / (4 * len(stacked))
         measures.append((pmse, pmse / expected, _largest_gap(*np.split(scores, 2))))
     return Distinguishability(*np.array(measures).T)
 

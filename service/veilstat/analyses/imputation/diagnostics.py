@@ -197,7 +197,9 @@ def _trace(name: str, chains: Floats) -> schema.Trace:
 def dependence_of(imputed: Imputed) -> list[schema.Dependence]:
     if imputed.accurate is None:
         return []
-    matrix = imputed.group.matrix[spread_rows(len(imputed.group.matrix), _BOUND_ROWS)]
+    # Quantiles of large counts are slow to find, and their bounds hardly differ between rows.
+    most = _BOUND_ROWS if imputed.group.reported.counts.mean() < 100 else 5
+    matrix = imputed.group.matrix[spread_rows(len(imputed.group.matrix), most)]
     bounds = feasible_bounds(
         margin_of(imputed.accurate.mode[None], matrix),
         margin_of(imputed.reported.mode[None], matrix),

@@ -10,9 +10,10 @@ from veilstat.analyses.imputation.surveys import Survey
 from veilstat.errors import InputError
 from veilstat.imputation.models import Priors
 from veilstat.imputation.observations import Observations
-from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
+from veilstat.imputation.prior_scale import to_prior_scale
+from veilstat.numerics.arrays import Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding, learn_coding, term_name
-from veilstat.numerics.scaling import Scaling, find_dependencies, standardise
+from veilstat.numerics.scaling import Scaling, find_dependencies
 from veilstat.numerics.survey import Sample
 from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.terms import references_of, terms_of
@@ -139,7 +140,7 @@ def encode(main: Side, validation: Side | None, request: ImputationRequest) -> E
     dropped = [coding.names[column] for column in redundant]
     coding = coding.without(redundant)
     matrix = np.asfortranarray(np.delete(matrix, redundant, axis=1) if redundant else matrix)
-    return Encoded(matrix, coding, _standardise(matrix, coding.indicators), dropped)
+    return Encoded(matrix, coding, to_prior_scale(matrix, coding), dropped)
 
 
 def _references(main: Side, asked: Mapping[str, str]) -> dict[str, str]:
@@ -155,18 +156,6 @@ def _references(main: Side, asked: Mapping[str, str]) -> dict[str, str]:
             if name in asked and asked[name] not in only_elsewhere:
                 references[name] = asked[name]
     return references
-
-
-def _standardise(matrix: Floats, indicators: Bools) -> Scaling:
-    """In place. A number with two values is a category, however rare one of them is."""
-    scaling = standardise(matrix, leave=indicators)
-    for column in np.flatnonzero(~indicators):
-        values = matrix[:, column]
-        low, high = values.min(), values.max()
-        if ((values == low) | (values == high)).all():
-            values /= high - low
-            scaling.transform[column] /= high - low
-    return scaling
 
 
 def _require_counts(side: Side, main: Side, request: ImputationRequest) -> None:

@@ -160,8 +160,8 @@ def sensitivity(
     rows = []
     for number, correlation in enumerate(request.sensitivity):
         progress(number / len(request.sensitivity))
-        redrawn = [each.at_correlation(correlation, number) for each in imputed]
-        rows.append(_sensitivity_row(redrawn, compared, request.level))
+        redrawn = (each.at_correlation(correlation, number) for each in imputed)
+        rows.append(_sensitivity_row(list(redrawn), compared, request.level))
     if compared is None or len(rows) < 2:
         return (
             schema.Sensitivity(rows=rows, smallest_gap_differs=None, p_value=None) if rows else None

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import numpy as np
-
 from veilstat.analyses.imputation.fitting import Imputed, Stream
 from veilstat.analyses.pooling import estimates_of
 from veilstat.imputation import risk
@@ -13,7 +11,7 @@ from veilstat.imputation.estimators import Regression, Values
 from veilstat.imputation.likelihoods import Patterns
 from veilstat.imputation.pooling import Inference
 from veilstat.imputation.utility import PMSE_COPIES, distinguishability, interval_overlap
-from veilstat.numerics.scaling import Scaling, find_dependencies
+from veilstat.numerics.scaling import find_dependencies, standardise
 from veilstat_schemas import imputation_result as schema
 
 
@@ -41,23 +39,18 @@ def overlaps_of(
 ) -> list[schema.Overlap]:
     """Of the mean, and of a linear regression on the rows that have a real count."""
     group, data = imputed.group, imputed.group.reported
-    redundant = [found.column for found in find_dependencies(data.patterns.matrix)]
-    kept = np.delete(np.arange(data.matrix.shape[1]), redundant)
     overlaps = _overlaps(group.name, ["mean"], *mean, level)
-    if not 1 < len(kept) < len(data.counts):
+    redundant = [found.column for found in find_dependencies(data.patterns.matrix)]
+    coding = group.encoded.coding.without(redundant)
+    if not 1 < len(coding.columns) < len(data.counts):
         return overlaps
-    scaling = group.encoded.scaling
-    regression = Regression(
-        "linear",
-        Patterns(data.patterns.matrix[:, kept], data.patterns.index),
-        Scaling(scaling.centre[kept], scaling.transform[np.ix_(kept, kept)]),
-        data.sample,
-        robust=group.main.survey.design is not None,
-    )
+    known = group.main.known
+    matrix = coding.matrix({name: each[known] for name, each in group.main.covariates.items()})
+    scaling, robust = standardise(matrix), group.main.survey.design is not None
+    regression = Regression("linear", Patterns.each_row(matrix), scaling, data.sample, robust)
     real = regression.fit(data.counts[None]).real()
     perturbed = regression.fit(_where_known(imputed, imputed.copies.perturbed)).as_perturbed()
-    names = group.encoded.coding.without(redundant).names
-    return overlaps + _overlaps(group.name, names, real, perturbed, level)
+    return overlaps + _overlaps(group.name, coding.names, real, perturbed, level)
 
 
 def _overlaps(

@@ -90,7 +90,7 @@ def released_columns(table: Table, request: ImputationRequest, main: Survey) -> 
         columns[request.by] = main.groups
     for name in request.keep:
         if name not in columns:
-            columns[name] = table.variable(name)[main.ids - 1]
+            columns[name] = _as_it_stands(table, name)[main.ids - 1]
     for name, column in columns.items():
         if isinstance(column, Categorical):
             _refuse_long_text(table, name, column)
@@ -166,6 +166,14 @@ def _check_counts(table: Table, name: str, counts: Ints, pointer: str, confirmed
             "`confirm_counts` if they are counts.",
         )
     return int(np.count_nonzero(suspect))
+
+
+def _as_it_stands(table: Table, name: str) -> Variable:
+    """A kept column is in no model, so a mix of numbers and words is simply text."""
+    try:
+        return table.variable(name)
+    except InputError:
+        return table.categories(name)
 
 
 def _refuse_long_text(table: Table, name: str, column: Categorical) -> None:
