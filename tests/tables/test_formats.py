@@ -88,6 +88,16 @@ def test_a_labelled_refusal_is_no_answer_until_it_is_declared():
     assert_array_equal(table_of(packed, missing=["refused"]).yes_no("q"), [1, 0, -1])
 
 
+def test_a_labelled_refusal_is_never_used_as_a_number_unasked():
+    labels = {"age": {99: "Don't know"}}
+    packed = read(statistical("dta", {"age": [31, 99]}, variable_value_labels=labels))
+    with refused("undeclared_missing", "row 2"):
+        table_of(packed).variable("age")
+    assert_array_equal(table_of(packed, missing=[99]).counts("age"), [31, -1])
+    confirmed = table_of(packed, mapping_by_column={"age": {"99": 99}})
+    assert_array_equal(confirmed.numbers("age"), [31, 99])
+
+
 @pytest.mark.parametrize("version", [8, 12, 13, 15])
 def test_stata_releases_and_extended_missing_values(version):
     how = {"missing_user_values": {"n": ["a"]}} if version > 8 else {}

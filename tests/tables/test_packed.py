@@ -37,7 +37,6 @@ VERSION_1 = (
 def test_version_1_still_opens():
     table = table_of(PackedTable(None, {"a": VERSION_1}))
     assert texts(table.categories("a")) == ["Yes", "café", None, "Yes"]
-    assert Column.from_bytes(VERSION_1).to_bytes() == VERSION_1
 
 
 def test_a_later_version_is_refused():

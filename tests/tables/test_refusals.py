@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import random
 import struct
 import subprocess
@@ -147,15 +148,30 @@ def test_far_formatting_takes_no_room():
     assert read(content).description.rows == 80
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_DATA")
-def test_running_out_of_memory_is_a_413():
-    script = """
+def passes_under_cap(content, spare_mb, check):
+    """Whether `check` runs in a process that may take only `spare_mb` more memory."""
+    script = f"""
 import resource, psutil
 from tests.tables.helpers import read, refused
-content = b'[' + b'{"a": []},' * 2_000_000 + b'{}]'
-cap = psutil.Process().memory_info().data + 100 * 2**20
+content = {content}
+cap = psutil.Process().memory_info().data + {spare_mb} * 2**20
 resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-with refused("out_of_memory"):
-    read(content)
+{check}
 """
-    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
+    environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}  # As in the service.
+    return not subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment).returncode
+
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+
+
+@linux_only
+def test_running_out_of_memory_is_a_413():
+    content = """b'[' + b'{"a": []},' * 2_000_000 + b'{}]'"""
+    assert passes_under_cap(content, 100, "with refused('out_of_memory'): read(content)")
+
+
+@linux_only
+def test_a_wide_file_takes_memory_by_its_size():
+    content = r"','.join(f'q{n}' for n in range(1000)) + ('\n' + '1,' * 999 + '1') * 3000"
+    assert passes_under_cap(content, 400, "assert read(content).description.rows == 3000")

@@ -64,6 +64,7 @@ class Column:
                 "ambiguous": self.ambiguous,
             }
         ).encode()
+        header += b" " * (-(_PREFIX.size + len(header)) % 8)  # numpy is faster on aligned arrays.
         prefix = _PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header))
         buffers = [np.ascontiguousarray(array).data for array in arrays.values()]
         return b"".join([prefix, header, *buffers, self.text])

@@ -27,7 +27,7 @@ def check_columns(input: Input, available: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(used + coded))
 
 
-def resolve_names(named: Iterable[tuple[str | None, str]], available: Sequence[str]) -> list[str]:
+def resolve_names(named: Iterable[tuple[str, str]], available: Sequence[str]) -> list[str]:
     """The column that each (pointer, name) means."""
     find = finder(available)
     found = []

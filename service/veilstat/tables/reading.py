@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import charset_normalizer
 import numpy as np
+import pyarrow as pa
 
 from veilstat.errors import InputError, TooLargeError, UnsupportedError
 from veilstat.numerics.arrays import Bools
@@ -131,7 +132,9 @@ def _pack(raw: RawTable, options: ReadOptions) -> PackedTable:
     packed, described, ambiguous = {}, [], []
     for name, place in names.items():
         column = _typed(raw.columns[place], rows, notation)
-        raw.columns[place] = None  # Its memory serves the next.
+        raw.columns[place] = None
+        if column.rows > 100_000:  # Giving the text back takes a third off the peak memory.
+            pa.default_memory_pool().release_unused()
         column = replace(column, labels=raw.value_labels.get(place, {}))
         label = header.labels[place] if place < len(header.labels) else ""
         packed[name] = column.to_bytes()

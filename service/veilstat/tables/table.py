@@ -111,12 +111,15 @@ class Table:
         return Categorical(values.by_row(by_value.codes), by_value.levels)
 
     def variable(self, name: str) -> Variable:
-        """Categories for text, fully labelled and declared columns. Otherwise numbers."""
-        if self._find(name) in self._categorical:
-            return self.categories(name)
-        if self._find(name) in self._numeric or self._column(name).ambiguous:
-            return self.numbers(name)
-        if self._recoded(name).kind == "categories":
+        """Categories for text, fully labelled and declared columns. Otherwise numbers.
+
+        Those may be the stored ones, which are read-only.
+        """
+        values, stored = self._recoded(name), self._find(name)
+        if stored not in self._categorical and not (values.worded.any() or values.labelled.any()):
+            return values.numbers if values.codes is None else values.by_row(values.numbers)
+        as_numbers = stored in self._numeric or self._column(name).ambiguous
+        if stored in self._categorical or (not as_numbers and values.kind == "categories"):
             return self.categories(name)
         return self.numbers(name)
 
@@ -206,6 +209,16 @@ class Table:
             "text where a number is needed",
             f"Correct it, {_DECLARE}, or give it a number in `mapping_by_column`. "
             "List a predictor or covariate whose values are categories in `categorical`.",
+        )
+
+        self._refuse_values(
+            name,
+            values,
+            values.labelled_no_answer,
+            "undeclared_missing",
+            "a number whose label says that there was no answer",
+            f"See the dataset's labels, and {_DECLARE}. "
+            "To use it as a number, map it to itself in `mapping_by_column`.",
         )
 
     def _refuse_values(

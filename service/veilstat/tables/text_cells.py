@@ -65,7 +65,8 @@ def _read_numbers(texts: pa.Array, notation: Notation) -> tuple[Floats, Bools, b
     point = arrow.matches(texts, _WITH_POINT)
     comma = arrow.matches_among(texts, ~point, _WITH_COMMA)
     # A pattern is slow beside a look at one byte, so it is tried only where it can match.
-    is_mark = np.isin(arrow.byte_at(texts, -4), list(b".,"))
+    fourth_last = arrow.byte_at(texts, -4)
+    is_mark = (fourth_last == ord(".")) | (fourth_last == ord(","))
     two_ways = arrow.matches_among(texts, point & is_mark, _TWO_WAYS)
     padded = arrow.matches_among(texts, point & (arrow.byte_at(texts, 0) == ord("0")), _PADDED)
     mark = notation.stated

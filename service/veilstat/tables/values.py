@@ -1,5 +1,6 @@
 """What a column's values mean, before and after a request's missing codes and mappings."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +18,10 @@ from veilstat_schemas.data import Cell, MissingRange
 YES_NO = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
 FEW_VALUES = 50
 """A column with more distinct values holds measures, identifiers or free text."""
+_NO_ANSWER = re.compile(
+    r"\b(refus\w+|do(n.?t| not) know|dk|no (answer|response)|missing|iap|inapplicable"
+    r"|not (applicable|asked|answered|ascertained)|prefer not)\b"
+)
 
 Texts = NDArray[np.object_]
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -73,6 +78,13 @@ class Values:
         """1 or 0 where the label, or else the text, is a word for yes or no. Otherwise -1."""
         by_label, by_text = _look_up(self.labels, YES_NO), _look_up(self.texts, YES_NO)
         return np.where(self.labelled, by_label, by_text)
+
+    @cached_property
+    def labelled_no_answer(self) -> Bools:
+        """Such as an age of 99 that the file labels "Refused" and does not declare missing."""
+        labels = set(self.labels[self.labelled])
+        found = {_folded(label): 1 for label in labels if _NO_ANSWER.search(_folded(label))}
+        return np.greater(_look_up(self.labels, found), 0)
 
     @cached_property
     def kind(self) -> Kind:

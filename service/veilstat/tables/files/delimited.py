@@ -26,6 +26,7 @@ from veilstat_schemas.datasets import ReadOptions
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _SAMPLE_BYTES = 8192
+_MOST_RESERVED_BYTES = 2**30
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[\r\n]')
 
 
@@ -137,6 +138,10 @@ def _is_regular(body: pa.Buffer, delimiter: str) -> bool:
 
 def _parse(body: pa.Buffer, delimiter: str, width: int) -> list[RawColumn] | None:
     """The columns as text, or None if some row has another width."""
+    # For plain strings Arrow reserves a whole block in each column, and glibc may not reuse that
+    # space, which counts against the memory cap. Going by way of dictionaries is slower and safe.
+    is_plain = width * body.size <= _MOST_RESERVED_BYTES
+    cell_type = pa.string() if is_plain else pa.dictionary(pa.int32(), pa.string())
     batches, rows = [], 0
     try:
         reader = pyarrow.csv.open_csv(
@@ -149,15 +154,15 @@ def _parse(body: pa.Buffer, delimiter: str, width: int) -> list[RawColumn] | Non
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
             ),
-            pyarrow.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
+            pyarrow.csv.ConvertOptions(default_column_type=cell_type, check_utf8=False),
         )
         for batch in reader:
             rows += batch.num_rows
             check_shape(rows, width)
-            batches.append(batch)
+            batches.append([cells.cast(pa.string()) for cells in batch.columns])
     except pa.ArrowInvalid:
         return None
-    return list(pa.Table.from_batches(batches, reader.schema).columns)
+    return [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
 
 def _squared(records: Iterator[tuple[Record, _Position]], named: int, width: int) -> pa.Buffer:

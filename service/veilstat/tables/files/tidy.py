@@ -48,7 +48,7 @@ def kept_columns(
     names: dict[str, int], export: Export | None, options: ReadOptions, notes: list[Notice]
 ) -> dict[str, int]:
     if options.keep:
-        wanted = set(resolve_names([(None, name) for name in options.keep], list(names)))
+        wanted = set(resolve_names([("keep", name) for name in options.keep], list(names)))
         if others := len(names) - len(wanted):
             message = f"Left out {counted(others, 'column')} that `keep` does not name."
             notes.append(Notice(code="columns_not_kept", message=message))
