@@ -9,12 +9,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
 import psutil
 import psycopg
+import sqlalchemy as sa
+
+from veilstat.store.database import Database
 
 KEY = "key-of-the-tests"
 WAIT = {"Prefer": "wait=60"}
@@ -33,6 +36,32 @@ def environment(database_url, **settings):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("VEILSTAT_")}
     settings = {"database_url": database_url, "api_key": KEY} | settings
     return inherited | {f"VEILSTAT_{k.upper()}": str(v) for k, v in settings.items()}
+
+
+def query(database_url, sql, **parameters):
+    """Run one statement behind the service's back."""
+    with closing(Database(database_url)) as database, database.write() as connection:
+        result = connection.execute(sa.text(sql), parameters)
+        return result.all() if result.returns_rows else None
+
+
+def everything_stored(database_url):
+    """Each table's rows as bytes, by its name. The queue's tables are among them."""
+    with closing(Database(database_url)) as database, database.reader.connect() as connection:
+        schemas = [None] if database.is_sqlite else ["public", "dbos"]
+        tables = [
+            f"{schema}.{name}" if schema else name
+            for schema in schemas
+            for name in sa.inspect(connection).get_table_names(schema)
+        ]
+        return {
+            table: b"\n".join(
+                cell if isinstance(cell, bytes) else str(cell).encode()
+                for row in connection.exec_driver_sql(f"SELECT * FROM {table}")
+                for cell in row
+            )
+            for table in tables
+        }
 
 
 def command(database_url, *arguments):
@@ -73,7 +102,7 @@ class Client(httpx.Client):
         return self.get(f"/v1/jobs/{job_id}", **options).raise_for_status().json()
 
     def ended(self, job_id):
-        return eventually(lambda: (j := self.read(job_id, headers=WAIT))["finished_at"] and j, 600)
+        return eventually(lambda: (j := self.read(job_id, headers=WAIT))["finished_at"] and j)
 
     def running(self, job_id):
         return eventually(lambda: (job := self.read(job_id))["status"] == "running" and job)
@@ -90,6 +119,7 @@ class Process:
 
     def __init__(self, database_url, *arguments, **settings):
         self.database_url = database_url
+        self._frozen = []
         self._output = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.process = psutil.Popen(
             [sys.executable, "-m", "veilstat_api", *arguments],
@@ -122,6 +152,19 @@ class Process:
         """The children of its fork server."""
         return [fit for child in self.process.children() for fit in child.children()]
 
+    def freeze_fits(self):
+        """Stop its fit processes, so that the next job that gets one runs until they thaw."""
+        self._frozen = self.fit_processes()
+        assert self._frozen, "run a job first"
+        for fit in self._frozen:
+            fit.suspend()
+        return self._frozen
+
+    def thaw_fits(self):
+        for fit in self._frozen:
+            with suppress(psutil.NoSuchProcess):
+                fit.resume()
+
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
@@ -133,6 +176,7 @@ class Process:
 
     def close(self):
         self.kill()
+        self.thaw_fits()
         self._output.close()
 
 

@@ -47,8 +47,10 @@ async def _authenticate(
     request: Request, key: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Caller:
     service: Service = request.app.state.service
-    workspace = key and await to_thread.run_sync(workspace_of, service.database, key.credentials)
-    if not workspace:
+    workspace = None
+    if key:
+        workspace = await to_thread.run_sync(workspace_of, service.database, key.credentials)
+    if workspace is None:
         raise UnauthorizedError(
             "unauthorized",
             "The key is unknown or revoked." if key else "This call needs a key.",

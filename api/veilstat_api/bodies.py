@@ -1,5 +1,6 @@
 """Bodies in, up to a limit, and bodies out."""
 
+import io
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -31,6 +32,14 @@ def limited(request: Request, limit: int, remedy: str) -> Request:
 
     check(int(request.headers.get("content-length", 0)))
     return Request(request.scope, receive)
+
+
+async def read_whole(request: Request) -> bytes:
+    """Unlike Starlette's `body`, this holds a large file once and not twice."""
+    with io.BytesIO() as whole:
+        async for chunk in request.stream():
+            whole.write(chunk)
+        return whole.getvalue()
 
 
 async def json_body(request: Request) -> bytes:

@@ -62,14 +62,13 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 @cache
 def job_model(kind: Kind) -> type[BaseModel]:
     """A job with the request and the result of one kind."""
-    return create_model(
-        kind.request.__name__.replace("Request", "Job"),
-        __base__=JobSummary,
-        __doc__=f"{kind.title}: the job.",
-        kind=Literal[kind.name],
-        request=kind.request,
-        result=kind.result | None,
-    )
+    name = kind.request.__name__.replace("Request", "Job")
+    fields: dict[str, Any] = {
+        "kind": Literal[kind.name],
+        "request": kind.request,
+        "result": kind.result | None,
+    }
+    return create_model(name, __base__=JobSummary, __doc__=f"{kind.title}: the job.", **fields)
 
 
 def describe_lazily(app: FastAPI) -> None:

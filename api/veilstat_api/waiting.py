@@ -5,12 +5,12 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import Annotated, Any
+from typing import Annotated
 
-import sqlalchemy as sa
 from anyio import to_thread
 from fastapi import Depends, Header
 
+from veilstat.store.database import Row
 from veilstat.store.jobs import read_jobs
 from veilstat.store.signals import POLL_SECONDS
 from veilstat_api.auth import Caller
@@ -31,7 +31,7 @@ async def _patience(
 Patience = Annotated[float, Depends(_patience)]
 
 
-async def wait_for_jobs(caller: Caller, ids: Sequence[str], seconds: float) -> list[sa.Row[Any]]:
+async def wait_for_jobs(caller: Caller, ids: Sequence[str], seconds: float) -> list[Row]:
     """The jobs, as soon as all have ended or the time is up. Deleted ones are left out."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + seconds
@@ -42,7 +42,7 @@ async def wait_for_jobs(caller: Caller, ids: Sequence[str], seconds: float) -> l
         if not pending:
             announced.set()
 
-    ended: dict[str, sa.Row[Any]] = {}
+    ended: dict[str, Row] = {}
     with ExitStack() as subscriptions:
         for job_id in ids if seconds else ():
             subscriptions.enter_context(
@@ -56,22 +56,23 @@ async def wait_for_jobs(caller: Caller, ids: Sequence[str], seconds: float) -> l
             jobs = await to_thread.run_sync(
                 read_jobs, caller.database, caller.workspace, unfinished
             )
-            ended |= {job.id: job for job in jobs}
+            ended |= {job.id: job for job in jobs if job.finished_at}
             unfinished = [job.id for job in jobs if job.finished_at is None]
             pending.intersection_update(unfinished)
             if not unfinished or loop.time() >= deadline:
-                return [ended[job_id] for job_id in ids if job_id in ended]
+                found = ended | {job.id: job for job in jobs}
+                return [found[job_id] for job_id in ids if job_id in found]
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(POLL_SECONDS, deadline - loop.time())):
                     await announced.wait()
 
 
-def summary(job: sa.Row[Any]) -> JobSummary:
+def summary(job: Row) -> JobSummary:
     fields = {name: getattr(job, name) for name in JobSummary.model_fields}
     return JobSummary(**fields | {"error": job.error and json.loads(job.error)})
 
 
-def job_json(job: sa.Row[Any]) -> str:
+def job_json(job: Row) -> str:
     """The request and the result go out as they were stored, without being parsed."""
     head = summary(job).model_dump_json().removesuffix("}")
     return f'{head},"request":{job.request},"result":{job.result or "null"}}}'

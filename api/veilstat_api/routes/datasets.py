@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-import sqlalchemy as sa
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import ImmutableMultiDict, UploadFile
@@ -12,9 +11,10 @@ from veilstat.analyses.parsing import validate
 from veilstat.errors import InputError
 from veilstat.jobs.uploads import snapshot_feed, store_file
 from veilstat.store import datasets
+from veilstat.store.database import Row
 from veilstat.tables.limits import MAX_BYTES
 from veilstat_api.auth import Authenticated
-from veilstat_api.bodies import PageSize, answer, is_multipart, limited
+from veilstat_api.bodies import PageSize, answer, is_multipart, limited, read_whole
 from veilstat_api.openapi import BINARY, gives, query_parameters
 from veilstat_api.problems import in_parameters
 from veilstat_schemas.datasets import Dataset, ReadOptions
@@ -49,7 +49,7 @@ async def upload_dataset(request: Request, caller: Authenticated) -> Response:
             content = await files[0].read()
             options = _options(fields + [f for f in form.multi_items() if isinstance(f[1], str)])
     else:
-        content = await body.body()
+        content = await read_whole(body)
     dataset = await to_thread.run_sync(
         store_file,
         caller.service,
@@ -98,7 +98,7 @@ def _options(fields: list[tuple[str, Any]]) -> ReadOptions:
         raise in_parameters(error) from None
 
 
-def _summary(row: sa.Row[Any]) -> DatasetSummary:
+def _summary(row: Row) -> DatasetSummary:
     if row.mapping:
         rows, names = row.pushed_rows, list(json.loads(row.mapping)["columns"])
     else:

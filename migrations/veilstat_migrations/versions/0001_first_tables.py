@@ -74,6 +74,7 @@ def upgrade() -> None:
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("data_since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("data_rows", sa.Integer(), nullable=False),
         sa.Column("timeout_seconds", sa.Float(), nullable=True),
         sa.Column("parent_id", sa.Text(), nullable=True),
         sa.Column("request_id", sa.Text(), nullable=False),

@@ -19,8 +19,8 @@ _REMEDIES = {
     "extra_forbidden": "Check its spelling against the API docs, or leave it out.",
     "finite_number": "Send a finite number.",
     "union_tag_not_found": "Add the field that says which kind this is.",
-    "too_long": "Send fewer.",
-    "too_short": "Send more.",
+    "too_long": "Send fewer items.",
+    "too_short": "Send more items.",
 }
 
 
@@ -68,12 +68,13 @@ def invalid_fields(errors: Iterable[Mapping[str, Any]], document: Any) -> Invali
     faults: dict[str, FieldProblem] = {}
     for error in errors:
         ours = error.get("ctx", {})
-        path = [*_path(error["loc"], document, error["type"] == "missing"), *ours.get("at", ())]
+        missing = error["type"] == "missing" and not ours
+        path = [*_path(error["loc"], document, missing), *ours.get("at", ())]
         fault = FieldProblem(
             pointer=_printable(json_pointer(*path)),
             code=error["type"],
             detail=_printable(ours.get("message", error["msg"].removesuffix(".") + ".")),
-            remedy=ours.get("remedy") or _REMEDIES.get(error["type"], "Send such a value."),
+            remedy=ours.get("remedy") or _REMEDIES.get(error["type"], "Change it to such a value."),
         )
         faults.setdefault(fault.pointer, fault)
         if len(faults) == _MOST_FAULTS:

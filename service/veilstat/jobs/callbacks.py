@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from veilstat.errors import InputError
 from veilstat.logs import log
 from veilstat.settings import Settings
-from veilstat.store.database import Database
+from veilstat.store.database import Database, Row
 from veilstat.store.ids import now
 from veilstat.store.schema import jobs, workspaces
 
@@ -57,7 +57,7 @@ class Callbacks:
     def send_due(self) -> None:
         due = (
             sa.select(
-                jobs.c["id", "kind", "status", "finished_at", "callback_url", "callback_tries"],
+                *jobs.c["id", "kind", "status", "finished_at", "callback_url", "callback_tries"],
                 workspaces.c.callback_secret,
             )
             .join(workspaces)
@@ -72,7 +72,7 @@ class Callbacks:
                 self._sending.add(job.id)
                 threading.Thread(target=self._try, args=[job], daemon=True).start()
 
-    def _try(self, job: sa.Row[Any]) -> None:
+    def _try(self, job: Row) -> None:
         try:
             outcome = self._post(job)
             log.info("callback", job=job.id, outcome=outcome)
@@ -88,7 +88,7 @@ class Callbacks:
         finally:
             self._sending.discard(job.id)
 
-    def _post(self, job: sa.Row[Any]) -> str:
+    def _post(self, job: Row) -> str:
         from requests_hardened import Config, Manager
         from requests_hardened.ip_filter import InvalidIPAddress
         from standardwebhooks import Webhook
@@ -118,7 +118,7 @@ class Callbacks:
             # Else the operator's .netrc passwords would go to an address that a user chose.
             session.trust_env = False
             # Even a redirect that it does not follow, requests would read to its end.
-            session.get_redirect_target = lambda resp: None  # type: ignore[method-assign]
+            session.get_redirect_target = lambda resp: None
             try:
                 with session.post(job.callback_url, body, headers=headers, stream=True) as answer:
                     status = answer.status_code
@@ -128,7 +128,7 @@ class Callbacks:
                 return type(error).__name__
         return "delivered" if 200 <= status < 300 else f"http_{status}"
 
-    def _update(self, job: sa.Row[Any], claimed: int, **values: Any) -> bool:
+    def _update(self, job: Row, claimed: int, **values: Any) -> bool:
         unchanged = jobs.update().filter_by(id=job.id, callback_tries=job.callback_tries + claimed)
         with self._database.write() as connection:
             return bool(connection.execute(unchanged.values(**values)).rowcount)

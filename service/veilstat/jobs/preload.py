@@ -5,7 +5,12 @@ from importlib import import_module
 
 from veilstat.analyses.registry import KINDS
 
-for name in ["veilstat.jobs.fitting", "veilstat.tables.table", "veilstat.tables.reading"]:
+for name in [
+    "veilstat.jobs.fitting",
+    "veilstat.tables.table",
+    "veilstat.tables.reading",
+    "veilstat.tables.files.delimited",
+]:
     import_module(name)
 for kind in KINDS.values():
     assert kind.module

@@ -2,13 +2,18 @@
 
 import multiprocessing
 import os
+import pickle
+import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing import forkserver
-from multiprocessing.connection import Connection
+from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar, cast
+
+from veilstat.errors import VeilstatError
 
 T = TypeVar("T")
 
@@ -36,43 +41,49 @@ def warm_up() -> None:
 
 
 class _Child:
+    """Pickles stream through a socket, because a multiprocessing pipe copies an upload twice."""
+
     def __init__(self, memory_mb: int) -> None:
         from veilstat.jobs.child import serve
 
-        self.pipe: Connection[Any, Any]
-        self.pipe, theirs = _context.Pipe()
-        self.process: BaseProcess = _context.Process(target=serve, args=(theirs, memory_mb))
-        self.process.daemon = True
-        self.process.start()
-        theirs.close()
+        self._socket, theirs = socket.socketpair()
+        self._stream = self._socket.makefile("rwb")
+        self._share = _context.RawValue("d")
+        self._process: BaseProcess = _context.Process(
+            target=serve, args=(theirs, self._share, memory_mb), daemon=True
+        )
+        with theirs:
+            self._process.start()
 
-    def call(self, work: object, watch: Watch) -> tuple[str, Any]:
-        started = watched = time.monotonic()
-        share = 0.0
-        try:
-            self.pipe.send(work)
-        except OSError:
-            raise CrashError from None
-        while True:
-            if self.pipe.poll(max(watched + _TICK_SECONDS - time.monotonic(), 0)):
-                label, value = self._receive()
-                if label != "progress":
-                    return label, value
-                share = value
-            if time.monotonic() >= watched + _TICK_SECONDS:
-                watch(time.monotonic() - started, share)
-                watched = time.monotonic()
+    def call(self, work: object, watch: Watch) -> tuple[Any, bool]:
+        """The value or the error, and whether the child is fit for more work."""
+        started, self._share.value = time.monotonic(), 0
+        with _crash_if_broken():
+            pickle.dump(work, self._stream, 5)
+            self._stream.flush()
+        while not self.has_spoken(_TICK_SECONDS):
+            watch(time.monotonic() - started, self._share.value)
+        with _crash_if_broken():
+            return cast(tuple[Any, bool], pickle.load(self._stream))
+
+    def has_spoken(self, seconds: float) -> bool:
+        """Whether it has answered or died."""
+        return bool(wait([self._socket], seconds))
 
     def kill(self) -> None:
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
+        self._process.kill()
+        self._process.join()
+        with suppress(OSError):
+            self._stream.close()
+        self._socket.close()
 
-    def _receive(self) -> tuple[str, Any]:
-        try:
-            return cast(tuple[str, Any], self.pipe.recv())
-        except (EOFError, OSError):
-            raise CrashError from None
+
+@contextmanager
+def _crash_if_broken() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError, pickle.UnpicklingError):
+        raise CrashError from None
 
 
 class Processes:
@@ -87,7 +98,7 @@ class Processes:
         """`function(*arguments)` in a child. Raises its VeilstatError, or CrashError."""
         child = self._take()
         try:
-            label, (value, reusable) = child.call((function, arguments), watch)
+            value, reusable = child.call((function, arguments), watch)
         except BaseException:
             child.kill()
             raise
@@ -96,7 +107,7 @@ class Processes:
                 self._idle.append(child)
         else:
             child.kill()
-        if label == "error":
+        if isinstance(value, VeilstatError):
             raise value
         return cast(T, value)
 
@@ -109,8 +120,7 @@ class Processes:
         with self._lock:
             while self._idle:
                 child = self._idle.pop()
-                # An idle child says nothing, so anything to read is the end of its pipe.
-                if not child.pipe.poll():
+                if not child.has_spoken(0):
                     return child
                 child.kill()
         return _Child(self._memory_mb)

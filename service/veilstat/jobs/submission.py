@@ -14,7 +14,7 @@ from veilstat.jobs.callbacks import check_callback
 from veilstat.jobs.preparation import Prepared, located
 from veilstat.jobs.service import Service
 from veilstat.jobs.uploads import snapshot_feed
-from veilstat.store.database import Database
+from veilstat.store.database import Database, Row
 from veilstat.store.datasets import read_dataset
 from veilstat.store.ids import digest, new_id, now
 from veilstat.store.jobs import draws_erased, job_not_found, read_job, read_succeeded
@@ -70,7 +70,7 @@ def _earlier(database: Database, submission: Submission) -> list[str]:
         return []
     keys = [submission.key(place) for place in range(len(submission.requests))]
     found = database.rows(
-        sa.select(jobs.c["id", "idempotency_key", "fingerprint"]).where(
+        sa.select(*jobs.c["id", "idempotency_key", "fingerprint"]).where(
             jobs.c.workspace_id == submission.workspace, jobs.c.idempotency_key.in_(keys)
         )
     )
@@ -132,7 +132,7 @@ def _check(service: Service, submission: Submission, prepared: Prepared) -> _Sou
     return sources
 
 
-def _add_upload(source: Input, dataset: sa.Row[Any], sources: _Sources) -> None:
+def _add_upload(source: Input, dataset: Row, sources: _Sources) -> None:
     description = json.loads(dataset.description)
     names = [column["name"] for column in description["columns"]]
     positions = {name: names.index(name) for name in check_columns(source, names)}
@@ -141,7 +141,7 @@ def _add_upload(source: Input, dataset: sa.Row[Any], sources: _Sources) -> None:
     sources.since = min(sources.since, dataset.created_at)
 
 
-def _add_feed(service: Service, source: Input, feed: sa.Row[Any], sources: _Sources) -> None:
+def _add_feed(service: Service, source: Input, feed: Row, sources: _Sources) -> None:
     mapping = FeedMapping.model_validate_json(feed.mapping)
     used = check_columns(source, list(mapping.columns))
     packed, since = snapshot_feed(service, feed.id, mapping, used)
@@ -157,6 +157,7 @@ def _add_parent(
         raise job_not_found(f"{prepared.kind.parent}")
     if read_succeeded(database, submission.workspace, parent.id, whole=False).erased:
         raise draws_erased()
+    sources.rows = parent.data_rows
     # Erasing the parent's data then stops this job too.
     links = database.rows(sa.select(job_datasets.c.dataset_id).filter_by(job_id=parent.id))
     sources.datasets.update(link.dataset_id for link in links)
@@ -177,6 +178,7 @@ def _row(submission: Submission, place: int, sources: _Sources) -> dict[str, Any
         "crashes": 0,
         "created_at": now(),
         "data_since": sources.since,
+        "data_rows": sources.rows,
         "timeout_seconds": request.timeout_seconds,
         "parent_id": submission.parent_id,
         "request_id": submission.request_id,

@@ -53,7 +53,7 @@ class Upkeep:
 
     def _issue_tickets(self, spent: list[str]) -> None:
         """Queue the unfinished jobs that were handed back, or whose ticket ended without them."""
-        stranded = sa.select(jobs.c["id", "lane"]).where(
+        stranded = sa.select(*jobs.c["id", "lane"]).where(
             UNFINISHED, jobs.c.ticket.is_(None) | jobs.c.ticket.in_(spent)
         )
         if not self._database.row(stranded.limit(1)):

@@ -19,7 +19,7 @@ from veilstat.store.erasure import erase_expired
 from veilstat.store.ids import new_id
 from veilstat.store.jobs import CALLBACKS
 
-_WAKE_GAP_SECONDS = 0.02
+_WAKE_GAP_SECONDS = 0.005
 
 
 @contextmanager

@@ -119,7 +119,7 @@ def load_columns(database: Database, attempt: Attempt) -> dict[str, dict[str, by
     for pointer, (dataset_id, positions) in json.loads(attempt.sources).items():
         table = dataset_columns if dataset_id else job_columns
         owner = table.c.dataset_id == dataset_id if dataset_id else table.c.job_id == attempt.id
-        query = sa.select(table.c["position", "content"]).where(
+        query = sa.select(*table.c["position", "content"]).where(
             owner, table.c.position.in_(positions.values())
         )
         contents = {row.position: row.content for row in database.rows(query)}

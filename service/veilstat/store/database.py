@@ -20,6 +20,8 @@ OUTAGES = (
 )
 """What a database raises when it is down, locked or out of connections."""
 
+Row = sa.Row[*tuple[Any, ...]]
+
 
 class Database:
     """`writer` and `reader` are engines. Write through `write()`, which delivers announcements."""
@@ -50,11 +52,11 @@ class Database:
         if self.is_sqlite:
             self.signals.deliver(topics)
 
-    def rows(self, query: sa.Executable, **parameters: Any) -> list[sa.Row[Any]]:
+    def rows(self, query: sa.Executable, **parameters: Any) -> list[Row]:
         with self.reader.connect() as connection:
             return list(connection.execute(query, parameters).all())
 
-    def row(self, query: sa.Executable, **parameters: Any) -> sa.Row[Any] | None:
+    def row(self, query: sa.Executable, **parameters: Any) -> Row | None:
         return next(iter(self.rows(query, **parameters)), None)
 
     def upsert(self, connection: sa.Connection, table: sa.Table, row: dict[str, Any]) -> None:

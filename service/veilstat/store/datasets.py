@@ -1,11 +1,9 @@
 """Uploaded tables, one row of SQL for each column, and feeds as they appear among them."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from veilstat.errors import NotFoundError
-from veilstat.store.database import Database
+from veilstat.store.database import Database, Row
 from veilstat.store.erasure import erase_datasets
 from veilstat.store.ids import as_id, new_id, now
 from veilstat.store.paging import read_page
@@ -14,8 +12,8 @@ from veilstat_schemas.datasets import Dataset, TableDescription
 
 _PUSHED = sa.select(sa.func.count()).where(feed_rows.c.dataset_id == datasets.c.id)
 _DATASETS = sa.select(
-    datasets.c["id", "created_at", "description"],
-    feeds.c["mapping", "token_digest"],
+    *datasets.c["id", "created_at", "description"],
+    *feeds.c["mapping", "token_digest"],
     _PUSHED.scalar_subquery().label("pushed_rows"),
 ).outerjoin_from(datasets, feeds)
 
@@ -55,7 +53,7 @@ def create_dataset(
 
 def read_dataset(
     database: Database, workspace: str, dataset_id: str, pointer: str | None = None
-) -> sa.Row[Any]:
+) -> Row:
     """An upload has a `description`. A feed has a `mapping` and `pushed_rows`."""
     if dataset := database.row(_DATASETS.where(_one(workspace, dataset_id))):
         return dataset
@@ -64,7 +62,7 @@ def read_dataset(
 
 def list_datasets(
     database: Database, workspace: str, cursor: str | None, limit: int
-) -> tuple[list[sa.Row[Any]], str | None]:
+) -> tuple[list[Row], str | None]:
     return read_page(database, _DATASETS.where(datasets.c.workspace_id == workspace), cursor, limit)
 
 

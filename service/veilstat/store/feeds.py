@@ -1,10 +1,8 @@
 """Feeds: their mappings, their tokens and the responses pushed to them."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
-from veilstat.store.database import Database
+from veilstat.store.database import Database, Row
 from veilstat.store.datasets import dataset_not_found
 from veilstat.store.ids import as_id, digest, new_id, now
 from veilstat.store.schema import datasets, feed_rows, feeds, workspaces
@@ -41,7 +39,7 @@ def set_token(database: Database, feed_id: str, token: str | None) -> None:
         connection.execute(feed.values(token_digest=token and digest(token)))
 
 
-def feed_for_token(database: Database, feed_id: str, tokens: list[str]) -> sa.Row[Any] | None:
+def feed_for_token(database: Database, feed_id: str, tokens: list[str]) -> Row | None:
     """The feed's workspace and mapping, if one of the tokens is its own."""
     return database.row(_BY_TOKEN, feed=as_id(feed_id), digests=[digest(t) for t in tokens])
 
@@ -61,7 +59,7 @@ def store_response(database: Database, feed_id: str, response_id: str, cells: st
         raise dataset_not_found() from None
 
 
-def read_responses(database: Database, feed_id: str) -> list[sa.Row[Any]]:
+def read_responses(database: Database, feed_id: str) -> list[Row]:
     """Oldest first."""
-    query = sa.select(feed_rows.c["received_at", "cells"]).filter_by(dataset_id=feed_id)
+    query = sa.select(*feed_rows.c["received_at", "cells"]).filter_by(dataset_id=feed_id)
     return database.rows(query.order_by(feed_rows.c.received_at, feed_rows.c.response_digest))

@@ -1,12 +1,11 @@
 """Jobs as their owner sees them: read, list, cancel and delete."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 
 from veilstat.errors import ConflictError, GoneError, NotFoundError, VeilstatError
-from veilstat.store.database import Database, announce
+from veilstat.store.database import Database, Row, announce
 from veilstat.store.ids import as_id, now
 from veilstat.store.paging import read_page
 from veilstat.store.schema import UNFINISHED, Moment, job_columns, job_parts, jobs
@@ -20,8 +19,8 @@ _OWNED = (
     jobs.c.workspace_id == sa.bindparam("workspace"),
     jobs.c.id.in_(sa.bindparam("ids", expanding=True)),
 )
-_WHOLE = sa.select(*SUMMARY, jobs.c["erased", "request", "result"]).where(*_OWNED)
-_SUMMARIES = sa.select(*SUMMARY, jobs.c.erased).where(*_OWNED)
+_WHOLE = sa.select(*SUMMARY, *jobs.c["erased", "request", "result"]).where(*_OWNED)
+_SUMMARIES = sa.select(*SUMMARY, *jobs.c["erased", "data_rows"]).where(*_OWNED)
 
 
 def draws_erased() -> GoneError:
@@ -38,7 +37,7 @@ def job_not_found(what: str = "job") -> NotFoundError:
 
 def read_jobs(
     database: Database, workspace: str, ids: Sequence[str], whole: bool = True
-) -> list[sa.Row[Any]]:
+) -> list[Row]:
     """Those of the jobs that exist, in the order given; with request and result if `whole`."""
     query = _WHOLE if whole else _SUMMARIES
     rows = database.rows(query, workspace=workspace, ids=[as_id(id_) for id_ in ids])
@@ -46,15 +45,13 @@ def read_jobs(
     return [found[id_] for id_ in ids if id_ in found]
 
 
-def read_job(database: Database, workspace: str, job_id: str, whole: bool = True) -> sa.Row[Any]:
+def read_job(database: Database, workspace: str, job_id: str, whole: bool = True) -> Row:
     for job in read_jobs(database, workspace, [job_id], whole):
         return job
     raise job_not_found()
 
 
-def read_succeeded(
-    database: Database, workspace: str, job_id: str, whole: bool = True
-) -> sa.Row[Any]:
+def read_succeeded(database: Database, workspace: str, job_id: str, whole: bool = True) -> Row:
     job = read_job(database, workspace, job_id, whole)
     if job.status != "succeeded":
         raise ConflictError(
@@ -72,7 +69,7 @@ def list_jobs(
     status: Status | None,
     cursor: str | None,
     limit: int,
-) -> tuple[list[sa.Row[Any]], str | None]:
+) -> tuple[list[Row], str | None]:
     filters = {"workspace_id": workspace, "kind": kind, "status": status}
     query = sa.select(*SUMMARY).filter_by(**{k: v for k, v in filters.items() if v is not None})
     return read_page(database, query, cursor, limit)
@@ -81,7 +78,7 @@ def list_jobs(
 def count_unfinished(database: Database) -> dict[tuple[str, str], int]:
     """By lane and status, over all workspaces."""
     groups = jobs.c["lane", "status"]
-    query = sa.select(groups, sa.func.count()).where(UNFINISHED).group_by(*groups)
+    query = sa.select(*groups, sa.func.count()).where(UNFINISHED).group_by(*groups)
     return {(lane, status): count for lane, status, count in database.rows(query)}
 
 

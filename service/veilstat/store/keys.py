@@ -3,12 +3,11 @@
 import base64
 import secrets
 from contextlib import suppress
-from typing import Any
 
 import sqlalchemy as sa
 
 from veilstat.errors import ConflictError, NotFoundError
-from veilstat.store.database import Database
+from veilstat.store.database import Database, Row
 from veilstat.store.ids import digest, new_id, new_secret, now
 from veilstat.store.schema import api_keys, workspaces
 
@@ -64,12 +63,12 @@ def create_key(database: Database, workspace_name: str, label: str) -> str:
     return key
 
 
-def list_keys(database: Database) -> list[sa.Row[Any]]:
+def list_keys(database: Database) -> list[Row]:
     return database.rows(
         sa.select(
             api_keys.c.id,
             workspaces.c.name.label("workspace"),
-            api_keys.c["label", "created_at", "revoked_at"],
+            *api_keys.c["label", "created_at", "revoked_at"],
         )
         .join(workspaces)
         .order_by(api_keys.c.id)
@@ -99,12 +98,12 @@ def create_workspace(database: Database, name: str) -> None:
         ) from None
 
 
-def list_workspaces(database: Database) -> list[sa.Row[Any]]:
+def list_workspaces(database: Database) -> list[Row]:
     columns = workspaces.c["name", "created_at", "revoked_at"]
-    return database.rows(sa.select(columns).order_by(workspaces.c.id))
+    return database.rows(sa.select(*columns).order_by(workspaces.c.id))
 
 
-def read_workspace(database: Database, workspace_id: str) -> sa.Row[Any]:
+def read_workspace(database: Database, workspace_id: str) -> Row:
     return database.rows(workspaces.select().where(workspaces.c.id == workspace_id))[0]
 
 
@@ -121,7 +120,7 @@ def revoke_workspace(database: Database, name: str) -> str:
     return workspace_id
 
 
-def _workspace(connection: sa.Connection, name: str) -> sa.Row[Any]:
+def _workspace(connection: sa.Connection, name: str) -> Row:
     query = workspaces.select().where(workspaces.c.name == name).with_for_update(key_share=True)
     found = connection.execute(query).first()
     if found is None:

@@ -5,13 +5,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from veilstat.errors import InputError
-from veilstat.store.database import Database
+from veilstat.store.database import Database, Row
 from veilstat.store.ids import as_id
 
 
 def read_page(
-    database: Database, query: sa.Select[Any], cursor: str | None, limit: int
-) -> tuple[list[sa.Row[Any]], str | None]:
+    database: Database, query: sa.Select[*tuple[Any, ...]], cursor: str | None, limit: int
+) -> tuple[list[Row], str | None]:
     """Rows of a query that selects `id`, and the cursor that follows them."""
     key = query.selected_columns.id
     if cursor is not None:

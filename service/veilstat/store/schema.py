@@ -122,6 +122,7 @@ jobs = sa.Table(
     sa.Column("finished_at", Moment),
     # When the oldest of its respondent data arrived, which the retention period counts from.
     sa.Column("data_since", Moment, nullable=False),
+    sa.Column("data_rows", sa.Integer, nullable=False),
     sa.Column("timeout_seconds", sa.Float),
     sa.Column("parent_id", sa.Text),
     sa.Column("request_id", sa.Text, nullable=False),

@@ -1,0 +1,92 @@
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from standardwebhooks import Webhook
+
+from tests.requests import ENDLESS, LOGLINEAR, PREVALENCE, pointers, small
+from tests.servers import eventually
+from veilstat.errors import InputError
+from veilstat.jobs.callbacks import check_callback
+from veilstat.settings import Settings
+
+ALLOWED = {"callback_internal_hosts": "127.0.0.1", "callback_retry_seconds": 0.01}
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        self.server.calls.append((self.path, dict(self.headers), body))
+        self.send_response(self.server.status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.calls, server.status = [], 204
+        server.url = f"http://127.0.0.1:{server.server_port}/hook"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def settled(api, job_id):
+    return eventually(lambda: (state := api.read(job_id)["callback"]) != "pending" and state)
+
+
+def test_a_callback_is_signed_holds_no_result_and_tells_of_a_cancel_too(launch, receiver):
+    api = launch("serve", **ALLOWED).client()
+    verifier = Webhook(api.get("/v1/workspace").json()["callback_secret"])
+    done = api.submit(PREVALENCE, small() | {"callback_url": receiver.url})
+    assert settled(api, done) == "delivered"
+    stopped = api.submit(LOGLINEAR, ENDLESS | {"callback_url": receiver.url})
+    api.post(f"/v1/jobs/{stopped}/cancel")
+    assert settled(api, stopped) == "delivered"
+    events = [verifier.verify(body, headers) for _, headers, body in receiver.calls]
+    assert [event["data"] for event in events] == [
+        {"id": done, "kind": "prevalence", "status": "succeeded"},
+        {"id": stopped, "kind": "loglinear", "status": "cancelled"},
+    ]
+    assert set(events[0]) == {"type", "timestamp", "data"}
+
+
+def test_a_callback_follows_no_redirect_and_is_retried_across_a_crash(launch, receiver):
+    receiver.status = 307
+    first = launch("serve", **ALLOWED | {"callback_retry_seconds": 0.5}, worker_timeout_seconds=2)
+    job_id = first.client().submit(PREVALENCE, small() | {"callback_url": receiver.url})
+    first.says("http_307")
+    first.kill()
+    receiver.status = 200
+    assert settled(launch("serve", **ALLOWED).client(), job_id) == "delivered"
+    assert len(receiver.calls) >= 2
+    assert {(path, headers["webhook-id"]) for path, headers, _ in receiver.calls} == {
+        ("/hook", job_id)
+    }
+
+
+def test_an_internal_address_is_refused_at_submission_and_again_at_delivery(api, launch, receiver):
+    request = small() | {"callback_url": receiver.url}
+    assert pointers(api.post(PREVALENCE, json=request)) == ["/callback_url"]
+    # As with a name that resolves to an internal address, this gets past the submission.
+    lenient = launch("serve", "--no-worker", **ALLOWED).client()
+    launch("worker")
+    assert settled(lenient, lenient.submit(PREVALENCE, request)) == "failed"
+    assert receiver.calls == []
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["localhost", "127.8.0.1", "10.1.2.3", "172.16.0.9", "192.168.1.1", "169.254.7.7", "0.0.0.0"]
+    + ["100.64.0.1", "[::1]", "[fd00::1]", "[fe80::1]", "[::ffff:10.0.0.1]"],
+)
+def test_the_rule_for_addresses_without_connecting(host):
+    url = f"https://{host}/hook"
+    with pytest.raises(InputError, match="internal"):
+        check_callback(url, Settings(database_url="unused"))
+    allowed = Settings(database_url="unused", callback_internal_hosts=f"a, {host.strip('[]')}")
+    check_callback(url, allowed)
