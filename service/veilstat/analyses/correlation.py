@@ -23,12 +23,16 @@ from veilstat_schemas.correlation import (
 )
 from veilstat_schemas.designs import DesignEcho, Discrete, Scrambled
 
+_MOST_VALUES = 20_000_000
 _FEWEST_ROWS = 4
 _FEW_ROWS = 50
 
 
 def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
     table = context.tables["/data"]
+    if table.rows * len(request.variables) > _MOST_VALUES:
+        detail = f"Rows times variables may be at most {_MOST_VALUES:,}."
+        raise InputError("correlation_too_large", detail, "Use fewer variables.", "/variables")
     tally = table.tally()
     answers = [
         read_responses(table, variable.design, variable.column, tally)

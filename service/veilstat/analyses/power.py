@@ -45,7 +45,9 @@ def run(request: PowerRequest, context: Context) -> PowerResult:
         prevalence=plans[0].prevalence,
         plans=plans,
         most_precise=best,
-        most_precise_given=min(allowed, key=_mean_squared_error).name if allowed else None,
+        most_precise_given=min(allowed, key=lambda plan: plan.variance or 0).name
+        if allowed
+        else None,
         frontier=_frontier(request, prevalence),
         groups=1 if request.comparison_prevalence is None else 2,
         baseline=request.baseline,
@@ -57,10 +59,6 @@ def run(request: PowerRequest, context: Context) -> PowerResult:
         method="normal approximation, with the cut-off from the variance at the baseline",
         warnings=_warnings(request, plans, best),
     )
-
-
-def _mean_squared_error(plan: Plan) -> float:
-    return math.inf if plan.se is None else plan.se**2 + (plan.bias or 0) ** 2
 
 
 def _study(request: PowerRequest, planned: PlannedDesign) -> Study:

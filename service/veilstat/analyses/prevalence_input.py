@@ -74,11 +74,11 @@ def from_table(request: PrevalenceRequest, design: Discrete, table: Table) -> Re
     sample = read_sample(table, request, tally, repeats)
     rows = tally.count()
 
+    if rows.used == rows.given and repeats is None:
+        return Respondents(responses, None, sample, subgroups and subgroups[tally.kept], rows)
     kept = np.flatnonzero(tally.kept)
     if repeats is not None and sample is not None:
         kept, frequencies = kept.repeat(repeats[kept]), None
-    elif rows.used == rows.given:
-        return Respondents(responses, frequencies, sample, subgroups and subgroups[kept], rows)
     frequencies = None if frequencies is None else frequencies[kept]
     return Respondents(responses[kept], frequencies, sample, subgroups and subgroups[kept], rows)
 

@@ -110,7 +110,7 @@ def _weights(table: Table, name: str) -> Floats:
     weights = table.numbers(name)
     table.refuse_rows(
         name,
-        (weights < 0) | (weights > _LARGEST) | ((weights > 0) & (weights < 1 / _LARGEST)),
+        (weights > _LARGEST) | ((weights < 1 / _LARGEST) & (weights != 0)),
         "invalid_weight",
         "a weight that is negative, or outside 1e-15 to 1e15",
         "Correct it, or list what means no weight in the data's `missing_by_column`.",

@@ -17,11 +17,14 @@ _BLOCK = 1 << 15
 
 def renumber(codes: Ints) -> tuple[Ints, Ints]:
     """Codes (rows,) of 0 or more as 0, 1, 2..., and the code that each new number stands for."""
-    if codes.size and codes.max() > 4 * codes.size:
+    codes, highest = codes.astype(np.intp, copy=False), int(codes.max(initial=-1))
+    if highest > 4 * codes.size:
         distinct, numbers = np.unique(codes, return_inverse=True)
         return numbers, distinct
-    occurs = np.bincount(codes) > 0
-    return (np.cumsum(occurs) - 1)[codes], np.flatnonzero(occurs)
+    occurs = np.zeros(highest + 1, bool)
+    occurs[codes] = True
+    distinct = np.flatnonzero(occurs)
+    return codes if len(distinct) == len(occurs) else (occurs.cumsum() - 1).take(codes), distinct
 
 
 def _totals(values: Floats, codes: Ints, count: int, weights: Floats | None = None) -> Floats:
@@ -88,6 +91,23 @@ class Sample:
     def normalised(self) -> "Sample":
         """With weights of mean 1, as a weighted likelihood needs them."""
         return replace(self, weights=self.weights / self.weights.mean())
+
+    def merged(self, cells: Ints, count: int) -> tuple["Sample", Ints]:
+        """One row for those that share a cluster and one of `count` cells, and each one's cell.
+
+        Scores that depend on the cell (rows,) alone keep their covariance, and cost less.
+        """
+        if self.clusters is None or self.fractions.any():
+            return self, cells
+        strata = self._cluster_strata
+        if len(strata) * count > 4 * len(cells):
+            return self, cells
+        weights = np.bincount(self.clusters * count + cells, self.weights).astype(float)
+        clusters, cells = np.divmod(np.flatnonzero(weights), count)
+        merged = Sample(
+            weights[weights > 0], strata[clusters], clusters, self.drawn, self.fractions
+        )
+        return merged, cells
 
     def with_replacement(self) -> "Sample":
         """As if the population were infinite."""

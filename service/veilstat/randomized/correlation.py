@@ -49,7 +49,7 @@ def trait_scores(responses: Responses, sample: Sample) -> Scores | None:
         table = tabulate(responses, sample=sample)
         moment = table.blocks[0].moment
         rate = moment.values[0, 1]
-        rate_influence = moment.influence[0, :, 1].take(table.places) * table.sizes[0]
+        rate_influence = moment.influence[0, :, 1].take(responses.cells) * table.sizes[0]
     by_cell = unbiased_scores(design.at(rate)) if np.isfinite(rate) else None
     if by_cell is None:
         return None

@@ -114,6 +114,8 @@ class Responses:
     @property
     def cells(self) -> Ints:
         """(rows,): each row's place in the flattened (groups, answers) table."""
+        if self.transitions.groups == 1:
+            return self.answers
         return self.groups * self.transitions.answers + self.answers
 
     def _of_rows(self, matrices: Floats) -> Floats:

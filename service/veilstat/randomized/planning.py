@@ -117,7 +117,7 @@ def epsilon(matrices: Floats) -> float:
     chances = matrices[matrices.max(axis=2) > 0]
     if chances.min() <= 0:
         return np.inf
-    return float(np.log(chances.max(axis=1) / chances.min(axis=1)).max())
+    return float(np.ptp(np.log(chances), axis=1).max())
 
 
 def disclosure(matrices: Floats, prevalence: float) -> tuple[Floats, Floats]:

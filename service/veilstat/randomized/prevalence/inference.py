@@ -59,10 +59,8 @@ def by_likelihood(table: Tabulation, level: float) -> Estimates:
 
 def design_effects(table: Tabulation, variances: Floats, plain: Floats) -> Floats:
     """(domains, Q). Where the answers have no spread to measure, that of the weights alone."""
-    weights = None if table.sample is None else table.sample.weights**2
-    kish = np.bincount(table.domains, weights) / table.sizes
     measured = plain > 1e-12 / table.sizes[:, None] ** 2
-    effects = np.where(measured, variances / np.where(measured, plain, 1), kish[:, None])
+    effects = np.where(measured, variances / np.where(measured, plain, 1), table.kish[:, None])
     return np.maximum(effects, 1e-6)
 
 

@@ -49,7 +49,11 @@ class Likelihood:
         start /= start.sum(axis=1, keepdims=True)
         excluded = ((start @ self.mixture.cells.T < 1e-12) & (self.counts > 0)).any(axis=1)
         start[excluded] = 1 / start.shape[1]
-        found = maximise(self, np.sqrt(start), max_step=_MAX_STEP, tolerance=1e-11)
+        tolerance = 1e-11 + 1e-15 * self.totals.max()
+        found = maximise(self, np.sqrt(start), max_step=_MAX_STEP, tolerance=tolerance)
+        if not found.converged.all():
+            # Groups with nearly the same probabilities leave a ridge that rises by mere rounding.
+            found = maximise(self, found.parameters, max_step=_MAX_STEP, tolerance=1e-6)
         if not found.converged.all():
             raise FitError(
                 "not_converged",
@@ -67,7 +71,7 @@ class Likelihood:
         shares /= shares.sum(axis=1, keepdims=True)
         values, gradients = self.mixture.quantities(shares)
         chances = shares @ self.mixture.cells.T
-        chances[chances == 0] = np.inf
+        chances[chances < 1e-100] = np.inf
         directions, spanned = solve(self.mixture.gram(self.counts / chances**2), gradients)
         directions[~spanned | np.isnan(values)] = np.nan
         influence = self.mixture.cells @ directions.mT / chances[..., None]

@@ -111,8 +111,10 @@ class Tabulation:
     """(rows,)"""
     sizes: Floats
     """(domains,): respondents."""
+    kish: Floats
+    """(domains,): the design effect of the weights alone."""
     sample: Sample | None
-    """With weights that sum to `sizes`."""
+    """With weights that sum to `sizes`. A row of it may stand for several alike in one cluster."""
 
     @cached_property
     def degrees_of_freedom(self) -> Floats:
@@ -172,30 +174,45 @@ def tabulate(
 
     A row stands for `frequencies` (rows,) respondents, or else is one respondent of `sample`.
     """
-    design = responses.transitions
+    design, cells = responses.transitions, responses.cells
     if domains is None:
-        domains = np.zeros(len(responses.answers), np.intp)
-    sizes = np.bincount(domains, frequencies).astype(float)
-    weights = frequencies
+        sizes = np.array([len(cells) if frequencies is None else frequencies.sum()], float)
+    else:
+        sizes = np.bincount(domains, frequencies).astype(float)
+    if domains is None or len(sizes) * design.matrices.size <= _LARGEST_BLOCK:
+        width = design.groups * design.answers
+        places = cells if domains is None else domains.astype(np.intp) * width + cells
+        designs, owners = [design], np.arange(len(sizes)).repeat(width)
+    else:
+        designs, places = _a_table_each(responses, domains)
+        owners = np.arange(len(sizes)).repeat([each.groups * each.answers for each in designs])
+
+    weights, kish = frequencies, np.ones(len(sizes))
     if sample is not None:
-        weights = sample.weights * (sizes / np.bincount(domains, sample.weights)).take(domains)
-        sample = replace(sample, weights=weights)
+        given = sample.weights
+        squares = given @ given if domains is None else np.bincount(domains, given**2)
+        sample, places = sample.merged(places, len(owners))
+        weights = sample.weights
+    counts = np.bincount(places, weights, len(owners)).astype(float)
+    totals, domains = np.bincount(owners, counts), owners.take(places)
+    if sample is not None:
+        sample = replace(sample, weights=sample.weights * (sizes / totals).take(domains))
+        kish = sizes * squares / totals**2
+    counts *= (sizes / totals).take(owners)
+    parts = np.split(
+        counts, np.cumsum([each.groups * each.answers for each in designs[:-1]], dtype=int)
+    )
+    blocks = [
+        Block(each, part.reshape(-1, each.groups, each.answers))
+        for each, part in zip(designs, parts, strict=True)
+    ]
+    return Tabulation(blocks, places, domains, sizes, kish, sample)
 
-    def counted(places: Ints, rows: Ints | slice, domains: int, groups: int) -> Floats:
-        shape = (domains, groups, design.answers)
-        counts = np.bincount(places, None if weights is None else weights[rows], np.prod(shape))
-        return counts.astype(float).reshape(shape)
 
-    if len(sizes) == 1 or len(sizes) * design.matrices.size <= _LARGEST_BLOCK:
-        places = domains * (design.groups * design.answers) + responses.cells
-        blocks = [Block(design, counted(places, slice(None), len(sizes), design.groups))]
-        return Tabulation(blocks, places, domains, sizes, sample)
-
-    blocks, places, offset = [], np.empty_like(domains), 0
-    for rows in np.split(np.argsort(domains, kind="stable"), np.bincount(domains).cumsum()[:-1]):
-        groups, present = renumber(responses.groups[rows])
-        cells = groups * design.answers + responses.answers[rows]
-        blocks.append(Block(design[present], counted(cells, rows, 1, len(present))))
-        places[rows] = offset + cells
-        offset += len(present) * design.answers
-    return Tabulation(blocks, places, domains, sizes, sample)
+def _a_table_each(responses: Responses, domains: Ints) -> tuple[list[Transitions], Ints]:
+    """For each domain the design with only its groups, and each row's place in all their cells."""
+    design = responses.transitions
+    places, pairs = renumber(domains.astype(np.intp) * design.groups + responses.groups)
+    owners, groups = np.divmod(pairs, design.groups)
+    designs = [design[part] for part in np.split(groups, np.bincount(owners).cumsum()[:-1])]
+    return designs, places * design.answers + responses.answers
