@@ -20,7 +20,7 @@ from veilstat.analyses.loglinear_notices import fit_notices
 from veilstat.analyses.loglinear_table import Frequencies, tabulate
 from veilstat.errors import InputError
 from veilstat.randomized.loglinear.batch import embed
-from veilstat.randomized.loglinear.bootstrap import Bootstrap, can_draw, require_affordable
+from veilstat.randomized.loglinear.bootstrap import Bootstrap, replicate_cost, require_affordable
 from veilstat.randomized.loglinear.inference import CURVE
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat_schemas.base import Notice, choose_seed
@@ -123,7 +123,7 @@ def _fittable(
                 for table in tables:
                     likelihood = _likelihood(table, candidate)
                     require_fittable(table, likelihood, protection, table.pointer)
-                    require_affordable(likelihood, request.bootstrap or 0)
+                    require_affordable(likelihood, request.bootstrap)
                 candidates.append(candidate)
             except InputError as error:
                 if error.code not in ("too_many_parameters", "impossible_answer"):
@@ -181,7 +181,7 @@ def _test(
     statistic = 2 * max(richer.log_likelihood - null.log_likelihood, 0)
     df = richer.model.size - null.model.size
     analyst, larger = null.analyst, richer.analyst.likelihood
-    if replicates or (larger.cost <= _BOOTSTRAPPED and can_draw(larger)):
+    if replicates or replicate_cost(larger) <= _BOOTSTRAPPED:
         bootstrap = Bootstrap(analyst.likelihood, analyst.counts, analyst.search.maximum)
         p_value, used = bootstrap.test(larger, statistic, replicates or _REPLICATES, rng)
         method = "bootstrap"

@@ -22,7 +22,7 @@ from veilstat.randomized.loglinear.batch import embed
 from veilstat.randomized.loglinear.bootstrap import Bootstrap, require_affordable
 from veilstat.randomized.loglinear.goodness import producible
 from veilstat.randomized.loglinear.inference import CURVE, Estimates
-from veilstat.randomized.loglinear.search import smooth
+from veilstat.randomized.loglinear.search import BUDGET, smooth
 from veilstat_schemas.base import Estimate, Notice, choose_seed
 from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.loglinear import (
@@ -45,7 +45,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
     table = tabulate(request, context.tables.get("/data"), drop_skipped=request.skipped == "drop")
     likelihood = build_likelihood(table, request.interactions, request.protection)
     require_fittable(table, likelihood, request.protection, f"/{request.model_field}")
-    require_affordable(likelihood, request.bootstrap or 0)
+    require_affordable(likelihood, request.bootstrap)
     model = likelihood.model
     fitting = 0.3 if request.bootstrap else 0.6
 
@@ -118,7 +118,16 @@ def _uncorrected(request: LoglinearRequest, fitted: Fitted, progress: Progress) 
         return []
     hints = smooth(plain, table.counts[None], embed(analyst.likelihood, plain, analyst.point[None]))
     method = fitted.inference.method
-    without = fit_model(table, plain, request.level, method=method, hints=hints, progress=progress)
+    # A model that ignores evasion fits badly and has many maxima, and this is only for comparison.
+    without = fit_model(
+        table,
+        plain,
+        request.level,
+        method=method,
+        hints=hints,
+        budget=BUDGET / 12,
+        progress=progress,
+    )
     return without.estimates("prevalence")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import chdtrc
 
 from veilstat.analyses.loglinear_fit import Fitted
 from veilstat.analyses.loglinear_table import Frequencies
@@ -67,7 +68,9 @@ def _goodness(fitted: Fitted, bootstrap_p: float | None) -> Iterator[tuple[str, 
             f"p-value of the test of fit is rough.{remedy}",
         )
     p_value = goodness.p_value if bootstrap_p is None else bootstrap_p
-    if p_value < SIGNIFICANT:
+    # In a very sparse table Pearson's statistic cries wolf, so G² must agree with it.
+    trusted = bootstrap_p is not None or analyst.counts.sum() >= 5 * profiles
+    if p_value < SIGNIFICANT and (trusted or chdtrc(goodness.df, goodness.g2) < SIGNIFICANT):
         yield (
             "lack_of_fit",
             f"The model does not fit the table well (p {_shown(p_value)}), so the estimates may be "
@@ -104,7 +107,7 @@ def _boundary(fitted: Fitted) -> Iterator[tuple[str, str]]:
 
 def _numerics(fitted: Fitted) -> Iterator[tuple[str, str]]:
     inference, search = fitted.inference, fitted.analyst.search
-    if not search.settled and search.local_maxima > 1:
+    if not search.settled:
         yield (
             "local_maxima",
             f"The likelihood has many local maxima: {search.starts} starts found "

@@ -110,13 +110,18 @@ class Bootstrap:
         return pearson(tables, self._expected(tables, parameters))
 
 
-def can_draw(likelihood: Likelihood) -> bool:
-    """Whether the layout's profiles are few enough to draw tables on."""
-    return bool(likelihood.layout.profiles(likelihood.model.designs).sum() <= MOST_PROFILES)
+def replicate_cost(likelihood: Likelihood) -> float:
+    """`Likelihood.cost` on drawn tables, which list every profile, or inf if they cannot."""
+    model, layout = likelihood.model, likelihood.layout
+    if layout.profiles(model.designs).sum() > MOST_PROFILES:
+        return np.inf
+    return Likelihood(model, layout.completed(model.designs)[0]).cost
 
 
-def require_affordable(likelihood: Likelihood, replicates: int) -> None:
-    most = int(_MOST_COST / likelihood.cost) if can_draw(likelihood) else 0
+def require_affordable(likelihood: Likelihood, replicates: int | None) -> None:
+    if not replicates:
+        return
+    most = int(_MOST_COST / replicate_cost(likelihood))
     if replicates > most:
         raise InputError(
             "bootstrap_too_large",

@@ -9,8 +9,9 @@ from veilstat.randomized.loglinear.layout import Layout
 from veilstat.randomized.loglinear.model import Model
 from veilstat.randomized.loglinear.products import ModelMatrix, TransitionMatrix
 
-# Members are evaluated in chunks whose largest array has about this many entries, to stay in cache.
-_CHUNK = 60_000
+# Members are evaluated in chunks whose slopes have about this many entries: few on a small table,
+# to stay in the cache, and more on a large one, to share the loop over its blocks.
+_SMALL_CHUNK, _LARGE_CHUNK = 40_000, 800_000
 _TINY = 1e-150
 
 
@@ -31,14 +32,15 @@ class Likelihood:
         self._cell_design = model.protection[model.cell_levels] if self._protected else np.empty(0)
         self._offset = np.where(model.possible, 0.0, -np.inf)
         self._uniform = self.matrix.totals(model.possible[None] / model.possible.sum())[0]
-        width = max(self.layout.rows, model.cells if model.cells <= 256 else 0, model.size)
-        self._chunk = max(1, _CHUNK // (width * max(model.size, 1)))
+        entries = _SMALL_CHUNK if model.cells <= 64 else _LARGE_CHUNK
+        self._chunk = max(1, entries // (max(self.layout.rows, model.cells) * model.size))
 
     @property
     def cost(self) -> float:
         """Roughly the floating-point operations that one member takes for one iteration."""
         size = self.model.size
-        return self.transition.cost + 2 * self.layout.rows * size**2 + 60 * size**3 + 2e5
+        algebra = 2 * self.layout.rows * size**2 + 60 * size**3
+        return self.transition.cost + algebra + 2000 * self.model.cells + 2e5
 
     def true_probabilities(self, parameters: Floats) -> Floats:
         """(B, cells)"""

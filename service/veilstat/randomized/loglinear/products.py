@@ -16,7 +16,7 @@ from veilstat.randomized.loglinear.model import Model, kronecker_rows
 
 _SMALL_TABLE = 128
 # What one pass of a Python loop costs, in floating-point operations.
-_PASS = 3e5
+_PASS = 1e5
 _MOST_COST = 3e10
 _MOST_SLOPES = 3e7
 

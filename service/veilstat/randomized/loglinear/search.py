@@ -2,7 +2,7 @@
 
 Sparse tables have many local maxima, each with its own set of empty true profiles, and random
 starts seldom find the best. So later rounds start near the best maxima so far, moved back off the
-boundary and disturbed. The more maxima turn up, the longer the search goes on.
+boundary and disturbed. The more starts miss the best, the longer the search goes on.
 """
 
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Search:
     """How many starts reached the maximum."""
     local_maxima: int
     settled: bool
-    """False if the budget ended the search while higher maxima might still have turned up."""
+    """False if the budget ended the search while many starts were still ending elsewhere."""
 
 
 def smooth(
@@ -81,7 +81,8 @@ def find_maximum(
     while True:
         tried, distinct = len(found.value), _distinct(found.value)
         since_best = tried - int(np.argmax(found.value > found.value.max() - _SAME))
-        patience = min(24 * len(distinct) + 16, _MOST_PATIENCE)
+        missed = np.mean(found.value <= found.value.max() - _SAME)
+        patience = min(size + 4 + 1200 * missed**2, _MOST_PATIENCE)
         progress(min(max(tried / allowed, since_best / patience), 1))
         if since_best >= patience or tried >= allowed:
             break
@@ -99,7 +100,7 @@ def find_maximum(
         starts=tried,
         hits=len(high),
         local_maxima=len(distinct),
-        settled=since_best >= patience or (len(distinct) == 1 and tried > 2),
+        settled=bool(since_best >= patience or missed < 0.3),
     )
 
 
