@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-postgresql lint bench
+.PHONY: run test test-postgresql test-installs lint bench
 
 run: .venv/installed .api-key
 	@VEILSTAT_API_KEY="$${VEILSTAT_API_KEY:-$$(cat .api-key)}" \
@@ -14,6 +14,9 @@ test: .venv/installed-dev
 
 test-postgresql: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgresql
+
+test-installs: .venv/installed-dev
+	$(BIN)/pytest -n 2 tests/installs/test_*.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

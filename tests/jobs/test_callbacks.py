@@ -81,8 +81,20 @@ def test_an_internal_address_is_refused_at_submission_and_again_at_delivery(api,
 
 @pytest.mark.parametrize(
     "host",
-    ["localhost", "127.8.0.1", "10.1.2.3", "172.16.0.9", "192.168.1.1", "169.254.7.7", "0.0.0.0"]
-    + ["100.64.0.1", "[::1]", "[fd00::1]", "[fe80::1]", "[::ffff:10.0.0.1]"],
+    [
+        "localhost",
+        "127.8.0.1",
+        "10.1.2.3",
+        "172.16.0.9",
+        "192.168.1.1",
+        "169.254.7.7",
+        "0.0.0.0",
+        "100.64.0.1",
+        "[::1]",
+        "[fd00::1]",
+        "[fe80::1]",
+        "[::ffff:10.0.0.1]",
+    ],
 )
 def test_the_rule_for_addresses_without_connecting(host):
     url = f"https://{host}/hook"

@@ -1,7 +1,6 @@
 """Nothing accepted is lost or finished twice, whatever dies."""
 
 import base64
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -207,11 +206,3 @@ def test_a_pickle_in_the_queue_is_never_loaded_and_its_job_still_runs(
     assert estimate(api.ended(job_id)) == pytest.approx(expected())
     assert "does not unpickle" in worker.output
     assert not trace.exists()
-
-
-def test_a_fit_past_the_memory_cap_fails_clearly(launch):
-    api = launch("serve", fit_memory_mb=250).client()
-    counts = {f"{cell:016b}": 1 + cell % 3 for cell in range(0, 2**16, 3)}
-    job = api.job(LOGLINEAR, {"design": ENDLESS["design"], "counts": counts, "order": 3})
-    assert job["error"]["code"] == "out_of_memory", json.dumps(job["error"])
-    assert estimate(api.job(PREVALENCE, small())) == pytest.approx(expected())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Generic
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from veilstat.analyses.context import Context, File, Parts
@@ -41,9 +42,19 @@ def execute(
         tables[source.pointer] = Table(source, columns[source.pointer])
     context = Context(tables, progress, parent)
     run = kind.module.run
+    _keep_freed_memory()
     # One BLAS thread is the fastest on these sizes, and gives the same digits on every run.
     with _thread_pools(kind.name).limit(limits=1):
         return Outcome(kind, run(request, context), context.kept)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps freed blocks up to the size of the largest that it has freed, 32 MB at most.
+
+    After this, numpy's temporaries are reused instead of being paged in afresh each time.
+    """
+    np.empty(4_000_000)
 
 
 @cache

@@ -1,0 +1,61 @@
+# Set POSTGRES_PASSWORD and VEILSTAT_API_KEY, in the environment or in a file named .env.
+x-veilstat: &veilstat
+  build: .
+  init: true
+  restart: unless-stopped
+  # Longer than VEILSTAT_DRAIN_SECONDS, so that running fits can finish.
+  stop_grace_period: 35s
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+
+x-database: &database
+  VEILSTAT_DATABASE_URL: postgresql://veilstat@postgres/veilstat
+  PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a long random text}
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: veilstat
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a long random text}
+    volumes:
+      - database:/var/lib/postgresql/data
+    healthcheck:
+      test: ["CMD", "pg_isready", "--host", "127.0.0.1", "--username", "veilstat"]
+      interval: 3s
+      retries: 20
+
+  migrate:
+    <<: *veilstat
+    command: ["migrate"]
+    restart: "no"
+    environment: *database
+    depends_on:
+      postgres:
+        condition: service_healthy
+    healthcheck:
+      disable: true
+
+  api:
+    <<: *veilstat
+    command: ["serve", "--no-worker", "--host", "0.0.0.0", "--port", "8000"]
+    environment:
+      <<: *database
+      VEILSTAT_API_KEY: ${VEILSTAT_API_KEY:?Set VEILSTAT_API_KEY to a long random text}
+    # Plain HTTP, so only on the host's loopback. Put a proxy with TLS in front.
+    ports:
+      - "127.0.0.1:8000:8000"
+
+  worker:
+    <<: *veilstat
+    command: ["worker", "--metrics-host", "0.0.0.0", "--metrics-port", "9000"]
+    environment: *database
+    deploy:
+      replicas: 2
+    healthcheck:
+      test: ["CMD", "python3", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:9000')"]
+
+volumes:
+  database:

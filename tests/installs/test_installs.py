@@ -1,0 +1,162 @@
+"""Each documented way to install veilstat, done for real from the last commit."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, closing, contextmanager
+
+import pytest
+import yaml
+
+from tests.requests import LOGLINEAR, example
+from tests.servers import Client, Cluster, eventually
+from tests.shared import ROOT, program
+
+# The first question's prevalence in table 4 of de Hoop's thesis, for 2002.
+PREVALENCE = pytest.approx(0.0367, abs=1e-4)
+
+
+@pytest.fixture
+def clone(tmp_path):
+    subprocess.run(["git", "clone", "--quiet", ROOT, tmp_path / "clone"], check=True)
+    return tmp_path / "clone"
+
+
+@pytest.fixture
+def newcomer(tmp_path):
+    """An environment with no setting of ours, and a data folder of its own."""
+    ours = ("VEILSTAT_", "PYTHONPATH", "MAKE")
+    others = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return others | {"XDG_DATA_HOME": str(tmp_path / "data")}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return str(free.getsockname()[1])
+
+
+@contextmanager
+def started(arguments, folder, environment):
+    """Runs a server, and gives what it prints up to the end of its curl."""
+    with subprocess.Popen(
+        arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            printed = ""
+            while not printed.endswith("}}'\n"):
+                line = process.stdout.readline()
+                assert line, printed
+                printed += line
+            yield printed
+        finally:
+            process.terminate()
+
+
+def paste(printed):
+    curl = printed[printed.index("curl -s") :]
+    job = json.loads(subprocess.run(curl, shell=True, capture_output=True, check=True).stdout)
+    return job["result"]["prevalence"][0]["estimate"]
+
+
+def test_make_run_prints_a_curl_that_works_at_every_start(clone, newcomer):
+    for _ in range(2):
+        with started(["make", "run", "PORT=0"], clone, newcomer) as printed:
+            assert paste(printed) == PREVALENCE
+    status = subprocess.run(["git", "status", "--short"], cwd=clone, capture_output=True)
+    assert status.stdout == b""
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_veilstat_serves_from_any_folder(source, clone, newcomer, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    pip, veilstat = [tmp_path / "venv/bin/pip", "--quiet"], tmp_path / "venv/bin/veilstat"
+    package = f"git+{clone.as_uri()}"
+    if source == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, clone], check=True)
+        (package,) = tmp_path.glob("veilstat-*.whl")
+    subprocess.run([*pip, "install", "-c", clone / "constraints.txt", package], check=True)
+    shutil.rmtree(clone)
+    with started([veilstat, "serve", "--port", "0"], tmp_path, newcomer) as printed:
+        assert paste(printed) == PREVALENCE
+        url, key = re.search(r"VEILSTAT_URL=(\S+) VEILSTAT_API_KEY=(\S+)", printed).groups()
+        api = Client(url, key)
+        report = f"/v1/jobs/{api.job(LOGLINEAR, example('loglinear'))['id']}/report"
+        assert [api.get(path).status_code for path in ("/", "/docs", report)] == [200] * 3
+    subprocess.run([veilstat, "demo"], cwd=tmp_path, env=newcomer, check=True)
+
+
+def compose_config(**variables):
+    return subprocess.run(
+        [program("docker-compose"), "--env-file", os.devnull, "config"],
+        cwd=ROOT,
+        env={"PATH": os.environ["PATH"], **variables},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.parametrize("given", ["POSTGRES_PASSWORD", "VEILSTAT_API_KEY"])
+def test_compose_has_no_default_password_or_key(given):
+    assert "to a long random text" in compose_config(**{given: "secret"}).stderr
+
+
+def build_without_a_container(context, root):
+    """Follow the Dockerfile with its /opt under `root`, and return its other instructions."""
+    text = (context / "Dockerfile").read_text().replace("\\\n", "").replace("/opt", str(root))
+    instructions, folder = {}, root
+    for name, rest in re.findall(r"^([A-Z]+) (.*)", text, re.MULTILINE):
+        instructions[name] = rest
+        if name == "WORKDIR":
+            folder = root / rest
+            folder.mkdir(parents=True)
+        elif name == "COPY" and not rest.startswith("--from"):
+            *sources, target = rest.split()
+            subprocess.run(["cp", "-r", *sources, folder / target], cwd=context, check=True)
+        elif name == "RUN":
+            own = rest.replace("-o 10001", f"-o {os.getuid()}").replace("python3", sys.executable)
+            subprocess.run(own, shell=True, cwd=folder, check=True)
+    # The last stage has only what it copied.
+    shutil.rmtree(folder)
+    return instructions
+
+
+def test_the_images_steps_and_each_services_command_work_outside_a_container(clone, tmp_path):
+    services = yaml.safe_load(compose_config(POSTGRES_PASSWORD="p", VEILSTAT_API_KEY="k").stdout)
+    image = build_without_a_container(clone, tmp_path / "opt")
+    assert image["USER"] not in ("0", "root")
+    variables = dict(pair.split("=") for pair in shlex.split(os.path.expandvars(image["ENV"])))
+    ports = {"0.0.0.0": "127.0.0.1", "8000": free_port(), "9000": free_port()}
+
+    def here(words):
+        return [re.sub("|".join(ports), lambda found: ports[found[0]], word) for word in words]
+
+    def healthy(check):
+        return subprocess.run(here(check), env=variables, capture_output=True).returncode == 0
+
+    with ExitStack() as stack:
+        database = {"VEILSTAT_DATABASE_URL": stack.enter_context(closing(Cluster())).new_database()}
+
+        def start(name):
+            service = services["services"][name]
+            arguments = here(json.loads(image["ENTRYPOINT"]) + service["command"])
+            process = subprocess.Popen(arguments, env=variables | service["environment"] | database)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        assert start("migrate").wait(120) == 0
+        processes = [start("api"), start("worker")]
+        eventually(lambda: healthy(json.loads(image["HEALTHCHECK"].partition("CMD ")[2])))
+        eventually(lambda: healthy(services["services"]["worker"]["healthcheck"]["test"][1:]))
+        result = Client(f"http://127.0.0.1:{ports['8000']}", "k").run(
+            LOGLINEAR, example("loglinear")
+        )
+        assert result["prevalence"][0]["estimate"] == PREVALENCE
+        for process in processes:
+            process.terminate()
+            assert process.wait(60) == 0
