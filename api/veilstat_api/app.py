@@ -9,7 +9,7 @@ from veilstat_api.auth import RateLimit
 from veilstat_api.observing import Observed
 from veilstat_api.openapi import PROBLEMS, describe_lazily
 from veilstat_api.problems import answer_with_problems
-from veilstat_api.routes import analyses, datasets, feeds, files, jobs, operations
+from veilstat_api.routes import analyses, browser, datasets, feeds, files, jobs, operations
 from veilstat_schemas.version import __version__
 
 _DESCRIPTION = """\
@@ -35,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.state.rate_limit = RateLimit(service.settings.requests_per_second)
     app.state.errands = CapacityLimiter(service.settings.short_fits)
-    for resource in (analyses, jobs, files, datasets, feeds, operations):
+    for resource in (analyses, jobs, files, datasets, feeds, operations, browser):
         app.include_router(resource.router)
     answer_with_problems(app)
     describe_lazily(app)

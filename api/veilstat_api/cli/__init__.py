@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from veilstat_api.cli import serving, teams
+from veilstat_api.cli import analysing, serving, teams
 
 app = typer.Typer(
     help="Honest numbers from sensitive survey questions.",
@@ -13,7 +13,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (serving, teams):
+for commands in (analysing, serving, teams):
     app.add_typer(commands.app)
 
 

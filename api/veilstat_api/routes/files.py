@@ -1,18 +1,40 @@
-"""A result's files."""
+"""A result's report and files."""
 
+from collections.abc import Callable
 from itertools import chain
+from typing import TypeVar
 
-from fastapi import APIRouter
-from fastapi.responses import StreamingResponse
+from anyio import to_thread
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
 
 from veilstat.analyses.execution import Outcome
 from veilstat.analyses.registry import KINDS
-from veilstat.errors import NotFoundError
+from veilstat.jobs.errands import run_errand
+from veilstat.reports import page, stored
+from veilstat.store.database import Row
 from veilstat.store.jobs import StoredParts, draws_erased, read_succeeded
-from veilstat_api.auth import Authenticated
-from veilstat_api.openapi import BINARY
+from veilstat_api.auth import Authenticated, Caller
+from veilstat_api.bodies import answer
+from veilstat_api.openapi import BINARY, gives
+from veilstat_schemas.files import FileList
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["Jobs"])
+T = TypeVar("T")
+
+
+@router.get("/report", response_class=HTMLResponse, response_description="The report.")
+async def read_report(id: str, request: Request, caller: Authenticated) -> Response:
+    """One self-contained page: the finding, warnings, tables, plots and a methods paragraph."""
+    _, html = await _from_result(request, caller, id, stored.report_page)
+    return HTMLResponse(html, headers={"Content-Security-Policy": page.policy()})
+
+
+@router.get("/files", responses={200: gives(FileList, "The job's files.")})
+async def list_files(id: str, request: Request, caller: Authenticated) -> Response:
+    """The analysis's own files, such as a release, and then its tables as xlsx and CSV."""
+    job, files = await _from_result(request, caller, id, stored.list_files)
+    return answer(FileList(items=[file for file in files if not (file.row_level and job.erased)]))
 
 
 @router.get(
@@ -20,20 +42,34 @@ router = APIRouter(prefix="/v1/jobs/{id}", tags=["Jobs"])
     response_class=StreamingResponse,
     responses={200: {"description": "The file.", "content": {"*/*": BINARY}}},
 )
-def download_file(id: str, name: str, caller: Authenticated) -> StreamingResponse:
-    job = read_succeeded(caller.database, caller.workspace, id)
+async def download_file(id: str, name: str, request: Request, caller: Authenticated) -> Response:
+    job, table = await _from_result(request, caller, id, stored.table_file, name)
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    if table is None:
+        return await to_thread.run_sync(_stream, caller, job, name, headers)
+    content, media_type = table
+    return Response(content, headers=headers, media_type=media_type)
+
+
+async def _from_result(
+    request: Request, caller: Caller, id: str, make: Callable[..., T], *arguments: object
+) -> tuple[Row, T]:
+    """The job, and what `make` makes of its kind, request and result in a child process."""
+
+    def work() -> tuple[Row, T]:
+        job = read_succeeded(caller.database, caller.workspace, id)
+        given = KINDS[job.kind], job.request, job.result, *arguments
+        return job, run_errand(caller.service.processes, make, *given)
+
+    return await to_thread.run_sync(work, limiter=request.app.state.errands)
+
+
+def _stream(caller: Caller, job: Row, name: str, headers: dict[str, str]) -> Response:
     kind = KINDS[job.kind]
     result = kind.result.model_validate_json(job.result)
-    files = Outcome(kind, result, StoredParts(caller.database, job.id)).files()
-    if name not in files:
-        remedy = f"Ask for one of {', '.join(files)}." if files else "This job has none."
-        raise NotFoundError("file_not_found", "The job has no file of that name.", remedy)
-    if files[name].row_level and job.erased:
+    file = Outcome(kind, result, StoredParts(caller.database, job.id)).files()[name]
+    if file.row_level and job.erased:
         raise draws_erased()
-    chunks = files[name].stream()
+    chunks = file.stream()
     # The first chunk is made here, while an error can still become an answer.
-    return StreamingResponse(
-        chain([next(chunks, b"")], chunks),
-        media_type=files[name].media_type,
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
-    )
+    return StreamingResponse(chain([next(chunks, b"")], chunks), 200, headers, file.media_type)

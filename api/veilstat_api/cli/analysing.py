@@ -1,0 +1,67 @@
+"""The commands that run an analysis."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+# Named here because the registry would load numpy before `--help` could answer.
+_KINDS = (
+    "loglinear, comparison, prevalence, regression, correlation, power, simulation, imputation, "
+    "pooled_analysis or pooling."
+)
+
+
+@app.command()
+def run(
+    kind: Annotated[str, typer.Argument(help=_KINDS)],
+    request: Annotated[
+        Path, typer.Argument(help="The API's request. A dataset_id may be a path from this file.")
+    ],
+    url: Annotated[
+        str | None, typer.Option(help="Run on this server, with the key in VEILSTAT_API_KEY.")
+    ] = None,
+    parent: Annotated[
+        str | None,
+        typer.Option(help="For pooled_analysis: the imputation's request, or with --url its job."),
+    ] = None,
+    json: Annotated[Path | None, typer.Option(help="Write the result here. - prints it.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the HTML report here.")] = None,
+    tables: Annotated[
+        Path | None, typer.Option(help="Write the tables into this folder, as CSV and xlsx.")
+    ] = None,
+    files: Annotated[
+        Path | None, typer.Option(help="Write an imputation's release files into this folder.")
+    ] = None,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="How to read the data files: decimal=comma."),
+    ] = None,
+    erase: Annotated[
+        bool, typer.Option("--erase", help="With --url: erase the uploaded files at the end.")
+    ] = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="Print no finding or table.")
+    ] = False,
+) -> None:
+    """Run an analysis, here or on a server."""
+    from veilstat_api.cli.running import Outputs, run_analysis
+
+    outputs = Outputs(json=json, report=report, tables=tables, files=files, quiet=quiet)
+    run_analysis(kind, request, outputs, url=url, parent=parent, read=read or [], erase=erase)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("veilstat-demo"),
+) -> None:
+    """Fit a real survey and a simulated imputation, and write both reports."""
+    from veilstat_api.cli.demonstration import write_requests
+    from veilstat_api.cli.running import Outputs, file_errors, run_analysis
+
+    with file_errors():
+        requests = write_requests(folder)
+    for kind, request in requests.items():
+        run_analysis(kind, request, Outputs(report=request.with_suffix(".html")))

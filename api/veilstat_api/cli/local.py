@@ -1,0 +1,56 @@
+"""Running an analysis in this process."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import veilstat
+from veilstat.errors import FitError, InputError
+from veilstat_api.cli.request_files import RequestFile, no_such_data
+from veilstat_api.cli.terminal import progress_bar
+from veilstat_schemas.analysis import AnalysisResult
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: AnalysisResult
+    files: Callable[[], Mapping[str, Iterator[bytes]]]
+    """The analysis's own, by name."""
+
+
+def run_here(
+    job: RequestFile, parent: RequestFile | str | None, options: Mapping[str, Any]
+) -> Finished:
+    if isinstance(parent, str):
+        remedy = "Give the imputation's request file. A job's id needs --url."
+        raise InputError("parent_not_found", f"There is no file {parent}.", remedy)
+    outcome = _perform(job, _perform(parent, None, options) if parent else None, options)
+    return Finished(outcome.result, lambda: {n: f.stream() for n, f in outcome.files().items()})
+
+
+def _perform(
+    job: RequestFile, parent: veilstat.Outcome[Any] | None, options: Mapping[str, Any]
+) -> veilstat.Outcome[Any]:
+    paths, limit = job.data_paths(), job.request.timeout_seconds
+    with progress_bar(job.kind.title) as show:
+        tables: dict[Path, object] = {}
+        for pointer, path in paths.items():
+            if not path.is_file():
+                raise no_such_data(pointer, path)
+            tables[path] = tables.get(path) or veilstat.dataset(path, **options)
+        datasets = {
+            source.data.dataset_id: tables[paths[source.pointer]]
+            for source in job.request.inputs()
+            if source.data.dataset_id
+        }
+        started = time.monotonic()
+
+        def progress(share: float) -> None:
+            if limit is not None and time.monotonic() - started > limit:
+                detail = f"The analysis was stopped after {limit:g} seconds."
+                raise FitError("timeout", detail, "Raise `timeout_seconds`, or leave it out.")
+            show(share)
+
+        return veilstat.perform(job.request, datasets, parent=parent, progress=progress)

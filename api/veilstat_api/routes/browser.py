@@ -1,0 +1,53 @@
+"""The page at `/`, where a person signs in, follows jobs and reads reports.
+
+The page and its files hold no data, so they need no key. Its script calls the API with one.
+"""
+
+from functools import cache
+from html import escape
+from importlib.resources import files
+
+from fastapi import APIRouter, HTTPException, Response
+
+from veilstat.analyses.registry import KINDS
+from veilstat.reports import page
+
+router = APIRouter(include_in_schema=False)
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+_STATIC = {
+    "api.js": "text/javascript",
+    "jobs.js": "text/javascript",
+    "main.js": "text/javascript",
+    "report.js": "text/javascript",
+    "page.css": "text/css",
+    "report.css": "text/css",
+}
+
+
+@router.get("/")
+def home() -> Response:
+    options = "".join(
+        f'<option value="{k.name}">{escape(k.title)}</option>' for k in KINDS.values()
+    )
+    html = _read("index.html").replace("<!-- kinds -->", options)
+    return Response(html, headers=_HEADERS, media_type="text/html")
+
+
+@router.get("/static/{name}")
+def static_file(name: str) -> Response:
+    if name not in _STATIC:
+        raise HTTPException(404)
+    content = page.stylesheet() if name == "report.css" else _read(name)
+    return Response(content, headers=_HEADERS, media_type=_STATIC[name])
+
+
+@cache
+def _read(name: str) -> str:
+    return files(__package__).joinpath(f"static/{name}").read_text("utf-8")

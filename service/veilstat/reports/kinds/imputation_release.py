@@ -1,0 +1,124 @@
+"""What a release of the copies would lose and what it would risk."""
+
+from veilstat.reports.document import Column, Section, Table, record, records
+from veilstat.reports.figures import Axis, Figure, Forest, Interval
+from veilstat.reports.wording import fixed, percent, sentences, shown
+from veilstat_schemas.imputation_result import ImputationResult, Risk
+
+_GUESSES = {
+    "covariates": "From the covariates alone",
+    "perturbed": "From the perturbed copies",
+    "corrected": "From the corrected copies",
+}
+
+
+def release_found(result: ImputationResult) -> str:
+    risks = [each for each in result.disclosure_risk if each.rows_considered == "all"]
+    baseline = _exact_share(risks, "covariates")
+    attack = max(_exact_share(risks, source) or 0 for source in ("perturbed", "corrected"))
+    overlaps = [e.overlap for e in result.information_loss.overlaps if e.overlap is not None]
+    return sentences(
+        baseline is not None
+        and f"Someone who holds all the copies would guess {percent(attack)} of the real counts "
+        f"exactly, against {shown(baseline, percent)} from the covariates alone.",
+        bool(overlaps)
+        and "Intervals from the perturbed count overlap those from the real one by "
+        f"{sum(overlaps) / len(overlaps):.0%} on average.",
+    )
+
+
+def _exact_share(risks: list[Risk], source: str) -> float | None:
+    """Over all groups."""
+    own = [each for each in risks if each.guess_from == source and each.exact_share is not None]
+    rows = sum(each.rows for each in own)
+    return sum((each.exact_share or 0) * each.rows for each in own) / rows if rows else None
+
+
+def release_section(result: ImputationResult) -> Section:
+    return Section(
+        "Information loss and disclosure risk",
+        [_loss_figure(result), *_loss_tables(result), _risk_figure(result), _risk_table(result)],
+    )
+
+
+def _loss_figure(result: ImputationResult) -> Figure:
+    groups: dict[str, list[tuple[str, list[Interval]]]] = {}
+    for each in result.information_loss.overlaps:
+        groups.setdefault(each.group, []).append((each.name, [Interval(each.overlap)]))
+    axis = Axis("Overlap of the two intervals", percent=True, covers=[0, 1])
+    return Figure(
+        "Information loss: how far the interval from the perturbed copies overlaps that from the "
+        "real count, for the mean and for a linear regression on the covariates. At 100% they "
+        "coincide, and under 0 they do not meet.",
+        [Forest(axis, rows, [1], name * bool(result.by)) for name, rows in groups.items()],
+        across=1 if len(groups) == 1 else 2,
+    )
+
+
+def _loss_tables(result: ImputationResult) -> list[Table]:
+    group = Column("group", "Group" if result.by else None)
+    columns = [group, Column("name", "Quantity")]
+    for source, title in (("real", "Real"), ("perturbed", "Perturbed")):
+        columns += [
+            Column(f"{source}_estimate", title),
+            Column(f"{source}_se", "SE"),
+            Column(f"{source}_lower"),
+            Column(f"{source}_upper"),
+        ]
+    overlaps = Table(
+        "overlaps",
+        "Estimates from the real and from the perturbed count",
+        [*columns, Column("overlap", "Overlap", percent), Column("overlap_same_se")],
+        records(result.information_loss.overlaps),
+        nulls="a standard error is 0 or does not exist, so there is no interval to compare",
+    )
+    pmse = Table(
+        "pmse",
+        "How well a logistic model tells real rows from perturbed ones",
+        [
+            group,
+            Column("pmse", "pMSE"),
+            Column("pmse_ratio", "pMSE ratio", fixed(2)),
+            Column("specks", "SPECKS"),
+        ],
+        records(result.information_loss.pmse),
+        note="A ratio under 3 is good, and one over 10 is poor.",
+    )
+    return [overlaps, pmse]
+
+
+def _risk_figure(result: ImputationResult) -> Figure:
+    rows: dict[str, list[Interval]] = {}
+    for each in result.disclosure_risk:
+        who = "all rows" if each.rows_considered == "all" else "unique rows"
+        if each.exact_share is not None:
+            label = f"{each.group}, {who}" if result.by else who
+            rows.setdefault(label, []).append(Interval(each.exact_share))
+    return Figure(
+        "Disclosure risk: the share of real counts that are guessed exactly. The copies disclose "
+        "something only if they beat the covariates alone by more than chance. A unique row "
+        "shares its covariates with nobody in its group.",
+        [Forest(Axis("Real counts guessed exactly", percent=True, covers=[0]), [*rows.items()])],
+        [_GUESSES[name] for name in dict.fromkeys(r.guess_from for r in result.disclosure_risk)],
+    )
+
+
+def _risk_table(result: ImputationResult) -> Table:
+    return Table(
+        "disclosure_risk",
+        "How well each way of guessing finds the real count",
+        [
+            Column("group", "Group" if result.by else None),
+            Column("rows_considered", "Rows"),
+            Column("guess_from", "Guess from"),
+            Column("rows", "n"),
+            Column("exact_share", "Exact", percent),
+            Column("close_share", "Close", percent),
+            Column("mean_absolute_error", "Mean absolute error", fixed(2)),
+            Column("partial_correlation", "Partial correlation", fixed(2)),
+        ],
+        list(map(record, result.disclosure_risk)),
+        note="Close is within 1, or within 20%. The partial correlation is between the copies’ "
+        "mean and the real count, given the covariates.",
+        nulls="there are too few such rows, or for the correlation no copies are used",
+    )

@@ -1,0 +1,299 @@
+"""The report of a log-linear model."""
+
+from veilstat.reports.document import (
+    Column,
+    Report,
+    Section,
+    Table,
+    estimate_columns,
+    record,
+    records,
+)
+from veilstat.reports.figures import Axis, Figure, Forest, Interval, forest_of
+from veilstat.reports.kinds.loglinear_model import (
+    INTERVALS,
+    PROTECTIONS,
+    RIDGE_COLUMNS,
+    RIDGE_NOTE,
+    SHARE_NULLS,
+    SOURCE,
+    fit_columns,
+    ridges_of,
+    share_in_words,
+    share_interval,
+    share_row,
+    terms_in_words,
+    with_theta,
+)
+from veilstat.reports.kinds.loglinear_plots import curve_section, profile_blocks
+from veilstat.reports.methods import (
+    design_table,
+    designs_in_words,
+    rows_in_words,
+    sampling_in_words,
+    software,
+    warned,
+)
+from veilstat.reports.wording import (
+    counted,
+    fixed,
+    listed,
+    named,
+    p_is,
+    p_value,
+    percent,
+    plain,
+    sentences,
+    short_percent,
+    shown,
+)
+from veilstat_schemas.base import Estimate
+from veilstat_schemas.loglinear import LoglinearRequest, LoglinearResult
+
+_CAUTIONS = {
+    "not_identified": "This model is not identified: very different prevalences fit the answers "
+    "equally well. Report the ranges, not point estimates, or fit a simpler model.",
+    "weakly_identified": "This model is only weakly identified. Report the intervals, not the "
+    "point estimates.",
+    "evasion_confounded": "This model cannot tell evasion from an association between the traits.",
+    "impossible_rate": "Some answers are far from what the design can produce. Check the coding "
+    "and the design before using any figure.",
+    "lack_of_fit": "The test of fit rejects this model, so the estimates may be biased.",
+}
+_MOST_NAMED = 6
+
+
+def describe(request: LoglinearRequest, result: LoglinearResult) -> Report:
+    return Report(
+        title="Log-linear randomized-response model",
+        subject=f"{counted(len(result.questions), 'question')} · {counted(result.n, 'respondent')}"
+        f" · self-protection: {plain(result.model.self_protection)}",
+        result=result,
+        caution=sentences(*(text for code, text in _CAUTIONS.items() if warned(result, code))),
+        finding=[_prevalence_found(result), _evasion_found(result), _fit_found(result)],
+        sections=[
+            Section("Prevalence", [_prevalence_figure(result), *_share_tables(result)]),
+            curve_section(result),
+            Section("Fit", [_fit_table(result), *profile_blocks(result)]),
+            _associations(result),
+            Section("Model", [*_parameters(result), _design(result)]),
+        ],
+        methods=_methods(request, result),
+    )
+
+
+def _is_loose(result: LoglinearResult) -> bool:
+    return not result.identified or warned(result, "weakly_identified")
+
+
+def _share(result: LoglinearResult, share: Estimate, names_level: bool = False) -> str:
+    loose = _is_loose(result) or share.name in ridges_of(result.ranges)
+    return share_in_words(share, loose, result.level if names_level else None)
+
+
+def _prevalence_found(result: LoglinearResult) -> str:
+    estimates, scope = result.prevalence, ""
+    if len(estimates) > _MOST_NAMED:
+        ranked = sorted(estimates, key=lambda each: each.estimate or 0)
+        estimates, scope = [ranked[0], ranked[-1]], " of the rarest and of the commonest trait"
+    shares = listed(
+        f"{_share(result, each, not n)} for {named(each.name)}" for n, each in enumerate(estimates)
+    )
+    allowing = "Allowing for self-protection, the" if result.self_protection else "The"
+    return sentences(
+        f"{allowing} {'estimated ' * (not _is_loose(result))}prevalence{scope} is {shares}.",
+        len(result.questions) > 1
+        and f"The share with at least one trait is {_share(result, result.at_least_one)}.",
+        _is_loose(result) and f"These ranges are {short_percent(result.level)} intervals.",
+    )
+
+
+def _evasion_found(result: LoglinearResult) -> str:
+    rates = result.self_protection
+    if not rates:
+        return (
+            "" if result.design_rates else "This assumes that everybody followed the instructions."
+        )
+    ends = rates if len(rates) <= 2 else [rates[0], rates[-1]]
+    shares = listed(
+        sentences(
+            _share(result, each),
+            len(rates) > 1 and f"among people with {each.name.partition('(')[2].rstrip(')')}",
+        )
+        for each in ends
+    )
+    all_no = not (result.evasive_profile or "").strip("0")
+    answer = "“no” to every question" if all_no else f"the profile {result.evasive_profile}"
+    return sentences(
+        f"The share θ who answer {answer} whatever the device tells them is {shares}.",
+        len(rates) == 1 and rates[0].lower == 0 and "The answers allow that nobody does.",
+        not _is_loose(result) and _correction(result),
+    )
+
+
+def _correction(result: LoglinearResult) -> str:
+    pairs = zip(result.prevalence, result.uncorrected_prevalence, strict=False)
+    shifts = [100 * ((own.estimate or 0) - (without.estimate or 0)) for own, without in pairs]
+    if not shifts or max(map(abs, shifts)) < 0.05:
+        return ""
+    least, most = fixed(1)(min(shifts)), fixed(1)(max(shifts))
+    amount = least if least == most else f"{least} to {most}"
+    verb = "raises" if min(shifts) > -0.05 else "changes"
+    return f"Allowing for them {verb} the prevalences by {amount} percentage points."
+
+
+def _fit_found(result: LoglinearResult) -> str:
+    fit, bootstrap = result.fit, result.bootstrap
+    if fit.p_value is None:
+        return "The model is saturated, so the answers cannot test it."
+    drawn = bootstrap is not None and bootstrap.p_value is not None
+    test = f"X² = {shown(fit.pearson, fixed(1))} on {fit.df:,} df, " + (
+        f"bootstrap {p_is(bootstrap.p_value)}" if bootstrap and drawn else p_is(fit.p_value)
+    )
+    if warned(result, "lack_of_fit"):
+        return f"The answers depart from the model by more than chance ({test})."
+    if warned(result, "sparse_cells") and not drawn:
+        return f"The table is too sparse to trust the test of fit ({test})."
+    return f"The test of fit does not reject the model ({test})."
+
+
+def _prevalence_figure(result: LoglinearResult) -> Figure:
+    ridges, without = ridges_of(result.ranges), result.uncorrected_prevalence
+    rows = [
+        (each.name, [share_interval(each, ridges), *map(Interval.of, without[n : n + 1])])
+        for n, each in enumerate(result.prevalence)
+    ]
+    return Figure(
+        sentences(
+            f"Prevalence with {short_percent(result.level)} {INTERVALS[result.interval_method]} "
+            "intervals.",
+            not result.identified and RIDGE_NOTE,
+        ),
+        [Forest(Axis("Prevalence", percent=True, covers=[0]), rows)],
+        ["Corrected for self-protection", "Uncorrected"] if without else [],
+    )
+
+
+def _share_tables(result: LoglinearResult) -> list[Table]:
+    ridges = ridges_of(result.ranges)
+    columns = [*estimate_columns(result.level, percent), *RIDGE_COLUMNS]
+    uncorrected = {
+        each.name: {f"uncorrected_{key}": value for key, value in record(each).items()}
+        for each in result.uncorrected_prevalence
+    }
+    shares = [*result.prevalence, *[result.at_least_one] * (len(result.questions) > 1)]
+    prevalence = Table(
+        "prevalence",
+        "Prevalence",
+        [
+            Column("name", "Trait"),
+            *columns,
+            Column("uncorrected_estimate", "Uncorrected", percent, optional=True),
+            *(Column(f"uncorrected_{key}") for key in ("se", "lower", "upper")),
+        ],
+        [{**share_row(each, ridges), **uncorrected.get(each.name, {})} for each in shares],
+        note="Uncorrected: from the same terms without self-protection." * bool(uncorrected),
+        nulls=SHARE_NULLS,
+        headline=True,
+    )
+    rates = Table(
+        "self_protection",
+        "Self-protection" + " and the designs’ own rates" * bool(result.design_rates),
+        [Column("name", "Rate"), *columns],
+        [share_row(each, ridges, name=with_theta(each.name)) for each in result.self_protection]
+        + [share_row(each, ridges) for each in result.design_rates],
+        nulls=SHARE_NULLS,
+        headline=True,
+    )
+    if (bootstrap := result.bootstrap) is None:
+        return [prevalence, rates]
+    drawn = Table(
+        "bootstrap",
+        f"Percentile intervals from a parametric bootstrap of {bootstrap.replicates:,} samples",
+        [Column("name", "Quantity"), *estimate_columns(result.level, percent)],
+        records(bootstrap.prevalence)
+        + [record(each, name=with_theta(each.name)) for each in bootstrap.self_protection],
+    )
+    return [prevalence, rates, drawn]
+
+
+def _fit_table(result: LoglinearResult) -> Table:
+    drawn = result.bootstrap.p_value if result.bootstrap else None
+    return Table(
+        "fit",
+        "Goodness of fit",
+        [*fit_columns(), Column("bootstrap_p_value", "Bootstrap p", p_value, optional=True)],
+        [record(result.fit, log_likelihood=result.log_likelihood, bootstrap_p_value=drawn)],
+        note="p is Pearson’s. The log-likelihood is the kernel, Σ n log p.",
+        nulls="a saturated model has no test, and a weighted likelihood has no AIC or BIC",
+        headline=True,
+    )
+
+
+def _associations(result: LoglinearResult) -> Section:
+    ratios = result.odds_ratios
+    figure = Figure(
+        f"Odds ratios between the true traits, with {short_percent(result.level)} "
+        f"{INTERVALS[result.odds_ratio_method]} intervals. At 1 two traits are unrelated. "
+        "A dotted line is an interval with no end on that side.",
+        [forest_of(ratios, Axis("Odds ratio (log scale)", log=True), 1)],
+    )
+    table = Table(
+        "odds_ratios",
+        "Odds ratios of each pair of true traits, summed over the other traits",
+        [Column("name", "Traits"), *estimate_columns(result.level, title="Odds ratio")],
+        records(ratios),
+        nulls="infinite or not identified, where the maximum is on the boundary or on a ridge",
+    )
+    drawable = len(ratios) <= 15 and result.identified and any(each.estimate for each in ratios)
+    return Section("Associations", [figure if drawable else None, table])
+
+
+def _parameters(result: LoglinearResult) -> list[Table | str]:
+    table = Table(
+        "parameters",
+        "Parameters, with Wald intervals",
+        [Column("name", "Parameter"), *estimate_columns(result.level)],
+        records(result.parameters),
+        note="Terms are effect-coded, with “no” as +1 and “yes” as −1."
+        + " Self-protection is on the logit scale." * bool(result.self_protection),
+        nulls="infinite on the boundary, or not identified",
+    )
+    if any(each.estimate is not None for each in result.parameters):
+        return [table]
+    return ["No parameter of the model has a finite, identified estimate.", table.download_only()]
+
+
+def _design(result: LoglinearResult) -> Table:
+    return design_table(zip(result.questions, result.designs, strict=True))
+
+
+def _methods(request: LoglinearRequest, result: LoglinearResult) -> str:
+    model, search, bootstrap = result.model, result.search, result.bootstrap
+    return sentences(
+        f"We analysed the answers of {counted(result.n, 'respondent')} to "
+        f"{counted(len(result.questions), 'question')}, asked with "
+        f"{designs_in_words(result.questions, request.designs)}.",
+        rows_in_words(result.rows),
+        f"The true answers followed a log-linear model with "
+        f"{terms_in_words(result.questions, model.terms)}, and with "
+        f"{PROTECTIONS[model.self_protection]}{f' {SOURCE}' * bool(result.self_protection)}.",
+        result.evasive_profile and f"The self-protective profile was {result.evasive_profile}.",
+        bool(result.structural_zeros)
+        and f"The true profiles {listed(result.structural_zeros)} were ruled out.",
+        warned(result, "skipped_questions")
+        and "Respondents who skipped some questions contributed the answers that they gave.",
+        f"The likelihood was maximised from {counted(search.starts, 'starting point')}, of which "
+        f"{search.reached_maximum:,} reached the reported maximum.",
+        result.boundary and "That maximum lies on the boundary of the parameter space.",
+        not result.identified
+        and "The model is not identified, so we give the range of prevalences that fit equally "
+        "well.",
+        f"Intervals for shares are {short_percent(result.level)} "
+        f"{INTERVALS[result.interval_method]} intervals.",
+        sampling_in_words(result.sampling),
+        bootstrap
+        and f"A parametric bootstrap of {bootstrap.replicates:,} samples gave percentile intervals"
+        f"{' and the test of fit' * (bootstrap.p_value is not None)}.",
+        software(result, result.seed if bootstrap else None),
+    )

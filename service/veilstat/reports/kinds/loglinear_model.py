@@ -1,0 +1,84 @@
+"""What the reports say of a log-linear model, whether it is fitted, compared or simulated."""
+
+from collections.abc import Sequence
+from math import comb
+
+from veilstat.reports.document import Column, Row, record
+from veilstat.reports.figures import Interval
+from veilstat.reports.wording import clipped, fixed, listed, p_value, percent, shown, with_interval
+from veilstat_schemas.base import Estimate
+from veilstat_schemas.loglinear import Range
+
+Ridges = dict[str, tuple[float, float]]
+"""By a quantity's name: the least and the most of its values that fit equally well."""
+
+SOURCE = "(Cruyff, van den Hout, van der Heijden and Böckenholt, 2007; de Hoop, 2009)"
+INTERVALS = {"profile": "profile-likelihood", "wilson": "Wilson-type", "wald": "Wald"}
+PROTECTIONS = {
+    "none": "no allowance for self-protective answers",
+    "basic": "one probability θ of answering self-protectively, whatever the true status",
+    "two_parameter": "one probability θ of answering self-protectively for people with none of "
+    "the traits and another for the rest",
+    "multiple_parameter": "a probability θ of answering self-protectively whose logit is linear "
+    "in the number of traits",
+}
+RIDGE_COLUMNS = [
+    Column("equally_good_from", "Equally good from", percent, optional=True),
+    Column("equally_good_to", "to", percent, optional=True),
+]
+RIDGE_NOTE = "A thick bar spans values that all fit equally well: no single estimate exists there."
+SHARE_NULLS = (
+    "a share of 0 or 1 has no standard error, and one that is not identified has no estimate either"
+)
+
+
+def fit_columns(prefix: str = "") -> list[Column]:
+    return [
+        Column("log_likelihood", None if prefix else "Log-likelihood", fixed(2)),
+        Column(f"{prefix}pearson", "X²", fixed(2)),
+        Column(f"{prefix}g2", "G²", fixed(2)),
+        Column(f"{prefix}df", "df"),
+        Column(f"{prefix}p_value", "p", p_value),
+        Column(f"{prefix}aic", "AIC", fixed(1)),
+        Column(f"{prefix}bic", "BIC", fixed(1)),
+        Column(f"{prefix}design_effect", "Design effect", fixed(2), optional=True),
+    ]
+
+
+def terms_in_words(questions: Sequence[str], terms: Sequence[Sequence[str]]) -> str:
+    order = max(map(len, terms), default=1)
+    if order == 1:
+        return "main effects only"
+    if len(terms) == sum(comb(len(questions), size) for size in range(2, order + 1)):
+        which = "two-way interactions" if order == 2 else f"interactions of up to {order} questions"
+        return f"main effects and all {which}"
+    names = (" × ".join(map(clipped, term)) for term in terms)
+    return f"main effects and the interaction{'s' * (len(terms) > 1)} {listed(names, 20)}"
+
+
+def ridges_of(ranges: Sequence[Range]) -> Ridges:
+    return {each.name: (each.lower, each.upper) for each in ranges}
+
+
+def share_row(estimate: Estimate, ridges: Ridges, **more: str) -> Row:
+    """Where many values fit equally well, their range stands in place of the estimate."""
+    row = record(estimate, **more)
+    if estimate.name not in ridges:
+        return row
+    least, most = ridges[estimate.name]
+    return row | {"estimate": None, "equally_good_from": least, "equally_good_to": most}
+
+
+def share_interval(estimate: Estimate, ridges: Ridges) -> Interval:
+    return Interval.of(estimate, ridges.get(estimate.name))
+
+
+def share_in_words(share: Estimate, loose: bool, level: float | None = None) -> str:
+    """Only its interval if it is `loose`, that is not identified or only weakly."""
+    if loose:
+        return f"somewhere from {shown(share.lower, percent)} to {shown(share.upper, percent)}"
+    return with_interval(share, percent, level)
+
+
+def with_theta(name: str) -> str:
+    return name.replace("theta", "θ", 1)

@@ -1,0 +1,231 @@
+"""The report of a power analysis."""
+
+from collections.abc import Sequence
+
+from veilstat.reports.document import Column, Report, Section, Table, record
+from veilstat.reports.figures import Axis, Figure, Layer, Plot
+from veilstat.reports.methods import design_in_words, design_table, software
+from veilstat.reports.wording import (
+    fixed,
+    listed,
+    named,
+    percent,
+    plain,
+    sentences,
+    short,
+    short_percent,
+    shown,
+)
+from veilstat_schemas.power import Plan, PowerRequest, PowerResult
+
+_MOST_CURVES = 6
+_SOLVED = {"n": "the sample size", "power": "the power", "prevalence": "the detectable prevalence"}
+
+
+def describe(request: PowerRequest, result: PowerResult) -> Report:
+    plans = result.plans + ([result.most_precise] if result.most_precise else [])
+    drawn = result.plans[: _MOST_CURVES - 1] + plans[len(result.plans) :]
+    designs = design_table([(plain(plan.name), plan.design) for plan in plans], "Plan")
+    return Report(
+        title="Power and privacy",
+        subject=f"{plain(plans[0].name)} design · solved for {_SOLVED[result.solved_for]}",
+        result=result,
+        finding=[_power_found(request, result), _privacy_found(request, result)],
+        sections=[
+            Section("Power", [_plans(result, plans), _curves(request, result, drawn, len(plans))]),
+            Section(
+                "Privacy against precision",
+                [_frontier(request, result, drawn), _disclosure(plans), designs.download_only()],
+            ),
+            Section("Curves", _curve_tables(result, plans)),
+        ],
+        methods=_methods(request, result),
+    )
+
+
+def _power_found(request: PowerRequest, result: PowerResult) -> str:
+    plan, each = result.plans[0], " in each group" * (result.groups == 2)
+    if plan.n is None or plan.power is None or plan.prevalence is None:
+        return f"With this design a power of {shown(request.power, short_percent)} is out of reach."
+    against = f"{short_percent(result.baseline)}{' in the other group' * (result.groups == 2)}"
+    size, power, prevalence = f"{plan.n:,} respondents{each}", plan.power, plan.prevalence
+    said = {
+        "n": f"It takes {size} to tell a prevalence of {short_percent(prevalence)} from {against} "
+        f"with {short_percent(power)} power.",
+        "power": f"With {size}, the power to tell a prevalence of {short_percent(prevalence)} from "
+        f"{against} is {percent(power)}.",
+        "prevalence": f"With {size}, the lowest prevalence that can be told from {against} with "
+        f"{short_percent(power)} power is {percent(prevalence)}.",
+    }
+    cost = plan.relative_cost
+    return sentences(
+        said[result.solved_for],
+        cost
+        and f"The design needs {cost:,.1f} respondents for the precision of one who is asked "
+        "directly and answers truthfully.",
+    )
+
+
+def _privacy_found(request: PowerRequest, result: PowerResult) -> str:
+    plan, best = result.plans[0], result.most_precise
+    within = "within" if plan.within_privacy_limit else "outside"
+    return sentences(
+        "Some answer gives away whether a person has the trait."
+        if plan.epsilon is None
+        else f"The design’s ε is {plan.epsilon:.2f}."
+        if plan.prevalence is None
+        else "The most revealing answer puts the chance that a person has the trait at "
+        f"{shown(plan.p_trait_if_answer, percent)} (ε = {plan.epsilon:.2f}).",
+        request.privacy_limit and f"That is {within} the privacy limit.",
+        len(result.plans) > 1
+        and result.most_precise_given
+        and "Of the designs given, the most precise within the limit is "
+        f"{named(plain(result.most_precise_given))}.",
+        best
+        and "The most precise of all designs within the limit forces a yes with probability "
+        f"{best.design.matrices[0].matrix[1][0]:.3f} and a no with probability "
+        f"{best.design.matrices[0].matrix[0][1]:.3f}"
+        + (f", and needs {best.n:,} respondents." if result.solved_for == "n" and best.n else "."),
+    )
+
+
+def _plans(result: PowerResult, plans: Sequence[Plan]) -> Table:
+    return Table(
+        "plans",
+        "What each design achieves",
+        [
+            Column("name", "Design"),
+            Column("n", "n" if result.groups == 1 else "n a group"),
+            Column("power", "Power", percent),
+            Column("prevalence", "Prevalence", percent),
+            Column("se", "SE", percent),
+            Column("bias", "Bias" if result.evasion_rate else None, percent),
+            Column("variance"),
+            Column("relative_cost", "Relative cost", fixed(2)),
+            Column("epsilon", "ε", fixed(2)),
+            Column("p_trait_if_answer", "Highest P(trait | answer)", percent),
+            Column("within_privacy_limit", "Within limit", optional=True),
+        ],
+        [record(plan, name=plain(plan.name)) for plan in plans],
+        note="Relative cost: the respondents who match one direct, truthful answer. No answer is "
+        "more than exp(ε) times as likely with the trait as without it, or the reverse.",
+        nulls="ε is infinite where an answer gives the truth away, and other figures do not exist "
+        "where the power is out of reach",
+        headline=True,
+    )
+
+
+def _curves(
+    request: PowerRequest, result: PowerResult, plans: Sequence[Plan], among: int
+) -> Figure:
+    target = Layer("rule", [(request.power,)], None)
+    power = Axis("Power", percent=True, covers=[0, 1])
+    by_n = [
+        Layer("line", [(each.n, each.power) for each in plan.power_by_n], series)
+        for series, plan in enumerate(plans)
+    ]
+    by_prevalence = [
+        Layer("line", [(each.prevalence, each.power) for each in plan.power_by_prevalence], series)
+        for series, plan in enumerate(plans)
+    ]
+    sizes = [plan.n for plan in plans if plan.n]
+    spread = bool(sizes) and max(sizes) > 4 * min(sizes)
+    people = "Respondents" + " in each group" * (result.groups == 2) + " (log scale)" * spread
+    panels = [
+        Plot(Axis(people, log=spread, covers=[0], whole=True), power, [target, *by_n]),
+        Plot(Axis("True prevalence", percent=True), power, [target, *by_prevalence]),
+    ]
+    return Figure(
+        sentences(
+            "Power by sample size, at each design’s prevalence in the table, and by prevalence, at "
+            "its sample size.",
+            request.power and "The dashed line is the power asked for.",
+            len(plans) < among and f"{len(plans)} of the {among} designs are drawn.",
+        ),
+        [panel for panel in panels if any(layer.points for layer in panel.layers[1:])],
+        [plain(plan.name) for plan in plans] if len(plans) > 1 else [],
+        across=2,
+    )
+
+
+def _frontier(request: PowerRequest, result: PowerResult, plans: Sequence[Plan]) -> Figure:
+    limit = request.privacy_limit.epsilon if request.privacy_limit else None
+    layers = [
+        Layer("line", [(each.epsilon, each.variance) for each in result.frontier], None),
+        Layer("upright", [(limit,)], None),
+        *(Layer("dots", [(p.epsilon, p.variance)], series) for series, p in enumerate(plans)),
+    ]
+    x = Axis("ε (further right reveals more)", covers=[0])
+    return Figure(
+        sentences(
+            "Privacy against precision. The curve is the least variance that any design reaches at "
+            "each ε: a design above it could be more precise at no cost in privacy.",
+            limit and "The upright line is the privacy limit.",
+            any(plan.epsilon is None for plan in plans) and "An infinite ε is not drawn.",
+        ),
+        [Plot(x, Axis("n × variance of the estimate (log scale)", log=True), layers)],
+        [plain(plan.name) for plan in plans],
+    )
+
+
+def _disclosure(plans: Sequence[Plan]) -> Table:
+    grouped = any(len(plan.design.matrices) > 1 for plan in plans)
+    return Table(
+        "disclosure",
+        "What each answer reveals",
+        [
+            Column("design", "Design"),
+            Column("group", "Group" if grouped else None),
+            Column("answer", "Answer"),
+            Column("p_answer", "P(answer)", percent),
+            Column("p_trait_if_answer", "P(trait | answer)", percent),
+        ],
+        [record(each, design=plain(plan.name)) for plan in plans for each in plan.disclosure],
+        nulls="nobody gives this answer",
+    )
+
+
+def _curve_tables(result: PowerResult, plans: Sequence[Plan]) -> list[Table]:
+    tables = [
+        Table(
+            f"power_by_{along}",
+            f"Power by {along}",
+            [Column("design"), Column(along), Column("power")],
+            [
+                record(point, design=plain(plan.name))
+                for plan in plans
+                for point in getattr(plan, f"power_by_{along}")
+            ],
+        )
+        for along in ("n", "prevalence")
+    ]
+    columns = [Column("epsilon"), Column("variance")]
+    frontier = list(map(record, result.frontier))
+    return [*tables, Table("frontier", "The least variance at each ε", columns, frontier)]
+
+
+def _methods(request: PowerRequest, result: PowerResult) -> str:
+    given = [
+        request.n and f"{request.n:,} respondents{' in each group' * (result.groups == 2)}",
+        request.prevalence and f"a true prevalence of {short_percent(request.prevalence)}",
+        request.power and f"a power of {short_percent(request.power)}",
+        result.design_effect != 1 and f"a design effect of {short(result.design_effect)}",
+        request.nuisance_rate is not None
+        and f"a rate of {short_percent(request.nuisance_rate)} for "
+        f"{named(plain(request.design.nuisance or ''))}",
+    ]
+    against = "a second group with a prevalence" if result.groups == 2 else "a null prevalence"
+    evaders = "all respondents" if result.evaders == "anyone" else "those with the trait"
+    return sentences(
+        f"We computed {_SOLVED[result.solved_for]} for {design_in_words(request.design)}, given "
+        f"{listed(part for part in given if isinstance(part, str))}.",
+        f"The test was {'one' if result.sides == 1 else 'two'}-sided at the "
+        f"{short_percent(result.alpha)} level, against {against} of "
+        f"{short_percent(result.baseline)} ({result.method}).",
+        result.evasion_rate
+        and f"We assumed that {short_percent(result.evasion_rate)} of {evaders} give the safe "
+        "answer whatever the device says, unknown to the analyst.",
+        "Privacy is given as local differential privacy, ε, and as the highest probability of "
+        "having the trait given an answer.",
+        software(result),
+    )

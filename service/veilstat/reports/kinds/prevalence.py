@@ -1,0 +1,287 @@
+"""The report of a prevalence, or of the mean of a scrambled amount."""
+
+from collections.abc import Sequence
+
+from veilstat.reports.document import (
+    Column,
+    Report,
+    Section,
+    Table,
+    estimate_columns,
+    record,
+    records,
+)
+from veilstat.reports.figures import Axis, Figure, Layer, Plot, forest_of
+from veilstat.reports.methods import (
+    RATES,
+    design_in_words,
+    design_table,
+    rows_in_words,
+    sampling_in_words,
+    software,
+    warned,
+)
+from veilstat.reports.wording import (
+    Style,
+    capitalised,
+    counted,
+    excludes,
+    fixed,
+    listed,
+    named,
+    number,
+    p_is,
+    p_value,
+    percent,
+    plain,
+    points,
+    sentences,
+    short_percent,
+    with_interval,
+)
+from veilstat_schemas.base import Estimate
+from veilstat_schemas.prevalence import PrevalenceRequest, PrevalenceResult
+
+_CAUTIONS = {
+    "rate_out_of_range": "The answers are far from what the design can produce. Check the coding "
+    "and the design before using any figure.",
+    "check_coding": "The answers may be coded the wrong way round.",
+    "lack_of_fit": "The answers do not fit the design, so the estimate may be biased.",
+    "bounds_only": "This design gives only bounds: the prevalence below counts no cheater as "
+    "having the trait.",
+}
+_TESTS = {"fit": "The answers fit the design", "compliance": "Nobody evades"}
+
+
+def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
+    is_mean = result.estimand == "mean"
+    response = [request.response] if isinstance(request.response, str) else request.response
+    subject = [listed(map(named, response or [])), counted(result.n, "respondent")]
+    return Report(
+        title="Mean of a scrambled amount" if is_mean else "Prevalence of a sensitive trait",
+        subject=" · ".join(filter(None, [*subject, f"design: {plain(result.design.type)}"])),
+        result=result,
+        caution=sentences(*(text for code, text in _CAUTIONS.items() if warned(result, code))),
+        finding=[_overall_found(result), _subgroups_found(request, result), _evasion_found(result)],
+        sections=[
+            Section(capitalised(result.estimand), [_figure(result), _estimates(result)]),
+            Section("Differences between subgroups", [_differences(result)]),
+            Section("Evasion", [_rates(result), *_sensitivity(result)]),
+            Section("Answers and design", [*_checks(result), _design(result)]),
+        ],
+        methods=_methods(request, result),
+    )
+
+
+def _style(result: PrevalenceResult) -> Style:
+    return number if result.estimand == "mean" else percent
+
+
+def _overall(result: PrevalenceResult) -> Sequence[Estimate]:
+    """One estimate, or one for each true class."""
+    return result.prevalence[: len(result.prevalence) // (1 + len(result.subgroups))]
+
+
+def _overall_found(result: PrevalenceResult) -> str:
+    overall = _overall(result)
+    shares = listed(
+        sentences(
+            with_interval(each, _style(result), None if n else result.level),
+            len(overall) > 1 and f"for {named(each.name)}",
+        )
+        for n, each in enumerate(overall)
+    )
+    at_zero = result.estimand == "prevalence" and len(overall) == 1 and overall[0].lower == 0
+    return sentences(
+        f"The estimated {result.estimand} is {shares}.",
+        at_zero and "The answers allow that nobody has the trait.",
+    )
+
+
+def _subgroups_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
+    known = [each for each in result.prevalence[1:] if each.estimate is not None]
+    if len(_overall(result)) > 1 or len(known) < 2:
+        return ""
+    lowest, *_, highest = sorted(known, key=lambda each: each.estimate or 0)
+    clear, compared = sum(map(excludes, result.differences)), len(result.differences)
+    return sentences(
+        f"By {named(request.by or '')}, it runs from {with_interval(lowest, _style(result))} for "
+        f"{named(lowest.name)} to {with_interval(highest, _style(result))} for "
+        f"{named(highest.name)}.",
+        f"The interval of the difference {'excludes' if clear else 'does not exclude'} 0."
+        if compared == 1
+        else f"Of {compared:,} differences, {clear or 'none'} {'have' if clear > 1 else 'has'} an "
+        "interval that excludes 0, with no allowance for multiple comparisons.",
+    )
+
+
+def _evasion_found(result: PrevalenceResult) -> str:
+    rates = result.nuisance[: len(result.nuisance) // (1 + len(result.subgroups))]
+    said = [
+        f"{capitalised(RATES.get(each.name, each.name))} is {with_interval(each, percent)}."
+        for each in rates
+    ]
+    said += [
+        f"The test of fit {'rejects' if test.p_value < 0.05 else 'does not reject'} the design "
+        f"({p_is(test.p_value)})."
+        for test in result.tests
+        if test.name == "fit" and test.p_value is not None
+    ]
+    if assumed := [each for each in result.sensitivity if each.evasion_rate > 0]:
+        said.append("This assumes that everybody followed the instructions.")
+        middle = assumed[(len(assumed) - 1) // 2]
+        if len(middle.prevalence) == 1:
+            said.append(
+                f"If {short_percent(middle.evasion_rate)} of {_evaders(result)} gave the safe "
+                f"answer instead, it would be {with_interval(middle.prevalence[0], percent)}."
+            )
+    return sentences(*said)
+
+
+def _evaders(result: PrevalenceResult) -> str:
+    return "all respondents" if result.evaders == "anyone" else "those with the trait"
+
+
+def _figure(result: PrevalenceResult) -> Figure | None:
+    is_share = result.estimand == "prevalence"
+    axis = Axis(capitalised(result.estimand), percent=is_share, covers=[0] * is_share)
+    caption = f"{capitalised(result.estimand)} with {short_percent(result.level)} intervals."
+    return Figure(caption, [forest_of(result.prevalence, axis)])
+
+
+def _estimates(result: PrevalenceResult) -> Table:
+    is_share = result.estimand == "prevalence"
+    sizes = [n for n in (result.n, *(g.n for g in result.subgroups)) for _ in _overall(result)]
+    return Table(
+        "prevalence",
+        capitalised(result.estimand),
+        [
+            Column("name", "Group" if len(_overall(result)) == 1 else "Class"),
+            Column("n", "n"),
+            *estimate_columns(result.level, _style(result)),
+            Column("moment_estimate", "Moment estimate" if is_share else None, percent),
+            *(Column(f"moment_{key}") for key in ("se", "lower", "upper")),
+        ],
+        [
+            record(best, n=n) | {f"moment_{key}": value for key, value in record(moment).items()}
+            for best, moment, n in zip(result.prevalence, result.moment, sizes, strict=True)
+        ],
+        note="The moment estimate is unbiased, and may fall outside 0 to 100%." * is_share,
+        nulls="no standard error exists at 0 or 1, and no estimate for a group that is too small",
+        headline=True,
+    )
+
+
+def _differences(result: PrevalenceResult) -> Table:
+    style = number if result.estimand == "mean" else points
+    return Table(
+        "differences",
+        "Differences" + ", in percentage points" * (style is points),
+        [Column("name", "Groups"), *estimate_columns(result.level, style, "Difference")],
+        records(result.differences),
+        note="The intervals make no allowance for multiple comparisons.",
+        nulls="one of the two estimates has no standard error, or does not exist",
+    )
+
+
+def _rates(result: PrevalenceResult) -> Table:
+    return Table(
+        "rates",
+        "The rates that the design estimates",
+        [Column("name", "Rate"), *estimate_columns(result.level, percent)],
+        records(result.nuisance),
+        nulls="no standard error exists at 0 or 1, and no rate for a class that is empty",
+        headline=True,
+    )
+
+
+def _sensitivity(result: PrevalenceResult) -> list[Figure | Table]:
+    if not result.sensitivity:
+        return []
+    by_rate = {0.0: _overall(result)} | {a.evasion_rate: a.prevalence for a in result.sensitivity}
+    rates, panels = sorted(by_rate), []
+    for place, overall in enumerate(by_rate[0.0]):
+        points = [(rate, by_rate[rate][place]) for rate in rates]
+        estimates = [(rate, each.estimate) for rate, each in points]
+        band = Layer("band", [(rate, each.lower, each.upper) for rate, each in points])
+        panels.append(
+            Plot(
+                Axis(f"Assumed share of {_evaders(result)} who evade", percent=True),
+                Axis("Prevalence", percent=True, covers=[0]),
+                [band, Layer("line", estimates), Layer("dots", estimates)],
+                overall.name * (len(by_rate[0.0]) > 1),
+            )
+        )
+    caption = (
+        "The prevalence if some people give the safe answer whatever the device tells them, with "
+        f"its {short_percent(result.level)} interval. The answers cannot tell how many do."
+    )
+    table = Table(
+        "sensitivity",
+        "Prevalence under assumed rates of evasion",
+        [
+            Column("evasion_rate", "Assumed evasion", short_percent),
+            Column("name", "Class" if len(panels) > 1 else None),
+            *estimate_columns(result.level, percent),
+        ],
+        [record(each, evasion_rate=rate) for rate in rates for each in by_rate[rate]],
+        nulls="no standard error exists at 0 or 1",
+    )
+    return [Figure(caption, panels, across=1 if len(panels) == 1 else 3), table]
+
+
+def _checks(result: PrevalenceResult) -> list[Table]:
+    tests = Table(
+        "tests",
+        "Tests",
+        [
+            Column("name"),
+            Column("hypothesis", "Null hypothesis"),
+            Column("method", "Method"),
+            Column("statistic", "Statistic", fixed(2)),
+            Column("df", "df"),
+            Column("p_value", "p", p_value),
+        ],
+        [record(test, hypothesis=_TESTS[test.name]) for test in result.tests],
+    )
+    answers = Table(
+        "answers",
+        "Observed and fitted answers",
+        [
+            Column("group", "Group" if len(result.design.matrices) > 1 else None),
+            Column("answer", "Answer"),
+            Column("observed", "Observed", fixed(1 if result.sampling else 0)),
+            Column("expected", "Fitted", fixed(1)),
+        ],
+        records(result.answers),
+    )
+    return [tests, answers]
+
+
+def _design(result: PrevalenceResult) -> Table:
+    return design_table([("all", result.design)], of="")
+
+
+def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
+    rate = result.design.nuisance
+    estimator = (
+        "The mean was estimated from each respondent’s unbiased score."
+        if result.estimand == "mean"
+        else "The prevalence was estimated by maximum likelihood within [0, 1]"
+        + (f", together with {RATES[rate]}." if rate else ".")
+    )
+    return sentences(
+        f"We analysed the answers of {counted(result.n, 'respondent')}, asked with "
+        f"{design_in_words(request.design)}.",
+        rows_in_words(result.rows),
+        estimator,
+        request.by and f"Each subgroup of {named(request.by)} was also estimated by itself.",
+        f"Intervals are at the {short_percent(result.level)} level ({result.interval_method}), and "
+        f"standard errors come from {result.standard_errors}.",
+        sampling_in_words(result.sampling),
+        bool(result.sensitivity)
+        and "As a sensitivity analysis we assumed that "
+        f"{listed((short_percent(each.evasion_rate) for each in result.sensitivity), 20)} of "
+        f"{_evaders(result)} gave the safe answer whatever the device said.",
+        software(result),
+    )

@@ -1,0 +1,157 @@
+"""What the reports of several kinds say about the design, the sample and the software."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from veilstat.reports.document import Column, Row, Table
+from veilstat.reports.wording import counted, listed, named, plain, short
+from veilstat_schemas.analysis import AnalysisResult
+from veilstat_schemas.data import RowCount
+from veilstat_schemas.designs import DesignEcho
+from veilstat_schemas.sampling import SamplingSummary
+
+RATES = {
+    "harmless_rate": "the yes-rate of the harmless question",
+    "honesty": "the share of people with the trait who answer honestly",
+    "one_sayers": "the share who always give the safe answer",
+    "cheaters": "the share of cheaters",
+    "prevalence_with_cheaters": "the prevalence if all cheaters have the trait",
+    "self_protection": "the share who answer self-protectively",
+}
+_DESIGNS = {
+    "direct": "direct questioning",
+    "warner": "Warner’s design",
+    "mangat": "Mangat’s design",
+    "kuk": "Kuk’s card design",
+    "forced": "a forced-response design",
+    "forced_categories": "a forced-response design with several categories",
+    "unrelated": "an unrelated-question design",
+    "unrelated_unknown": "an unrelated-question design with an unknown harmless rate",
+    "extended_crosswise": "an extended crosswise design",
+    "lie_detector": "the stochastic lie detector",
+    "cheater_detection": "a cheater-detection design",
+    "custom": "a randomized-response design",
+    "matrix": "a randomized-response design with a given misclassification matrix",
+    "by_group": "designs that differ by subsample",
+    "per_row": "randomization probabilities that differ by respondent",
+    "joint": "several randomized questions on one trait",
+    "scrambled": "a scrambled-response design",
+}
+_PARAMETERS = {
+    "p_forced_yes": "P(forced yes)",
+    "p_forced_no": "P(forced no)",
+    "p_forced": "P(forced answer)",
+    "p_yes_if_yes": "P(yes | trait)",
+    "p_yes_if_no": "P(yes | no trait)",
+    "p_harmless_yes": "P(yes to the harmless question)",
+    "p_sensitive": "P(sensitive question or statement)",
+    "p_replaced": "P(replacement)",
+    "p_scrambled": "P(scrambled amount)",
+    "p_true_amount": "P(true amount)",
+    "addend": "addend",
+    "designs": "designs",
+    "draws": "draws",
+    "multiplier": "multiplier",
+    "questions": "questions",
+    "replacement": "replacement",
+}
+
+
+def design_in_words(design: BaseModel) -> str:
+    """Such as "a forced-response design (P(forced yes) = 0.1; P(forced no) = 0.1)"."""
+    fields = design.model_dump(exclude_none=True)
+    name = _DESIGNS.get(fields["type"], f"a {plain(fields['type'])} design")
+    parameters = _parameters(fields) if fields["type"] != "per_row" else ""
+    return f"{name} ({parameters})" if parameters else name
+
+
+def designs_in_words(questions: Sequence[str], designs: Sequence[BaseModel]) -> str:
+    asked: dict[str, list[str]] = {}
+    for question, design in zip(questions, designs, strict=True):
+        asked.setdefault(design_in_words(design), []).append(named(question))
+    if len(asked) == 1:
+        return next(iter(asked))
+    return listed((f"{words} for {listed(own)}" for words, own in asked.items()), most=16)
+
+
+def _parameters(fields: Mapping[str, Any]) -> str:
+    return "; ".join(
+        f"{_PARAMETERS[name]} = {_value(value)}"
+        for name, value in fields.items()
+        if name in _PARAMETERS and (name, value) != ("draws", 1)
+    )
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, list):
+        return listed(map(_value, value))
+    if not isinstance(value, dict):
+        return short(value)
+    if isinstance(value.get("type"), str):
+        return f"{plain(value['type'])} [{_parameters(value)}]".removesuffix(" []")
+    if set(value) == {"mean", "sd"}:
+        return f"mean {_value(value['mean'])} with SD {_value(value['sd'])}"
+    return listed(f"{_value(each)} in group {named(group)}" for group, each in value.items())
+
+
+def design_table(designs: Iterable[tuple[str, DesignEcho]], of: str = "Question") -> Table:
+    """Each design's misclassification matrices, once for all that share them."""
+    sharing: dict[str, tuple[DesignEcho, list[str]]] = {}
+    for name, design in designs:
+        sharing.setdefault(design.model_dump_json(), (design, []))[1].append(name)
+    rows: list[Row] = [
+        {
+            "of": "all" if len(sharing) == 1 and len(names) > 1 else ", ".join(names),
+            "design": plain(design.type),
+            "group": each.group if len(design.matrices) > 1 else "",
+            "true_class": true_class,
+            "answer": answer,
+            "probability": each.matrix[row][column],
+        }
+        for design, names in sharing.values()
+        for each in design.matrices
+        for column, true_class in enumerate(design.classes)
+        for row, answer in enumerate(design.answers)
+    ]
+    columns = [
+        Column("of", of or None),
+        Column("design", "Design"),
+        Column("group", "Group" if any(row["group"] for row in rows) else None),
+        Column("true_class", "True status"),
+        Column("answer", "Answer"),
+        Column("probability", "Probability", short),
+    ]
+    title = "The design as it was understood: the chance of each answer, given the truth"
+    return Table("design", title, columns, rows)
+
+
+def sampling_in_words(sampling: SamplingSummary | None, subject: str = "The analysis") -> str:
+    if sampling is None:
+        return ""
+    parts = [
+        sampling.weighted and "sampling weights",
+        sampling.strata > 1 and counted(sampling.strata, "stratum", "strata"),
+        sampling.clusters and counted(sampling.clusters, "cluster"),
+        sampling.finite_population and "a finite population",
+    ]
+    design = listed(part for part in parts if isinstance(part, str)) or "the sampling design"
+    df = counted(sampling.degrees_of_freedom, "design degree")
+    return f"{subject} allowed for {design}, with linearised variances on {df} of freedom."
+
+
+def rows_in_words(rows: RowCount | None, of: str = "") -> str:
+    if rows is None or not rows.dropped:
+        return ""
+    reasons = "; ".join(f"{each.reason}: {each.rows:,}" for each in rows.dropped)
+    return f"Of {rows.given:,} rows{of}, {rows.given - rows.used:,} were left out ({reasons})."
+
+
+def software(result: AnalysisResult, seed: int | None = None) -> str:
+    with_seed = "" if seed is None else f", with seed {seed}"
+    return f"The analysis was run in veilstat {result.engine_version}{with_seed}."
+
+
+def warned(result: AnalysisResult, *codes: str) -> bool:
+    return any(warning.code in codes for warning in result.warnings)

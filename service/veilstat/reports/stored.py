@@ -1,0 +1,47 @@
+"""What the service makes from a job's stored JSON. Each function runs in a child process."""
+
+from veilstat.analyses.execution import Outcome
+from veilstat.analyses.registry import Kind
+from veilstat.errors import NotFoundError
+from veilstat.reports import describe
+from veilstat.reports.document import Report
+from veilstat.reports.downloads import table_files
+from veilstat.reports.page import to_html
+from veilstat_schemas.files import FileEntry
+
+
+def report_page(kind: Kind, request: str, result: str) -> bytes:
+    return to_html(_report(kind, request, result)).encode()
+
+
+def list_files(kind: Kind, request: str, result: str) -> list[FileEntry]:
+    return _entries(kind, _report(kind, request, result))
+
+
+def table_file(kind: Kind, request: str, result: str, name: str) -> tuple[bytes, str] | None:
+    """Its content and media type. None for one of the analysis's own files, which is streamed."""
+    report = _report(kind, request, result)
+    if file := table_files(report).get(name):
+        return file.content(), file.media_type
+    names = [entry.name for entry in _entries(kind, report)]
+    if name not in names:
+        remedy = f"Ask for one of {', '.join(names)}."
+        raise NotFoundError("file_not_found", "The job has no file of that name.", remedy)
+    return None
+
+
+def _report(kind: Kind, request: str, result: str) -> Report:
+    return describe(
+        kind.request.model_validate_json(request), kind.result.model_validate_json(result)
+    )
+
+
+def _entries(kind: Kind, report: Report) -> list[FileEntry]:
+    own = [
+        FileEntry(name=name, media_type=file.media_type, table=None, row_level=file.row_level)
+        for name, file in Outcome(kind, report.result, {}).files().items()
+    ]
+    return own + [
+        FileEntry(name=name, media_type=file.media_type, table=file.title, row_level=False)
+        for name, file in table_files(report).items()
+    ]
