@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from veilstat.imputation.adjustments import sandwich, widened
+from veilstat.imputation.adjustments import each_calibrated, sandwich, widened
 from veilstat.imputation.checks import bin_shares, bin_starts, predictive_checks
 from veilstat.imputation.likelihoods import Poisson
 from veilstat.imputation.margins import margin_of
@@ -82,6 +82,10 @@ def test_calibrated_draws_predict_the_samples_mean(family):
     data = simulated(40, PLAIN)
     means = margin_of(fit(data, family=family, widen=False).adjusted, data.matrix).mean.mean(axis=1)
     assert np.exp(np.log(means).mean()) == pytest.approx(data.counts.mean(), rel=0.02)
+    each = each_calibrated(fit(data, family=family).adjusted[:50], data)
+    assert margin_of(each, data.matrix).mean.mean(axis=1) == pytest.approx(
+        data.counts.mean(), rel=1e-3
+    )
 
 
 def test_predictive_checks_reject_the_poisson_and_keep_the_truth():

@@ -3,7 +3,7 @@
 A count model is never quite right. These two steps keep its mean and its uncertainty honest anyway.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -17,39 +17,56 @@ from veilstat.numerics.scaling import row_blocks
 
 _CALIBRATION_DRAWS = (16, 200)
 _CALIBRATION_CELLS = 200_000
-_LARGEST_SHIFT = 1.0
+_LARGEST_SHIFT = 5.0
 # One outlier leaves 2 degrees of freedom, but its own square has already widened the sandwich.
 _FEWEST_TAIL_DF = 8.0
 
 
 def calibrated(draws: Floats, data: Observations) -> Floats:
-    """`draws` (D, k), with the intercept moved until they predict the survey's own weighted mean.
+    """`draws` (D, k), with one shift of the intercept that centres them on the survey's own mean.
 
     Uncertain coefficients inflate a mean through exp, by 13% with 60 rows and six coefficients.
     The match is on the log scale, where one wild draw cannot move all the others.
     """
-    matrix, weights = data.patterns.matrix, data.patterns.totals(data.sample.weights)
-    count = int(np.clip(_CALIBRATION_CELLS // len(matrix), *_CALIBRATION_DRAWS))
+    count = int(np.clip(_CALIBRATION_CELLS // len(data.patterns.matrix), *_CALIBRATION_DRAWS))
     some = draws[:: len(draws) // count]
     some = some + draws.mean(axis=0) - some.mean(axis=0)
-    intercept = np.eye(draws.shape[1])[0]
+    shift = _root(lambda shift: _log_excess(_shifted(some, shift), data).mean(keepdims=True), 1)
+    return _shifted(draws, shift)
 
-    def excess(shift: float) -> float:
-        totals = sum(
-            margin_of(some + shift * intercept, matrix[rows]).mean @ weights[rows]
-            for rows in row_blocks(len(matrix), 2048)
-        )
-        return float(np.log(totals).mean() - np.log(data.counts @ data.sample.weights))
 
-    # The log mean moves one for one with the intercept, except under a hurdle.
-    shift, gap, slope = 0.0, excess(0.0), 1.0
-    for _ in range(4):
-        moved = float(np.clip(shift - gap / slope, -_LARGEST_SHIFT, _LARGEST_SHIFT))
-        if abs(moved - shift) < 1e-4:
+def each_calibrated(draws: Floats, data: Observations) -> Floats:
+    """`draws` (D, k), each with the intercept under which it predicts the survey's own mean."""
+    return _shifted(
+        draws, _root(lambda shift: _log_excess(_shifted(draws, shift), data), len(draws))
+    )
+
+
+def _shifted(draws: Floats, shifts: Floats) -> Floats:
+    return np.column_stack([draws[:, 0] + shifts, draws[:, 1:]])
+
+
+def _log_excess(draws: Floats, data: Observations) -> Floats:
+    """(D,): the log of each draw's predicted weighted total over the observed one."""
+    matrix, weights = data.patterns.matrix, data.patterns.totals(data.sample.weights)
+    totals = np.zeros(len(draws))
+    for rows in row_blocks(len(matrix), 512):
+        totals += margin_of(draws, matrix[rows]).mean @ weights[rows]
+    return np.asarray(np.log(totals / (data.counts @ data.sample.weights)))
+
+
+def _root(excess: Callable[[Floats], Floats], size: int) -> Floats:
+    """Secant steps from 0. The slope is 1, except under a hurdle, where it may be nearly 0."""
+    shift, slope = np.zeros(size), np.ones(size)
+    gap = excess(shift)
+    for _ in range(8):
+        step = np.clip(shift - gap / slope, -_LARGEST_SHIFT, _LARGEST_SHIFT) - shift
+        if np.abs(step).max() < 1e-4:
             break
-        new_gap = excess(moved)
-        shift, gap, slope = moved, new_gap, max((new_gap - gap) / (moved - shift), 0.05)
-    return np.asarray(draws + shift * intercept)
+        shift, before = shift + step, gap
+        gap = excess(shift)
+        slope = np.clip((gap - before) / np.where(step == 0, 1, step), 0.05, 1)
+    return shift
 
 
 def sandwich(posteriors: Sequence[Posterior], data: Observations) -> Floats:

@@ -22,6 +22,8 @@ from veilstat.numerics.arrays import Floats
 Family = Literal["poisson", "negative_binomial", "hurdle_negative_binomial"]
 
 _FOLDS = 5
+# Below this gain in log-likelihood its standard error is unreliable, and the models predict alike.
+_CLEAR_GAIN = 4.0
 # A sparse level often has no zeros, or only ones, so that a hurdle's likelihood is flat on one side
 # for ever. Under the paper's 1,000 its draws would be nothing but that flat side.
 _WIDEST_HURDLE_PRIOR = 5.0
@@ -91,7 +93,7 @@ def fit_count_model(
         hurdle = _Candidate(data, "hurdle_negative_binomial", specification.priors)
         gain = _predictive_gain(hurdle, plain)
         # The simpler model keeps its place unless it is clearly beaten.
-        chosen = hurdle if gain[0] > gain[1] else plain
+        chosen = hurdle if gain[0] > max(gain[1], _CLEAR_GAIN) else plain
     else:
         chosen = _Candidate(data, specification.family, specification.priors)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilstat.analyses.imputation.groups import Group
 from veilstat.errors import InputError
-from veilstat.imputation.adjustments import calibrated
+from veilstat.imputation.adjustments import each_calibrated
 from veilstat.imputation.copies import Copies, Parameters, Plan, draw_copies, draw_parameters
 from veilstat.imputation.models import DIFFUSE, CountModel, Priors, Specification, fit_count_model
 from veilstat.imputation.sampler import Schedule
@@ -95,11 +95,14 @@ def impute(
     conditional = request.draw == "conditional"
     plan = Plan(request.nests, request.copies_per_nest, request.correlation, conditional)
     rng = streams(Stream.COPIES)
-    own = reported.adjusted
-    if specification.calibrate and specification.widen:
-        # The perturbed count is to give back the real mean, so what widening added goes too.
-        own = calibrated(own, group.reported)
-    parameters = draw_parameters(accurate.adjusted if accurate else None, own, plan, rng)
+    parameters = draw_parameters(
+        accurate.adjusted if accurate else None, reported.adjusted, plan, rng
+    )
+    if specification.calibrate:
+        # The perturbed count only has to give back the real mean. Its rule adds the uncertainty.
+        parameters = replace(
+            parameters, reported=each_calibrated(parameters.reported, group.reported)
+        )
     copies = draw_copies(
         parameters,
         group.matrix,
