@@ -90,7 +90,9 @@ class Fitted:
 
     def names(self, which: Bools) -> list[str]:
         """Of those of the inference's quantities."""
-        return [self.name(self.inference.quantities[each]) for each in np.flatnonzero(which)]
+        return [
+            self.name(self.inference.quantities[each]) for each in np.flatnonzero(which).tolist()
+        ]
 
     def estimates(self, kind: str, shares: Estimates | None = None) -> list[Estimate]:
         which = self.inference.of_kind(kind)
@@ -110,7 +112,7 @@ class Fitted:
             case "prevalence", (question, each):
                 return _class_name(self.table, question, each)
             case "self_protection", (level,):
-                return _rate_name(self.model.self_protection, level)
+                return rate_name(self.model.self_protection, level)
             case "design_rate", (question,):
                 return f"{designs[question].nuisance} ({questions[question]})"
             case "odds_ratio", pair:
@@ -192,7 +194,7 @@ def _class_name(table: Frequencies, question: int, each: int) -> str:
     return name if len(classes) == 2 else f"{name}={classes[each]}"
 
 
-def _rate_name(protection: str, level: int) -> str:
+def rate_name(protection: str, level: int) -> str:
     if protection == "basic":
         return "theta"
     if level == 0:

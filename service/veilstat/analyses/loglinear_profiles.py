@@ -25,7 +25,7 @@ def profile_fits(fitted: Fitted) -> list[ProfileFit]:
     answers, labels = layout.answers, _subsample_names(table, layout)
     if labels is None:
         numbers, example = distinct_rows(answers.T, layout.rows)
-        answers, observed = answers[example], np.bincount(numbers, observed)
+        answers, observed = answers[example], np.bincount(numbers, observed).astype(float)
         whole = complete & (answers != SKIPPED).all(axis=1)
         expected = np.where(whole, np.bincount(numbers, expected), np.nan)
     with np.errstate(all="ignore"):
@@ -57,7 +57,7 @@ def _with_empty_rows(table: Frequencies) -> tuple[Layout, Floats, bool]:
     groups = np.concatenate([part.groups[part.subsample] for part in parts])
     answers = np.concatenate([part.answers for part in parts])
     joined, places = Layout.of(list(groups.T), list(answers.T))
-    return joined, np.bincount(places[: layout.rows], table.counts, joined.rows), True
+    return joined, np.bincount(places[: layout.rows], table.counts, joined.rows).astype(float), True
 
 
 def _subsample_names(table: Frequencies, layout: Layout) -> list[str | None] | None:

@@ -36,7 +36,7 @@ class Frequencies:
 
     @property
     def n(self) -> int:
-        return round(self.counts.sum())
+        return round(float(self.counts.sum()))
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def tabulate(
         transitions,
         source.structural_zeros,
         layout,
-        np.bincount(places, people),
+        np.bincount(places, people).astype(float),
         rows.tally,
         weighting,
     )

@@ -21,8 +21,9 @@ Quantities = Callable[[Floats, Ints], tuple[Floats, Floats, Floats | None]]
 Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all are linear.
 """
 
-# The penalty grows steeper each round, which makes the method settle on profiles of any shape.
-_STEEPNESS = (3, 6, 12, 24, 48, 96, 96, 96, 200, 200, 400, 400)
+# The penalty grows twice as steep each round, so that the method settles on profiles of any shape.
+_FIRST_STEEPNESS, _MOST_STEEPNESS = 3.0, 200.0
+_ROUNDS = 20
 # The last stretch to an end is extrapolated, once the deviance is within this share of its target.
 _CLOSE = 0.02
 # In units of the quantity's standard error.
@@ -101,11 +102,20 @@ def profile_intervals(
         limit = np.where(side, spread(limits[1]), -spread(limits[0]))
 
     search = _Search(
-        objective, quantities, dataset, which, sign, maximum.value[dataset], allowed, limit, scale
+        objective,
+        quantities,
+        dataset,
+        which,
+        sign,
+        top=maximum.value[dataset],
+        allowed=allowed,
+        limit=limit,
+        scale=scale,
+        steepness=np.full(len(scale), _FIRST_STEEPNESS),
     )
-    ends = np.maximum(
-        _find_ends(search, points, points + step, shape[3], max_step), sign * estimate
-    )
+    refuges = np.stack([points, maximum.parameters[dataset]])
+    ends = _find_ends(search, points + step, refuges, shape[3], max_step)
+    ends = np.maximum(ends, sign * estimate)
     widest = np.fmax.reduce(ends.reshape(shape), axis=3)
     return Intervals(-widest[..., 0], widest[..., 1])
 
@@ -133,18 +143,16 @@ class _Search:
     allowed: Floats
     limit: Floats
     scale: Floats
-    """How far the quantity moves for a unit of root deviance at the end: the multiplier, which
-    each round corrects."""
+    """How far the quantity moves for a unit of root deviance at the end: the multiplier."""
+    steepness: Floats
 
-    def penalised(
-        self, parameters: Floats, rows: Ints, steepness: float
-    ) -> tuple[Derivatives, Floats]:
+    def penalised(self, parameters: Floats, rows: Ints) -> tuple[Derivatives, Floats]:
         """Quantity less penalty with its derivatives, and the deviance as a share of its target."""
         value, gradient, information = self.objective(parameters, self.dataset[rows])
         quantity, slope, hessian = self.quantities(parameters, self.which[rows])
         allowed, weight = self.allowed[rows], self.sign[rows] / self.scale[rows]
         share = 2 * (self.top[rows] - value) / allowed
-        penalty, first, second = _penalty(share, steepness)
+        penalty, first, second = _penalty(share, self.steepness[rows])
         root = np.sqrt(allowed)
 
         merit = weight * quantity - 0.5 * root * penalty
@@ -160,7 +168,7 @@ class _Search:
         return (merit, rise, bend), share
 
 
-def _penalty(share: Floats, steepness: float) -> tuple[Floats, Floats, Floats]:
+def _penalty(share: Floats, steepness: Floats) -> tuple[Floats, Floats, Floats]:
     """A penalty with slope 1 at a share of 1, and its two derivatives.
 
     It is exponential below, so that it never vanishes, and quadratic above, so that Newton's method
@@ -172,13 +180,13 @@ def _penalty(share: Floats, steepness: float) -> tuple[Floats, Floats, Floats]:
 
 
 def _climb(
-    search: _Search, rows: Ints, points: Floats, steepness: float, max_step: float
+    search: _Search, rows: Ints, points: Floats, max_step: float
 ) -> tuple[Floats, Floats, Bools]:
     """One round for some searches: where each stopped, its share there, and if it converged."""
     highest, shares = np.full(len(rows), -np.inf), np.full(len(rows), np.nan)
 
     def objective(parameters: Floats, members: Ints) -> Derivatives:
-        derivatives, share = search.penalised(parameters, rows[members], steepness)
+        derivatives, share = search.penalised(parameters, rows[members])
         # Noting the share at the best point so far saves evaluating the likelihood there again.
         better = derivatives[0] > highest[members]
         highest[members[better]], shares[members[better]] = derivatives[0][better], share[better]
@@ -189,28 +197,38 @@ def _climb(
 
 
 def _find_ends(
-    search: _Search, origins: Floats, points: Floats, rivals: int, max_step: float
+    search: _Search, points: Floats, refuges: Floats, rivals: int, max_step: float
 ) -> Floats:
-    """The highest sign × quantity (B,) of each search. Each run of `rivals` seeks the same end."""
-    ends = np.full(len(points), np.nan)
-    rows = np.arange(len(points))
-    precision = 10 * _TOLERANCE * search.scale
-    for steepness in _STEEPNESS:
-        points[rows], share, converged = _climb(search, rows, points[rows], steepness, max_step)
+    """The highest sign × quantity (B,) of each search. Each run of `rivals` seeks the same end.
+
+    A search that goes astray begins anew from the first of its `refuges` (2, B, p), and after that
+    from the second, which is the maximum and so is sure to lie within the interval.
+    """
+    size = len(points)
+    ends, last_share, restarts = np.full(size, np.nan), np.full(size, np.inf), np.zeros(size, int)
+    rows, first_scale = np.arange(size), search.scale.copy()
+    for _ in range(_ROUNDS):
+        points[rows], share, converged = _climb(search, rows, points[rows], max_step)
         reached = search.sign[rows] * search.quantities(points[rows], search.which[rows])[0]
         beyond, inside = reached >= search.limit[rows], share <= 1
-        correction = np.where(converged, _penalty(share, steepness)[1], 1)
+        correction = np.where(converged, _penalty(share, search.steepness[rows])[1], 1)
         rest = search.scale[rows] * correction * np.sqrt(search.allowed[rows]) * (1 - share) / 2
-        landed = (np.abs(share - 1) < _CLOSE) | (inside & (rest < precision[rows]))
-        done = np.where(beyond, inside, converged & landed)
+        level = inside & (rest < 10 * _TOLERANCE * first_scale[rows])
+        done = np.where(beyond, inside, converged & (level | (np.abs(share - 1) < _CLOSE)))
         ends[rows[done]] = np.where(beyond, np.inf, reached + rest)[done]
+        search.scale[rows] *= np.maximum(correction, 0.03)
+        search.steepness[rows] = np.minimum(2 * search.steepness[rows], _MOST_STEEPNESS)
 
-        # Out past the limit the likelihood is too flat to lead back, so such a search begins anew.
-        lost = (beyond & ~inside) | np.isnan(share)
-        points[rows[lost]] = origins[rows[lost]]
-        search.scale[rows] *= np.where(lost, np.fmax(correction, 3), np.maximum(correction, 0.03))
-        settled = converged & ~lost
-        rows = rows[~(done | (settled & _outdone(rows, reached, share, settled, ends, rivals)))]
+        # No penalty leads back from past the limit, or off a hill that is too low for the interval.
+        stuck = converged & (share - 1 > 0.9 * (last_share[rows] - 1)) & (last_share[rows] > 1)
+        astray = (beyond & ~inside) | np.isnan(share) | stuck
+        last_share[rows] = np.where(astray, np.inf, share)
+        anew = rows[astray]
+        points[anew] = refuges[np.minimum(restarts[anew], 1), anew]
+        restarts[anew] += 1
+        search.scale[anew] = first_scale[anew] * 4.0 ** restarts[anew]
+
+        rows = rows[~(done | _outdone(rows, reached, share, converged, ends, rivals))]
         if not len(rows):
             break
     return ends
@@ -223,8 +241,8 @@ def _outdone(
     best = np.fmax.reduce(ends.reshape(-1, rivals), axis=1)[rows // rivals]
     marks = np.full((2, len(ends)), np.nan)
     marks[:, rows[settled]] = reached[settled], share[settled]
-    marks = marks.reshape(2, -1, rivals, 1)
-    same = np.isclose(marks, marks.swapaxes(2, 3), rtol=1e-3, atol=0).all(axis=0)
+    grid = marks.reshape(2, -1, rivals, 1)
+    same = np.isclose(grid, grid.swapaxes(2, 3), rtol=1e-3, atol=0).all(axis=0)
     repeated = np.tril(same, -1).any(axis=2).ravel()[rows]
-    outdone: Bools = repeated | ((share > 1) & (reached <= best))
+    outdone: Bools = repeated | (settled & (share > 1) & (reached <= best))
     return outdone

@@ -44,7 +44,8 @@ class Bootstrap:
         model, layout = likelihood.model, likelihood.layout
         complete, places = layout.completed(model.designs)
         self.likelihood = Likelihood(model, complete)
-        self._counts = np.bincount(places, counts, complete.rows)[None]
+        self._counts = np.zeros((1, complete.rows))
+        self._counts[0, places] = counts
         self._parameters = maximum.parameters
         self._start = smooth(self.likelihood, self._counts, maximum.parameters, smoothing=0.05)
 

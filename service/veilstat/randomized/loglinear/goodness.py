@@ -72,13 +72,14 @@ def producible(likelihood: Likelihood) -> Bools:
     """(rows,): whether anybody could give those answers. Direct questions rule some out."""
     model = likelihood.model
     rates = np.full((1, len(model.protection)), 0.5)
-    return likelihood.observe(model.possible[None].astype(float), rates)[0] > 0
+    chances = likelihood.observe(model.possible[None].astype(float), rates)
+    return chances.ravel() > 0
 
 
 def free_profiles(likelihood: Likelihood) -> Floats:
     """(subsamples,): the degrees of freedom of each, before any parameter takes one."""
     model, layout = likelihood.model, likelihood.layout
-    profiles = layout.profiles(model.designs).astype(float)
+    profiles: Floats = layout.profiles(model.designs).astype(float)
     if len(model.zeros) and profiles.sum() <= MOST_PROFILES:
         complete = Likelihood(model, layout.completed(model.designs)[0])
         profiles = complete.layout.sizes(producible(complete)[None].astype(float))[0]

@@ -30,12 +30,6 @@ class Profiler:
         shares = Shares(self._likelihood, np.repeat(np.array(wanted), critical.shape[1]).tolist())
         most = 2 if quick else int(_BUDGET / (self._likelihood.cost * critical.size))
         ends = self._profile(shares, critical.ravel(), self._starts[: max(most, 1)])
-        lost = np.flatnonzero(np.isnan(ends).any(axis=0))
-        if len(lost) and not quick:
-            # The maximum itself is sure to lie within the interval, as no other start is.
-            again = Shares(self._likelihood, [wanted[each // critical.shape[1]] for each in lost])
-            found = self._profile(again, critical.ravel()[lost], self._search.maximum.parameters)
-            ends[:, lost] = np.where(np.isnan(ends[:, lost]), found, ends[:, lost])
         return ends.reshape(2, *critical.shape)
 
     def ridge(self, wanted: Sequence[Quantity], deviance: float) -> Floats:

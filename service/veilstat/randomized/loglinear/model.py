@@ -109,7 +109,7 @@ class Model:
     @cached_property
     def all_columns(self) -> Ints:
         """(coefficients, questions): the row of `contrasts` that each takes from each question."""
-        columns = []
+        columns: list[tuple[int, ...]] = []
         for term in [*((question,) for question in range(self.questions)), *self.interactions]:
             choices = [
                 range(1, design.classes) if question in term else [0]

@@ -72,7 +72,8 @@ def _sandwich(left: Floats, vectors: Floats, right: Floats) -> Floats:
     half = vectors.reshape(-1, right.shape[1]) @ right.T
     if left.size == 1:
         return half
-    return (left @ half.reshape(len(vectors), left.shape[1], -1)).reshape(len(vectors), -1)
+    whole: Floats = left @ half.reshape(len(vectors), left.shape[1], -1)
+    return whole.reshape(len(vectors), -1)
 
 
 class TransitionMatrix:

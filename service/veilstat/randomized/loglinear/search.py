@@ -5,7 +5,7 @@ starts seldom find the best. So later rounds start near the best maxima so far, 
 boundary and disturbed. The more starts miss the best, the longer the search goes on.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def _climb(likelihood: Likelihood, counts: Floats, starts: Floats) -> Maximum:
     objective = likelihood.objective(repeated(counts, len(starts)))
     found = maximise(objective, starts, max_step=MAX_STEP, tolerance=1e-5, max_iterations=120)
     # Nothing reads the information of these, and thousands of them would fill the memory.
-    return Maximum(**vars(found) | {"information": np.empty((len(starts), 0, 0))})
+    return replace(found, information=np.empty((len(starts), 0, 0)))
 
 
 def _distinct(values: Floats) -> Ints:
@@ -144,7 +144,7 @@ def _offspring(
 ) -> Floats:
     """New starts (size, p) near the parents (best first), each disturbed in one of several ways."""
     chosen = (len(parents) * rng.random(size) ** 2).astype(int)
-    starts = smooth(likelihood, repeated(counts, len(parents)), parents)[chosen]
+    starts: Floats = smooth(likelihood, repeated(counts, len(parents)), parents)[chosen]
     move = rng.choice(
         ["nudge", "shrink", "forget", "leap", "reweigh", "fresh"],
         size,

@@ -1,0 +1,133 @@
+"""The log-linear engine beside the thesis's method, R's nlm with steps capped at 1.
+
+python -m benchmarks.loglinear
+"""
+
+import json
+import resource
+from pathlib import Path
+
+import numpy as np
+
+import veilstat
+from benchmarks.harness import cpu_seconds, print_table, run_r
+from benchmarks.loglinear_peer import CARDS, DICE, PlainModel, as_counts, survey, tally
+from veilstat.numerics.newton import maximise
+from veilstat.randomized.designs import Transitions
+from veilstat.randomized.loglinear.batch import draw_tables, fit_tables
+from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.model import Model, interactions
+from veilstat.randomized.loglinear.search import MAX_STEP, find_maximum
+from veilstat_schemas.comparison import ComparisonRequest
+from veilstat_schemas.loglinear import SOCIAL_WELFARE_2002, LoglinearRequest
+
+THESIS = json.loads(
+    (Path(__file__).parents[1] / "examples/social-welfare-comparison.json").read_text()
+)
+CHANCES = {"2000": CARDS, "2002": DICE, "2004": DICE, "2006": (1 / 6, 11 / 12)}
+TABLES = {table["name"]: np.array([*table["counts"].values()], float) for table in THESIS["tables"]}
+
+
+def likelihood_of(plain):
+    designs = [Transitions(plain.design[None], 0)] * plain.questions
+    terms = interactions(plain.questions, plain.order)
+    return Likelihood(Model(designs, terms, plain.self_protection))
+
+
+def nlm(cases):
+    """The seconds that it takes on (model, counts, starts), and each case's maxima."""
+    given = [
+        {
+            "matrix": plain.design,
+            "order": plain.order,
+            "self_protection": plain.self_protection,
+            "counts": counts,
+            "starts": starts,
+        }
+        for plain, counts, starts in cases
+    ]
+    found = run_r("loglinear_nlm.R", {"cases": given})
+    return sum(case["seconds"] for case in found), [np.array(case["values"]) for case in found]
+
+
+def row(name, target, ours, theirs):
+    """Each side is its seconds and its maxima."""
+    as_good = np.mean(np.array(ours[1]) > np.array(theirs[1]) - 1e-3)
+    return [name, ours[0], theirs[0], f"{theirs[0] / ours[0]:.0f}×", f"{target}×", f"{as_good:.1%}"]
+
+
+def bootstrap(rng):
+    plain = PlainModel(4)
+    likelihood = likelihood_of(plain)
+    estimate = find_maximum(likelihood, TABLES["2002"]).maximum.parameters
+    tables = draw_tables(
+        likelihood, likelihood.answer_probabilities(estimate)[0], [1760], 1000, rng
+    )
+    starts = estimate.repeat(1000, axis=0)
+    ours = cpu_seconds(lambda: fit_tables(likelihood_of(plain), tables, starts).value)
+    seconds, maxima = nlm([(plain, tables, starts)])
+    return row("1,000 bootstrap refits of 2002", 20, ours, (seconds, maxima[0]))
+
+
+def from_the_same_starts(name, target, models, starts, spread, rng):
+    """`models` are pairs of a model and its table."""
+    cases = [
+        (plain, np.tile(counts, (starts, 1)), rng.normal(0, spread, (starts, plain.size)))
+        for plain, counts in models
+    ]
+
+    def climb():
+        objectives = [(likelihood_of(plain).objective(counts), x) for plain, counts, x in cases]
+        return [
+            maximise(*each, max_step=MAX_STEP, tolerance=1e-6).value.max() for each in objectives
+        ]
+
+    seconds, maxima = nlm(cases)
+    return row(name, target, cpu_seconds(climb), (seconds, [each.max() for each in maxima]))
+
+
+def whole_jobs(rng):
+    requests = {
+        "the 2002 table": LoglinearRequest(**SOCIAL_WELFARE_2002),
+        "the same with 1,000 bootstrap replicates": LoglinearRequest(
+            **SOCIAL_WELFARE_2002, bootstrap=1000
+        ),
+        "the thesis's 24 fits with 28 bootstrap tests": ComparisonRequest(**THESIS),
+    }
+    for questions, people in [
+        (6, 2000),
+        (8, 2000),
+        (10, 5000),
+        (12, 5000),
+        (16, 2000),
+        (16, 200_000),
+    ]:
+        counts = as_counts(tally(survey(questions, people, rng)))
+        request = LoglinearRequest(design=SOCIAL_WELFARE_2002["design"], counts=counts)
+        requests[f"{questions} questions, all pairs, n = {people:,}"] = request
+    for name, request in requests.items():
+        seconds, _ = cpu_seconds(lambda request=request: veilstat.run(request), repeats=1)
+        yield [name, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024]
+
+
+def main():
+    rng = np.random.default_rng(1)
+    thesis = [
+        (PlainModel(4, CHANCES[year], order, protection), counts)
+        for year, counts in TABLES.items()
+        for order in THESIS["orders"]
+        for protection in THESIS["self_protection"]
+    ]
+    ten = [(PlainModel(10), tally(survey(10, 5000, rng)))]
+    rows = [
+        bootstrap(rng),
+        from_the_same_starts("the thesis's 24 fits, 20 starts each", 5, thesis, 20, 1, rng),
+        from_the_same_starts("ten questions with all pairs, 3 starts", 30, ten, 3, 0.1, rng),
+    ]
+    header = ["work", "veilstat, s", "nlm, s", "faster", "target", "maximum as good"]
+    print_table("Log-linear fits beside nlm", header, rows)
+    print_table("Whole jobs, with intervals", ["job", "CPU s", "peak MB so far"], whole_jobs(rng))
+
+
+if __name__ == "__main__":
+    main()
