@@ -141,6 +141,15 @@ def test_odd_counts_give_finite_means(counts):
         assert mean.lower < np.mean(counts) < mean.upper
 
 
+def test_a_group_within_one_cluster_has_no_standard_error():
+    main = MAIN.assign(school=np.where(MAIN.sex == "male", 0, 1 + MAIN.index % 20))
+    result = impute(main, VALIDATION, clusters="school", **FEW).result
+    women, men = result.groups
+    assert women.observed_mean.se > 0
+    assert (men.observed_mean.se, men.corrected_mean.se, men.perturbed_mean.se) == (None,) * 3
+    assert "no_degrees_of_freedom" in codes(result)
+
+
 def test_special_codes_can_be_declared_or_confirmed():
     main = changed(MAIN, "partners", 6, 995)
     declared = {"dataset_id": "main", "missing": [{"min": 989, "max": 999}]}

@@ -68,11 +68,13 @@ def _df(sample: Sample) -> float:
 
 
 def means(values: Values, sample: Sample) -> Estimates:
-    """Each copy's weighted mean."""
+    """Each copy's weighted mean. Within one cluster its variance is NaN, not the formula's 0."""
     df = np.array([_df(sample)])
+    defined = np.where(np.isnan(df), np.nan, 1)
     batches = (sample.means(values[batch].T.astype(float)) for batch in _batches(*values.shape))
     return Estimates.stacked(
-        Estimates(mean[:, None], np.diag(covariance)[:, None], df) for mean, covariance in batches
+        Estimates(mean[:, None], defined * np.diag(covariance)[:, None], df)
+        for mean, covariance in batches
     )
 
 

@@ -61,7 +61,7 @@ def rubin(estimates: Floats, variances: Floats, complete_df: float = np.inf) -> 
     within, between = variances.mean(axis=0), estimates.var(axis=0, ddof=1)
     added = (1 + 1 / copies) * between
     missing = _share(added, within + added)
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         inverse_df = missing**2 / (copies - 1)
         if np.isfinite(complete_df):
             inverse_df += (complete_df + 3) / ((complete_df + 1) * complete_df * (1 - missing))

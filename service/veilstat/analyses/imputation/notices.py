@@ -22,7 +22,7 @@ _MESSAGES = {
     "missing_counts_imputed": "{} rows have no count. They take no part in the models or the "
     "observed means, and get imputed counts like every other row with their covariates.",
     "possible_special_codes": f"A few counts are from {SPECIAL_CODES[0]} to {SPECIAL_CODES[1]}, "
-    "in {}, and were taken as real. If they are codes, declare them in the data's `missing`.",
+    "in {}, and were taken as real. If they are codes, declare them in `missing_by_column`.",
     "perturbation_only": "There is no validation survey, so {} is perturbed but not corrected, and "
     "every corrected figure is null.",
     "validation_unweighted": "The main survey is weighted by {} and the validation survey is not. "
@@ -51,6 +51,8 @@ _MESSAGES = {
     "Intervals may cover less often than they state. Check those counts, or top-code them.",
     "unstable_imputation": "The standard error is over half the mean for {}: a few draws dominate. "
     "Use the default priors, merge sparse categories, or use fewer covariates.",
+    "no_degrees_of_freedom": "No stratum has two clusters in {}, so standard errors are null there "
+    "and the models cannot allow for the clustering. Merge groups or strata.",
     "ratio_undefined": "A group's mean is 0 in some copy, so the {} ratio is null. Use the gap.",
     "correlation_capped": "The two Poisson means are too unequal for that correlation in {}. Those "
     "rows get the largest that is possible: see `dependence`.",
@@ -155,6 +157,16 @@ def _of_copies(result: ImputationResult) -> Found:
             f"the {mean.name} of {mean.group}"
             for mean in result.pooling
             if (mean.se or 0) > 0.5 * (mean.estimate or 0)
+        ],
+    )
+    yield (
+        "no_degrees_of_freedom",
+        [
+            group.name
+            for group in result.groups
+            if any(
+                mean and mean.se is None for mean in (group.observed_mean, group.validation_mean)
+            )
         ],
     )
     yield "ratio_undefined", [each.source for each in result.contrasts if not each.ratio.estimate]

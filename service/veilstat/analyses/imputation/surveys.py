@@ -91,10 +91,11 @@ def released_columns(table: Table, request: ImputationRequest, main: Survey) -> 
     for name in request.keep:
         if name not in columns:
             columns[name] = _as_it_stands(table, name)[main.ids - 1]
+    known = ~np.isnan(main.counts)
     for name, column in columns.items():
         if isinstance(column, Categorical):
             _refuse_long_text(table, name, column)
-        elif np.array_equal(column, main.counts, equal_nan=True):
+        elif known.any() and np.array_equal(column[known], main.counts[known]):
             raise InputError(
                 "count_released",
                 f"Column {quoted([name])} is a copy of the count, and would be in the release.",
@@ -162,8 +163,8 @@ def _check_counts(table: Table, name: str, counts: Ints, pointer: str, confirmed
             suspect,
             "special_codes",
             f"likely special codes, from {low} to {high}, in the {survey} survey,",
-            f'Declare them in `{survey}`, as "missing": [{{"min": {low}, "max": {high}}}], or set '
-            "`confirm_counts` if they are counts.",
+            f'Declare [{{"min": {low}, "max": {high}}}] for the column in the `missing_by_column` '
+            f"of `{survey}`, or set `confirm_counts` if they are counts.",
         )
     return int(np.count_nonzero(suspect))
 

@@ -98,13 +98,13 @@ def _label(estimate: PooledEstimate) -> str:
 
 
 def _null_warnings(estimates: Sequence[PooledEstimate]) -> list[Notice]:
-    unbounded = [_label(each) for each in estimates if each.se is None]
-    lone = [_label(each) for each in estimates if each.se is not None and each.lower is None]
+    unbounded = [_label(each) for each in estimates if each.estimate is None]
+    lone = [_label(each) for each in estimates if each.estimate is not None and each.se is None]
     messages = {
         "separation": unbounded
         and f"In some copy the outcome does not vary within a level, so {listed(unbounded)} has no "
         "finite estimate or variance. Merge sparse levels.",
         "no_degrees_of_freedom": lone
-        and f"There is only one respondent or cluster in {listed(lone)}, so it has no interval.",
+        and f"Too few respondents or clusters inform {listed(lone)}, so it has no standard error.",
     }
     return [Notice(code=code, message=text) for code, text in messages.items() if text]
