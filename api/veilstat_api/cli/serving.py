@@ -11,7 +11,8 @@ import typer
 app = typer.Typer()
 
 _WELCOME = """
-veilstat is at {url}, and its API docs at {url}/docs
+veilstat is at {url}, where a browser shows jobs and reports.
+The API docs are at {url}/docs
 
 {key}
 
