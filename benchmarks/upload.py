@@ -1,7 +1,7 @@
 """Storing a CSV of a million rows by 20 columns, beside `pandas.read_csv(dtype=str)`.
 
-Each upload goes over HTTP to a fresh service on SQLite, while another client reads a dataset's
-description in a loop. pandas only parses bytes that it already holds in memory.
+Each upload goes over HTTP to a fresh service on SQLite: once alone, and once while another client
+reads a dataset's description in a loop. pandas only parses bytes that it already holds in memory.
 Memory is the whole service's, with shared pages counted once, which only Linux reports.
 """
 
@@ -23,7 +23,6 @@ from benchmarks.harness import cpu_seconds, print_table
 from tests.servers import serve
 
 ROWS = 1_000_000
-REPEATS = 2
 
 Columns = dict[str, Any]
 
@@ -83,46 +82,62 @@ def total(service: psutil.Process, measure: Callable[[psutil.Process], float]) -
     return amount
 
 
-def upload(content: bytes) -> tuple[float, float, float, float]:
-    """Seconds by the clock and of CPU, the peak in MB, and the reads' 95th percentile in ms."""
+@contextmanager
+def service() -> Iterator[tuple[Any, str]]:
+    """A fresh service that has read one small file, and that dataset's path."""
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(serve(f"sqlite:///{folder}/veilstat.db")) as server,
     ):
+        small = server.client().upload(b"a,b\n1,2\n")
+        yield server, f"/v1/datasets/{small['id']}"
+
+
+def upload_alone(content: bytes) -> float:
+    """The CPU seconds of all the service's processes, which other load hardly changes."""
+
+    def cpu(process: psutil.Process) -> float:
+        return float(sum(process.cpu_times()[:4]))
+
+    with service() as (server, _):
+        before = total(server.process, cpu)
+        assert server.client().upload(content)["rows"] == ROWS
+        return total(server.process, cpu) - before
+
+
+def upload_beside_reads(content: bytes) -> tuple[float, int, int]:
+    """Seconds by the clock, the peak in MB, and the reads' 95th percentile in ms."""
+    with service() as (server, small):
         client, reader = server.client(), server.client()
-        small = client.upload(b"a,b\n1,2\n")["id"]
 
         def read() -> float:
-            start = time.perf_counter()
-            reader.get(f"/v1/datasets/{small}").raise_for_status()
-            return time.perf_counter() - start
+            return float(reader.get(small).raise_for_status().elapsed.total_seconds())
 
         def memory() -> float:
             return total(server.process, lambda process: process.memory_full_info().pss)
 
-        def cpu() -> float:
-            return total(server.process, lambda process: sum(process.cpu_times()[:4]))
-
-        with sampled(read, 0.02) as reads, sampled(memory, 0.05) as sizes:
-            start, used = time.perf_counter(), cpu()
+        with sampled(read, 0.02) as reads, sampled(memory, 0.1) as sizes:
+            start = time.perf_counter()
             assert client.upload(content)["rows"] == ROWS
-            seconds, used = time.perf_counter() - start, cpu() - used
-    return seconds, used, max(sizes) / 1e6, 1000 * float(np.quantile(reads, 0.95))
+            seconds = time.perf_counter() - start
+    return seconds, round(max(sizes) / 1e6), round(1000 * np.quantile(reads, 0.95))
 
 
 def compare(make: Callable[[np.random.Generator], Columns]) -> list[object]:
     content = as_csv(make(np.random.default_rng(1)))
-    peer, _ = cpu_seconds(lambda: len(pandas.read_csv(io.BytesIO(content), dtype=str)), REPEATS)
-    runs = np.array([upload(content) for _ in range(REPEATS)])
-    seconds, cpu = runs[:, :2].min(axis=0)
-    peak, read = runs[:, 2].max(), np.median(runs[:, 3])
+    peer, _ = cpu_seconds(lambda: len(pandas.read_csv(io.BytesIO(content), dtype=str)), repeats=2)
+    cpu = upload_alone(content)
+    seconds, peak, read = upload_beside_reads(content)
     size = round(len(content) / 1e6)
-    return [make.__name__, size, peer, seconds, cpu, seconds / peer, round(peak), round(read)]
+    return [make.__name__, size, peer, seconds, seconds / peer, cpu, cpu / peer, peak, read]
 
 
 if __name__ == "__main__":
     print_table(
         "Uploading a million rows by 20 columns",
-        ["file", "MB", "pandas, s", "stored, s", "CPU, s", "× pandas", "peak MB", "reads p95, ms"],
+        [
+            *("file", "MB", "pandas, s", "stored, s", "× pandas", "CPU, s", "× pandas"),
+            *("peak MB", "reads p95, ms"),
+        ],
         [compare(make) for make in (answers, survey, measures)],
     )

@@ -105,6 +105,13 @@ def test_another_encoding_can_be_named():
             read(content, encoding=encoding)
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_very_long_header_of_punctuated_questions(delimiter):
+    names = [f'Q{n}, last year: did you, or your partner; ever say "no"?' for n in range(300)]
+    packed = read(delimited([names, *[["Yes", 3, "a, b"] * 100] * 3], delimiter=delimiter))
+    assert list(packed.columns) == names
+
+
 def test_columns_lined_up_with_spaces():
     packed = read("profile  n\n   00  769\n   01   18 \n", delimiter="space")
     assert cells(packed) == {"profile": ["00", "01"], "n": ["769", "18"]}

@@ -25,7 +25,7 @@ from veilstat.tables.limits import MAX_LINE_BYTES, check_shape
 from veilstat_schemas.datasets import ReadOptions
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
-_SAMPLE_BYTES = 8192
+_SAMPLE_BYTES, _SAMPLE_LINES = 2**17, 50
 _MOST_RESERVED_BYTES = 2**30
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[\r\n]')
 
@@ -69,7 +69,10 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
 def _find_delimiter(text: bytes) -> str:
     if hint := _EXCEL_HINT.match(text):
         return hint[1].decode()
-    sample = text[:_SAMPLE_BYTES].decode(errors="ignore").replace("\0", "")
+    # Whole lines only: one that is cut within a quoted cell hides the pattern.
+    lines = text[:_SAMPLE_BYTES].lstrip().splitlines(keepends=True)
+    whole = lines[:-1] if len(text) > _SAMPLE_BYTES and len(lines) > 1 else lines
+    sample = b"".join(whole[:_SAMPLE_LINES]).decode(errors="ignore").replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
@@ -118,7 +121,8 @@ def _records(text: bytes, delimiter: str, start: _Position) -> Iterator[tuple[Re
             "unclosed_quote",
             f"The row that starts at line {line + 1:,} has a quoted cell that does not end at a "
             "delimiter, or is very long. The file may be cut short.",
-            'Export it again. In a quoted cell, a quotation mark is written twice ("").',
+            'Export it again. In a quoted cell, a quotation mark is written twice (""). '
+            "If the delimiter was misjudged, upload with `delimiter`.",
         ) from None
 
 
