@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
 from benchmarks.loglinear_peer import CARDS, DICE, PlainModel
-from veilstat.numerics.profile import critical_value
 from veilstat.randomized.designs import Transitions
 from veilstat.randomized.loglinear import batch, quantities
 from veilstat.randomized.loglinear.likelihood import Likelihood
@@ -55,6 +54,7 @@ class Scenario:
         return Likelihood(Model([design] * questions, terms, self.self_protection))
 
 
+DIRECT = (0.0, 1.0)
 USUAL, RARE = (0.04, 0.06, 0.09, 0.15), (0.01, 0.01, 0.02, 0.05)
 SCENARIOS = [
     Scenario(1760, USUAL, 4, 0.13),
@@ -67,6 +67,7 @@ SCENARIOS = [
     Scenario(10_000, RARE, 3, 0.1),
     Scenario(1000, (0.005, 0.1, 0.5), 2, 0.1),
     Scenario(500, (0.01, 0.3), 3, 0.0, self_protection="none"),
+    Scenario(200, (0.01, 0.022), 3, 0.0, self_protection="none", chances=DIRECT),
     Scenario(1760, USUAL, 4, 0.13, self_protection="two_parameter"),
     Scenario(2000, (0.01, 0.03, 0.05, 0.1, 0.2, 0.3), 2, 0.1),
 ]
@@ -76,9 +77,12 @@ def coverage(scenario, surveys, rng):
     """The share of surveys whose interval holds each prevalence, and then each θ."""
     likelihood, counts = scenario.likelihood(), scenario.draw(surveys, rng)
     rates = quantities.protection_rates(likelihood.model)
-    shares = quantities.Shares(likelihood, quantities.prevalences(likelihood.model) + rates)
+    wanted = quantities.prevalences(likelihood.model) + rates
+    critical = batch.critical_values(likelihood, counts, wanted, 0.95)
     fits = batch.fit_tables(likelihood, counts)
-    ends = batch.share_intervals(likelihood, counts, fits, shares, critical_value(0.95))
+    ends = batch.share_intervals(
+        likelihood, counts, fits, quantities.Shares(likelihood, wanted), critical
+    )
     truth = np.array([*scenario.prevalences, *[scenario.theta] * len(rates)])
     return ((ends.lower <= truth) & (truth <= ends.upper)).mean(axis=0)
 

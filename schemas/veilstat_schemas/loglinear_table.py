@@ -29,6 +29,13 @@ from veilstat_schemas.loglinear_model import (
 MAX_RESPONDENTS = 10**9
 MAX_PROFILES = 2 * MAX_CELLS
 SKIP, ANY_CLASS = "?", "*"
+EVASIVE_PROFILE_NEEDED = (
+    "evasive_profile_needed",
+    "In this design no answer is plainly the safe one, so it is not known what a self-protective "
+    "respondent says.",
+    'Give `evasive_profile`, such as "0000" for always "different" in a crosswise design, or set '
+    "`self_protection` to none.",
+)
 
 Counts = Annotated[
     dict[str, Annotated[int, Field(ge=0, le=MAX_RESPONDENTS, strict=True)]],
@@ -72,7 +79,7 @@ class ProfileTable(Strict):
     """The column of `data` that says how many respondents each row stands for."""
     evasive_profile: Profile | None = None
     """What a self-protective respondent answers, such as "0000". By default each design's
-    `evasive_answer`. Warner, crosswise and per-row designs have no default."""
+    `evasive_answer`. Warner and crosswise designs have no default."""
     structural_zeros: Annotated[list[Profile], Field(max_length=256)] = Field([])
     """True profiles that nobody can have, where * is any: "01*" rules out B without A."""
 
@@ -139,16 +146,9 @@ class ProfileTable(Strict):
                 *at,
                 "design",
             )
-        if None in self.evasive_answers:
-            refuse(
-                "evasive_profile_needed",
-                "In this design no answer is plainly the safe one, so it is not known what a "
-                "self-protective respondent says.",
-                'Give `evasive_profile`, such as "0000" for always "different" in a crosswise '
-                "design, or set `self_protection` to none.",
-                *at,
-                "evasive_profile",
-            )
+        for design, answer in zip(self.designs, self.evasive_answers, strict=True):
+            if answer is None and not isinstance(design, PerRow):
+                refuse(*EVASIVE_PROFILE_NEEDED, *at, "evasive_profile")
 
     @model_validator(mode="after")
     def _a_usable_table(self) -> Self:

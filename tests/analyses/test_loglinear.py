@@ -175,7 +175,14 @@ def test_one_question_has_the_closed_form():
 def test_a_trait_that_nobody_has_gets_zero_and_the_exact_upper_end():
     prevalence = fit(design=DIRECT, counts={"0": 50}).prevalence[0]
     assert (prevalence.estimate, prevalence.se, prevalence.lower) == (0, None, 0)
-    assert prevalence.upper == pytest.approx(1 - np.exp(-chi2.ppf(0.95, 1) / 100), abs=1e-5)
+    assert prevalence.upper == pytest.approx(binomtest(0, 50).proportion_ci().high, abs=1e-5)
+
+
+@pytest.mark.parametrize("yes", [1, 2, 5, 14])
+def test_a_rare_direct_answer_gets_nearly_clopper_and_pearson_s_interval(yes):
+    result = fit(design=DIRECT, counts={"0": 300 - yes, "1": yes})
+    exact = binomtest(yes, 300).proportion_ci()
+    assert values(result.prevalence, "lower", "upper")[0] == pytest.approx(exact, rel=0.1)
 
 
 def test_direct_questions_give_the_plain_odds_ratio_and_wilson_s_interval():

@@ -95,6 +95,11 @@ def test_a_repeated_profile_and_nan_are_refused(api, counts, pointer):
         ),
         ({"structural_zeros": ["0***", "1***"]}, "all_profiles_impossible", "/structural_zeros"),
         (frequency_file(["00", "01", "00"]), "repeated_profile", "/profile_column"),
+        (
+            ROWS | {"design": PER_ROW | {"p_yes_if_yes": "n"}, "self_protection": "basic"},
+            "evasive_profile_needed",
+            "/evasive_profile",
+        ),
         (frequency_file(["00", "07"]), "invalid_profile", "/profile_column"),
         (SIXTEEN | {"bootstrap": 1000}, "bootstrap_too_large", "/bootstrap"),
     ],

@@ -67,7 +67,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
     pairs, analyst = quantities.odds_ratios(model), fitted.analyst
     sample = table.weighting.sample if table.weighting else None
     defaulted = request.self_protection is None and model.questions <= 2
-    protected = request.protection != "none"
+    evasive = "".join(str(design.evasive_answer) for design in model.designs)
     return LoglinearResult(
         warnings=[
             *[_NO_SELF_PROTECTION] * (defaulted and not request.evasion_in_design),
@@ -89,7 +89,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
         n=table.n,
         questions=request.names,
         model=model_echo(request.names, request.interactions, request.protection),
-        evasive_profile="".join(map(str, request.evasive_answers)) if protected else None,
+        evasive_profile=None if request.protection == "none" else evasive,
         structural_zeros=request.structural_zeros,
         level=request.level,
         interval_method=fitted.inference.method,
@@ -176,7 +176,7 @@ def _curves(fitted: Fitted) -> list[Curve]:
                     kind=quantity.kind,
                     values=values.round(6).tolist(),
                     deviance=deviance.round(4).tolist(),
-                    critical=inference.curves.critical,
+                    critical=inference.curves.critical[index],
                 )
             )
     return found

@@ -24,12 +24,14 @@ from veilstat_schemas.loglinear_model import (
     parameter_count,
     within_limits,
 )
-from veilstat_schemas.loglinear_table import ANY_CLASS
+from veilstat_schemas.loglinear_table import ANY_CLASS, EVASIVE_PROFILE_NEEDED
 
 _ORDERS = {1: "main effects", 2: "all pairs", 3: "all triples"}
 
 
 def build_likelihood(table: Frequencies, terms: Interactions, protection: str) -> Likelihood:
+    if protection != "none" and any(each.evasive_answer is None for each in table.transitions):
+        raise InputError(*EVASIVE_PROFILE_NEEDED, f"{table.pointer}/evasive_profile")
     zeros = [[ANY if each == ANY_CLASS else int(each) for each in zero] for zero in table.zeros]
     model = Model(table.transitions, terms, protection, zeros)
     if model.possible.sum() < 2:

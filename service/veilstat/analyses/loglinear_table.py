@@ -14,7 +14,7 @@ from veilstat.randomized.loglinear.layout import SKIPPED, Layout, distinct_rows
 from veilstat.randomized.loglinear.weighting import Weighting
 from veilstat.tables.table import Table
 from veilstat_schemas.data import RowCount
-from veilstat_schemas.designs import Discrete, Grouped
+from veilstat_schemas.designs import Discrete, Grouped, PerRow
 from veilstat_schemas.loglinear_table import MAX_RESPONDENTS, SKIP, ProfileTable
 from veilstat_schemas.sampling import Sampling
 
@@ -82,10 +82,7 @@ def tabulate(
     if sample is not None:
         weighting = Weighting(sample.normalised(), places)
     people = rows.people if weighting is None else weighting.sample.weights
-    transitions = [
-        replace(design, evasive_answer=answer)
-        for design, answer in zip(rows.transitions, source.evasive_answers, strict=True)
-    ]
+    transitions = [*map(_with_evasive, source.designs, rows.transitions, source.evasive_answers)]
     return Frequencies(
         pointer,
         source.names,
@@ -97,6 +94,13 @@ def tabulate(
         rows.tally,
         weighting,
     )
+
+
+def _with_evasive(design: Discrete, arrays: Transitions, answer: int | None) -> Transitions:
+    """Under probabilities by row the evasive answer is 0 by default, if it is safe in every row."""
+    if answer is None and isinstance(design, PerRow):
+        answer = 0 if (arrays.matrices[:, 0, 0] > arrays.matrices[:, 0, 1]).all() else None
+    return replace(arrays, evasive_answer=answer)
 
 
 def _kept(rows: _Rows, kept: np.ndarray) -> _Rows:
@@ -152,7 +156,8 @@ def _from_data(source: ProfileTable, table: Table) -> _Rows:
 def _from_profiles(column: str, designs: Sequence[Discrete], table: Table) -> list[Ints]:
     profiles = table.profiles(column, len(designs))
     by_level = _digits([*profiles.levels, SKIP * len(designs)], len(designs))
-    unknown = ([len(design.answer_names) for design in designs] <= by_level.T).any(axis=1)
+    sizes = np.array([len(design.answer_names) for design in designs])
+    unknown = np.asarray((by_level >= sizes[:, None]).any(axis=0))
     table.refuse_rows(
         column,
         unknown[profiles.codes],

@@ -1,15 +1,19 @@
 """Many tables of one layout, fitted together: for the bootstrap and for simulation studies."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Maximum, maximise
-from veilstat.numerics.profile import Intervals, profile_intervals
+from veilstat.numerics.profile import Intervals, critical_value, profile_intervals
+from veilstat.randomized.loglinear.layout import SKIPPED
 from veilstat.randomized.loglinear.likelihood import Likelihood
-from veilstat.randomized.loglinear.quantities import Shares
+from veilstat.randomized.loglinear.quantities import Quantity, Shares
 from veilstat.randomized.loglinear.search import MAX_STEP, origin, smooth
 
 _TOLERANCE = 1e-5
+_FEW_ANSWERS = 15
 # A share this close to 0 or 1 has reached it.
 EDGE = 1e-6
 SLOPE_STARTS = np.array([[-2.0, -2.0], [-4.0, 2.0], [-9.0, 3.0]])
@@ -58,6 +62,29 @@ def fit_tables(
     if has_slope:
         others[:, -2:] = np.resize(SLOPE_STARTS, (len(tables), 2))
     return found.improved(again, _climb(likelihood, counts[tables], others).best(restarts))
+
+
+def critical_values(
+    likelihood: Likelihood, counts: Floats, wanted: Sequence[Quantity], level: float
+) -> Floats:
+    """(D, Q): the deviance that each interval allows. It is χ²'s, unless an answer is very rare.
+
+    χ² is too short for a count near 0, as a direct question on a rare trait gives. The allowance
+    added here makes the interval Clopper and Pearson's at a count of 0, and close to it above.
+    """
+    usual = critical_value(level)
+    critical = np.full((len(counts), len(wanted)), usual)
+    for index, quantity in enumerate(wanted):
+        if quantity.kind != "prevalence":
+            continue
+        question, each = quantity.of
+        design, answers = likelihood.model.designs[question], likelihood.layout.answers[:, question]
+        if design.answers == design.classes:
+            others = (answers != each) & (answers != SKIPPED)
+            rarer = np.minimum(counts @ (answers == each), counts @ others)
+            allowance = (-2 * np.log((1 - level) / 2) - usual) / (1 + rarer)
+            critical[:, index] += np.where(rarer < _FEW_ANSWERS, allowance, 0)
+    return critical
 
 
 def share_intervals(

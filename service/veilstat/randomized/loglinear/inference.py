@@ -10,7 +10,7 @@ from scipy.special import logit, stdtrit
 from veilstat.numerics.arrays import Bools, Floats, Progress, no_progress
 from veilstat.numerics.profile import critical_value
 from veilstat.randomized.loglinear import quantities
-from veilstat.randomized.loglinear.batch import EDGE
+from veilstat.randomized.loglinear.batch import EDGE, critical_values
 from veilstat.randomized.loglinear.curvature import Curvature
 from veilstat.randomized.loglinear.intervals import Curves, Profiler, wilson
 from veilstat.randomized.loglinear.likelihood import Likelihood
@@ -75,7 +75,8 @@ class Analyst:
     ) -> None:
         self.likelihood, self.counts, self.search = likelihood, counts, search
         self.point = search.maximum.parameters[0]
-        self._weighting = weighting
+        self._level, self._weighting = level, weighting
+        self._weights_effect = 1.0 if weighting is None else weighting.effect_of_weights
         self._curvature = Curvature.at(search.maximum)
         self._critical = critical_value(level)
         if weighting is not None:
@@ -118,7 +119,12 @@ class Analyst:
         values = _snapped(shares.values(self.point[None])[0])
         gradients = shares.gradients(self.point)
         variances, effects = self._variances(gradients)
-        critical = self._critical * effects
+        allowed = critical_values(self.likelihood, self.counts[None], wanted, self._level)[0]
+        # A handful of answers cannot show their design effect, so Kish's is the least taken.
+        few = allowed > critical_value(self._level)
+        effects[few] = np.maximum(effects[few], self._weights_effect)
+        allowed *= self._critical / critical_value(self._level)
+        critical = allowed * effects
         profiled = self._profiler.affords(len(wanted)) if method == "auto" else method == "profile"
         if profiled:
             lower, upper = self._profiler.ends(wanted, critical[:, None])[..., 0]
@@ -135,9 +141,7 @@ class Analyst:
         curves, flat_topped = None, np.zeros(len(wanted), dtype=bool)
         if profiled and curve and self._profiler.affords(3 * len(wanted) * len(curve)):
             traced = self._profiler.ends(wanted, np.outer(critical, curve), quick=True)
-            curves = Curves(
-                self._critical, np.array(curve), traced, values, np.array([lower, upper])
-            )
+            curves = Curves(allowed, np.array(curve), traced, values, np.array([lower, upper]))
             flat_topped = np.diff(traced[..., 0], axis=0)[0] > _FLAT_TOP * (upper - lower) + _RIDGE
 
         at_edge = (values == 0) | (values == 1)
@@ -166,7 +170,7 @@ class Analyst:
         # On the boundary both variances vanish, so the others' design effect has to stand in.
         known = (plain * self.counts.sum() > 1e-6) & (variances > 1e-6 * plain)
         effects = variances[known] / plain[known]
-        typical = effects.mean() if known.any() else np.mean(self._weighting.sample.weights**2)
+        typical = effects.mean() if known.any() else self._weights_effect
         return variances, np.divide(variances, plain, np.full(len(plain), typical), where=known)
 
     def _wald(self, values: Floats, variances: Floats) -> Estimates:

@@ -73,7 +73,8 @@ class Profiler:
 class Curves:
     """The profile likelihoods of Q shares, as their intervals at several critical values."""
 
-    critical: float
+    critical: Floats
+    """(Q,): of each interval."""
     steps: Floats
     """(K,): the other critical values, as shares of the interval's."""
     traced: Floats
@@ -95,7 +96,7 @@ class Curves:
                 # An end at 0 or 1 is cut short there, so its deviance is not known.
                 if sign * end > furthest and 0 < end < 1:
                     values.append(end)
-                    deviance.append(self.critical * step)
+                    deviance.append(self.critical[index] * step)
                     furthest = sign * end
         rising = np.argsort(values)
         return np.array(values)[rising], np.array(deviance)[rising]

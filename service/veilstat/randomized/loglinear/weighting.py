@@ -21,6 +21,11 @@ class Weighting:
     rows: Ints
     """(people,): each one's row of the layout."""
 
+    @property
+    def effect_of_weights(self) -> float:
+        """Kish's design effect, which holds where the weights say nothing of the answers."""
+        return float(np.mean(self.sample.weights**2))
+
     def variances(self, influences: Floats) -> Floats:
         """(Q,): of the weighted totals of `influences` (Q, rows), which each person has by row."""
         blocks = (influences[block].T[self.rows] for block in row_blocks(len(influences), _COLUMNS))
@@ -43,7 +48,7 @@ class Weighting:
         left = centred(random / np.maximum(root, 1e-6))
         contrasts = _basis(left - (left @ spanned.T) @ spanned)
         if not len(contrasts):
-            return float(np.mean(self.sample.weights**2))
+            return self.effect_of_weights
         return float(self.variances(contrasts / np.maximum(root, 1e-6)).mean())
 
 
