@@ -5,11 +5,12 @@ import re
 import statistics
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from benchmarks.harness import SHARED, print_table
 from benchmarks.workloads.imputation import DESIGN, REQUEST, survey
@@ -21,14 +22,32 @@ def as_csv(columns):
     return content.getvalue()
 
 
-def cpu(processes):
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+class Usage:
+    """The CPU time and peak memory (Linux only) of a server and of fit processes that may exit."""
+
+    def __init__(self, server):
+        self.server, self.seconds, self.megabytes = server, {}, {}
+
+    def look(self):
+        """The CPU seconds so far."""
+        for process in [self.server.process, *self.server.fit_processes()]:
+            with suppress(psutil.NoSuchProcess, OSError):
+                self.seconds[process.pid] = sum(process.cpu_times()[:2])
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                for peak in re.findall(r"VmHWM:\s+(\d+)", status):
+                    self.megabytes[process.pid] = int(peak) / 1024
+        return sum(self.seconds.values())
 
 
-def peak_megabytes(process):
-    """Linux only."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+def timed_job(api, request, usage):
+    before, start = usage.look(), time.perf_counter()
+    job = api.post("/v1/imputations", json=request, headers={"Prefer": "wait=5"}).json()
+    while not job["finished_at"]:
+        usage.look()
+        time.sleep(0.1)
+        job = api.read(job["id"])
+    assert job["status"] == "succeeded", job["error"]
+    return time.perf_counter() - start, usage.look() - before, job["id"]
 
 
 def measure(name, main, validation, fields, repeats):
@@ -36,24 +55,18 @@ def measure(name, main, validation, fields, repeats):
         tempfile.TemporaryDirectory() as folder,
         closing(serve(f"sqlite:///{folder}/db")) as server,
     ):
-        api = server.client()
-        request = REQUEST | fields
+        api, usage, request = server.client(), Usage(server), REQUEST | fields
         for field, content in ("main", main), ("validation", validation):
             request[field] = {"dataset_id": api.upload(content)["id"]}
-        walls, used = [], []
-        for _ in range(repeats):
-            before, start = cpu([server.process, *server.fit_processes()]), time.perf_counter()
-            job = api.job("/v1/imputations", request)
-            walls.append(time.perf_counter() - start)
-            used.append(cpu([server.process, *server.fit_processes()]) - before)
-            assert job["status"] == "succeeded", job["error"]
+        *times, jobs = zip(*(timed_job(api, request, usage) for _ in range(repeats)), strict=True)
         start = time.perf_counter()
-        with api.stream("GET", f"/v1/jobs/{job['id']}/files/release.csv") as answer:
+        with api.stream("GET", f"/v1/jobs/{jobs[0]}/files/release.csv") as answer:
             size = sum(map(len, answer.iter_raw()))
         download = f"{size / 1e6:,.0f} MB in {time.perf_counter() - start:.1f} s"
-        peaks = max(map(peak_megabytes, server.fit_processes())), peak_megabytes(server.process)
-    times = statistics.median(walls), statistics.median(used)
-    return [name, *times, *(f"{peak:,.0f}" for peak in peaks), download]
+        usage.look()
+    own = usage.megabytes.pop(server.process.pid)
+    peaks = (f"{peak:,.0f}" for peak in (max(usage.megabytes.values()), own))
+    return [name, *map(statistics.median, times), *peaks, download]
 
 
 def main():

@@ -1,8 +1,6 @@
 """Imputation: from two surveys to corrected and perturbed copies, their report and their files."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Literal
 
 from veilstat.analyses.context import Context, File, Parts
 from veilstat.analyses.imputation import diagnostics, means, protection
@@ -16,6 +14,7 @@ from veilstat.analyses.imputation.fitting import (
 )
 from veilstat.analyses.imputation.groups import Group, Side, encode, prepare_group
 from veilstat.analyses.imputation.notices import notices
+from veilstat.analyses.imputation.release import file_columns, file_names, files, keep_draws
 from veilstat.analyses.imputation.surveys import (
     Survey,
     read_main,
@@ -34,6 +33,28 @@ from veilstat_schemas.base import choose_seed
 from veilstat_schemas.imputation import INDEX_COLUMNS, ImputationRequest, ImputationResult
 from veilstat_schemas.terms import columns_in, terms_of
 
+__all__ = [
+    "INDEX_COLUMNS",
+    "Categorical",
+    "Counts",
+    "File",
+    "Group",
+    "Imputed",
+    "Parts",
+    "Side",
+    "Survey",
+    "Variable",
+    "codebook",
+    "columns_in",
+    "encode",
+    "files",
+    "run",
+    "stata_names",
+    "stored",
+    "stream_csv",
+    "stream_stata",
+]
+
 _MOST_TRACES = 64
 """In the whole result, though each model has at least one."""
 
@@ -50,7 +71,7 @@ def run(request: ImputationRequest, context: Context) -> ImputationResult:
     ]
     compared = means.compared_groups(groups, request)
     require_affordable(groups, specification.schedule)
-    comparability = list(_comparability(groups, request))
+    comparability = list(diagnostics.comparability_of(groups, request))
 
     # In units of one imputation: the evaluation takes about one, and each further row a half.
     stages = _Stages(context.progress, 2 + len(request.sensitivity) / 2)
@@ -67,11 +88,10 @@ def run(request: ImputationRequest, context: Context) -> ImputationResult:
         imputed[compared[0]], imputed[compared[1]], level
     )
     evaluating(0.4)
-    loss = _information_loss(imputed, summaries, level)
+    loss = protection.information_loss(imputed, [each.overlap for each in summaries], level)
     evaluating(0.8)
-    manifest = _keep(context, request, main, columns, imputed)
+    manifest = keep_draws(context, request, main, columns, imputed)
     most_traces = max(1, _MOST_TRACES // (2 * len(groups)))
-    stem = "in-house" if manifest.conditional else "release"
     result = ImputationResult(
         count=request.count,
         by=request.by,
@@ -101,8 +121,8 @@ def run(request: ImputationRequest, context: Context) -> ImputationResult:
         histograms=[x for each in imputed for x in protection.histogram_of(each)],
         information_loss=loss,
         disclosure_risk=[x for each in imputed for x in protection.risk_of(each)],
-        columns=_file_columns(request, columns, manifest),
-        files=[f"{stem}.csv", f"{stem}.dta", "codebook.txt"],
+        columns=file_columns(request, columns, manifest),
+        files=file_names(manifest),
         warnings=[],
     )
     warnings = notices(
@@ -110,19 +130,6 @@ def run(request: ImputationRequest, context: Context) -> ImputationResult:
     )
     warnings += [warning for summary in summaries for warning in summary.warnings]
     return result.model_copy(update={"warnings": warnings})
-
-
-def files(result: ImputationResult, parts: Parts) -> dict[str, File]:
-    table, stata, text = result.files
-    return {
-        table: File("text/csv; charset=utf-8", lambda: stream_csv(stored.Stored(parts))),
-        stata: File("application/x-stata-dta", lambda: stream_stata(stored.Stored(parts))),
-        text: File(
-            "text/plain; charset=utf-8",
-            lambda: iter([codebook(result).encode(errors="replace")]),
-            row_level=False,
-        ),
-    }
 
 
 class _Stages:
@@ -135,77 +142,3 @@ class _Stages:
         start = self._reached
         self._reached += length
         return lambda done: self._progress((start + done * length) / self._total)
-
-
-def _comparability(
-    groups: Sequence[Group], request: ImputationRequest
-) -> Iterator[schema.Comparability]:
-    first = groups[0]
-    if first.validation is not None and len(groups) > 1:
-        main, validation = Side.of(first.main.survey, None), Side.of(first.validation.survey, None)
-        encoded = encode(main, validation, request)
-        yield diagnostics.comparability_of(None, main, validation, encoded, request.level)
-    for group in groups:
-        if group.validation is not None:
-            yield diagnostics.comparability_of(
-                group.name, group.main, group.validation, group.encoded, request.level
-            )
-
-
-def _information_loss(
-    imputed: Sequence[Imputed], summaries: Sequence[means.GroupMeans], level: float
-) -> schema.InformationLoss:
-    overlaps = [
-        overlap
-        for each, summary in zip(imputed, summaries, strict=True)
-        for overlap in protection.overlaps_of(each, summary.overlap, level)
-    ]
-    return schema.InformationLoss(overlaps=overlaps, pmse=list(map(protection.pmse_of, imputed)))
-
-
-def _keep(
-    context: Context,
-    request: ImputationRequest,
-    main: Survey,
-    columns: Mapping[str, Variable],
-    imputed: Sequence[Imputed],
-) -> stored.Manifest:
-    corrected = [each.copies.corrected for each in imputed if each.copies.corrected is not None]
-    copies: dict[stored.Imputed, Sequence[Counts]] = {"corrected": corrected} if corrected else {}
-    copies["perturbed"] = [each.copies.perturbed for each in imputed]
-    manifest = stored.Manifest(
-        count=request.count,
-        by=request.by,
-        terms=[list(term) for term in terms_of(request.covariates)],
-        imputed=list(copies),
-        nests=request.nests,
-        copies_per_nest=request.copies_per_nest,
-        conditional=request.draw == "conditional",
-        weights=request.weights,
-    )
-    frame = stored.Frame(main.ids, columns, main.counts, main.design)
-    places = [each.group.main.places for each in imputed]
-    context.kept.update(stored.store(manifest, frame, places, copies))
-    return manifest
-
-
-def _file_columns(
-    request: ImputationRequest, columns: Mapping[str, Variable], manifest: stored.Manifest
-) -> list[schema.FileColumn]:
-    roles: dict[str, Literal["index", "covariate", "group", "kept", "corrected", "perturbed"]]
-    roles = dict.fromkeys(INDEX_COLUMNS, "index")
-    covariates = columns_in(request.covariates).values()
-    for name in columns:
-        roles[name] = (
-            "covariate" if name in covariates else "group" if name == request.by else "kept"
-        )
-    roles.update(zip(manifest.imputed_names, manifest.imputed, strict=True))
-    return [
-        schema.FileColumn(
-            name=name,
-            stata_name=stata_name,
-            role=role,
-            type="text" if isinstance(columns.get(name), Categorical) else "number",
-        )
-        for (name, role), stata_name in zip(roles.items(), stata_names(list(roles)), strict=True)
-    ]

@@ -54,6 +54,11 @@ def _paragraphs(result: ImputationResult) -> Iterator[str]:
         ]
     )
     yield fill(_scope(result))
+    if result.sampling is not None:
+        yield fill(
+            "The survey has weights, strata or clusters, and each copy's analysis needs them. They "
+            "are in the files only if they are among the columns above."
+        )
     yield from _rules(result, copies)
     yield from _reading(result)
 
@@ -93,7 +98,7 @@ def _rules(result: ImputationResult, copies: int) -> Iterator[str]:
     )
     yield fill(
         "Synthetic counts often have lighter tails than real ones. The standard error of the mean "
-        "in a perturbed copy is this multiple of the real one, so divide u by its square:"
+        "in a perturbed copy is this multiple of the real one. For a mean, divide u by its square:"
     )
     yield "\n".join(
         f"- {group.name!r}: {ratio:.2f}"

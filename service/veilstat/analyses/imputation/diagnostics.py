@@ -1,12 +1,12 @@
 """What a reader needs to judge the models: comparability, posteriors, checks and dependence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
 
 from veilstat.analyses.imputation.fitting import Imputed, Stream
-from veilstat.analyses.imputation.groups import Encoded, Side
+from veilstat.analyses.imputation.groups import Encoded, Group, Side, encode
 from veilstat.analyses.pooling import estimates_of
 from veilstat.imputation import comparability
 from veilstat.imputation.checks import predictive_checks, spread_rows, top_variance_share
@@ -17,13 +17,29 @@ from veilstat.imputation.models import CountModel
 from veilstat.imputation.observations import Observations
 from veilstat.numerics.arrays import Categorical, Floats
 from veilstat_schemas import imputation_result as schema
+from veilstat_schemas.imputation import ImputationRequest
 
-NOTABLE_DIFFERENCE = 0.1
+_NOTABLE_DIFFERENCE = 0.1
 _TRACE_POINTS, _LAGS, _DENSITY_BINS = 100, 20, 30
 _BOUND_ROWS = 100
 
 
 def comparability_of(
+    groups: Sequence[Group], request: ImputationRequest
+) -> Iterator[schema.Comparability]:
+    first = groups[0]
+    if first.validation is not None and len(groups) > 1:
+        main, validation = Side.of(first.main.survey, None), Side.of(first.validation.survey, None)
+        encoded = encode(main, validation, request)
+        yield _comparability(None, main, validation, encoded, request.level)
+    for group in groups:
+        if group.validation is not None:
+            yield _comparability(
+                group.name, group.main, group.validation, group.encoded, request.level
+            )
+
+
+def _comparability(
     group: str | None, main: Side, validation: Side, encoded: Encoded, level: float
 ) -> schema.Comparability:
     samples = main.sample.normalised(), validation.sample.normalised()
@@ -38,7 +54,7 @@ def comparability_of(
         )
         for name, values in _balance_columns(main, validation)
     ]
-    notable = any(abs(each.standardised_difference or 0) > NOTABLE_DIFFERENCE for each in balance)
+    notable = any(abs(each.standardised_difference or 0) > _NOTABLE_DIFFERENCE for each in balance)
     return schema.Comparability(
         group=group,
         comparable=not (found.likelihood_ratio.p_value < 0.05 and (notable or found.overlap == 0)),

@@ -34,7 +34,19 @@ def histogram_of(imputed: Imputed) -> list[schema.HistogramBin]:
     ]
 
 
-def overlaps_of(
+def information_loss(
+    imputed: Sequence[Imputed], means: Sequence[tuple[Inference, Inference]], level: float
+) -> schema.InformationLoss:
+    """`means` has each group's real mean, and its perturbed one."""
+    overlaps = [
+        overlap
+        for each, mean in zip(imputed, means, strict=True)
+        for overlap in _overlaps_of(each, mean, level)
+    ]
+    return schema.InformationLoss(overlaps=overlaps, pmse=list(map(_pmse_of, imputed)))
+
+
+def _overlaps_of(
     imputed: Imputed, mean: tuple[Inference, Inference], level: float
 ) -> list[schema.Overlap]:
     """Of the mean, and of a linear regression on the rows that have a real count."""
@@ -76,7 +88,7 @@ def _overlaps(
     ]
 
 
-def pmse_of(imputed: Imputed) -> schema.Distinguishability:
+def _pmse_of(imputed: Imputed) -> schema.Distinguishability:
     data = imputed.group.reported
     copies = _where_known(imputed, imputed.copies.perturbed[:PMSE_COPIES])
     found = distinguishability(data.matrix, data.counts, copies)
