@@ -4,24 +4,24 @@ import math
 from collections.abc import Iterator, Sequence
 
 from veilstat.numerics.model_matrix import term_name
-from veilstat.randomized.regression.diagnosis import Finding
-from veilstat.randomized.regression.fit import Regression
+from veilstat.randomized.regression.diagnosis import Cause, Finding
+from veilstat.randomized.regression.fit import RIVAL, Regression, coefficient_name
+from veilstat.randomized.regression.problem import Problem
 from veilstat_schemas.base import Notice
 from veilstat_schemas.regression import RegressionRequest
 
-# Within this much log-likelihood, another maximum lies inside a 95% interval.
-_RIVAL = 1.92
 _NAMED = 12
 
 
-def notices(request: RegressionRequest, fit: Regression, rate_name: str) -> list[Notice]:
-    findings = [
-        _of_regression(finding, rate_name)
-        if finding.role in ("trait", "rate", "outcome")
-        else _of_constant(finding)
-        for finding in fit.findings
-    ]
-    return [*findings, *_of_estimates(request, fit), *_of_model(request)]
+def notices(request: RegressionRequest, problem: Problem, fit: Regression) -> list[Notice]:
+    alike: dict[tuple[Cause, str], list[str]] = {}
+    for finding in fit.findings:
+        names = alike.setdefault((finding.cause, _chance(finding, problem)), [])
+        names += [coefficient_name(finding.role, finding.equation, c) for c in finding.columns]
+    findings = [_explain(*key, _listed(names)) for key, names in alike.items()]
+    if findings:
+        findings += _of_answers(problem)
+    return [*findings, *_of_estimates(fit), *_of_model(request)]
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -29,57 +29,65 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(f"`{name}`" for name in names[:_NAMED]) + more
 
 
-def _of_constant(finding: Finding) -> Notice:
-    what = {
-        "association": f"The association `{finding.equation}`",
-        "rate_slope": f"The effect of `{finding.equation}` on self-protection",
-    }.get(finding.role, "The standard deviation")
-    if finding.cause == "not_identified":
-        message = (
-            f"{what} has no estimate: many values fit equally well. Report its interval, or fit a "
-            "simpler model."
-        )
-        return Notice(code="not_identified", message=message)
-    message = (
-        f"{what} has no finite estimate, because some true profiles, or their self-protection, get "
-        "a chance of 0. Report its interval. Other standard errors take that 0 as known."
-    )
-    return Notice(code="boundary", message=message)
+def _chance(finding: Finding, problem: Problem) -> str:
+    if finding.role in ("rate", "rate_slope"):
+        return f"the rate `{problem.rate_name}`"
+    if finding.role in ("outcome", "log_sd"):
+        return "the outcome"
+    if finding.equation and finding.cause in ("at_zero", "at_one", "step"):
+        return f"the chance of `{finding.equation}`"
+    return "the chance of a true profile or class" if finding.equation else "the prevalence"
 
 
-def _of_regression(finding: Finding, rate_name: str) -> Notice:
-    chance = {
-        "trait": f"the chance of `{finding.equation}`" if finding.equation else "the prevalence",
-        "rate": f"the rate `{rate_name}`",
-    }.get(finding.role, "the outcome")
-    names = _listed([column.name for column in finding.columns])
-    if finding.cause == "not_identified":
+def _explain(cause: Cause, chance: str, names: str) -> Notice:
+    if cause == "not_identified":
         message = (
-            f"In the regression of {chance}, {names} cannot be estimated: many values fit equally "
-            "well. The intervals show their range. Use fewer predictors or a simpler model."
+            f"Many values of {chance} fit equally well, so there is no estimate for {names}, nor "
+            "for what depends on them. The intervals show the range. Use a simpler model."
         )
         return Notice(code="not_identified", message=message)
-    if finding.cause == "separation":
+    if cause == "step":
         message = (
-            f"The answers fit best with {chance} at exactly 0 or 1 for some values of the "
-            f"predictors, so there is no finite estimate for {names}. Report the intervals, in "
-            "which a null end is unbounded, or merge rare categories and use fewer predictors."
+            f"The answers fit best with {chance} jumping between 0 and 1 along the predictors, so "
+            f"there is no estimate for {names}, nor for the means and effects that rest on them. "
+            "The sample is too small for this model, or the chance too near 0 or 1. Use fewer "
+            "predictors, or turn continuous ones into a few categories."
         )
         return Notice(code="separation", message=message)
-    advice = "Other standard errors take that as known, and the model fits as well without it."
-    if finding.role != "rate":
-        advice = (
-            "If the share of yeses is one that the design cannot produce, the usual causes are "
-            "swapped answer codes, wrong probabilities and people who evade."
+    if cause == "separation":
+        message = (
+            f"The answers fit best with {chance} at exactly 0 or 1 for some values of the "
+            f"predictors, so there is no finite estimate for {names}, and no standard error for "
+            "means that rest on those respondents. Report the intervals, in which a null end is "
+            "unbounded, or merge rare categories."
         )
+        return Notice(code="separation", message=message)
+    where = {"at_zero": "0 for everybody", "at_one": "1 for everybody"}.get(
+        cause, "0 or 1 for some"
+    )
     message = (
-        f"The answers fit best with {chance} at {int(finding.cause == 'at_one')} for everybody, so "
-        f"its coefficients have no estimate. Report the interval of its mean. {advice}"
+        f"The answers fit best with {chance} at exactly {where}, so there is no finite estimate "
+        f"for {names}. Standard errors take that as known, or are null. Report the intervals, in "
+        "which a null end is unbounded."
     )
     return Notice(code="boundary", message=message)
 
 
-def _of_estimates(request: RegressionRequest, fit: Regression) -> Iterator[Notice]:
+def _of_answers(problem: Problem) -> Iterator[Notice]:
+    """A fitted step can hide that the answers as a whole lie outside the design's range."""
+    for answers in problem.questions if problem.rate is None else ():
+        for side in (0, 1) if len(answers.classes) == 2 else ():
+            if answers.pushes_past(side, problem.row_weights):
+                message = (
+                    f"Taken together, the answers to `{answers.name}` are at or past what the "
+                    f"design gives at a prevalence of {side}. That can be chance if the trait is "
+                    f"{'near universal' if side else 'rare'}. Otherwise look for swapped answer "
+                    "codes, wrong probabilities and people who evade."
+                )
+                yield Notice(code="rate_out_of_range", message=message)
+
+
+def _of_estimates(fit: Regression) -> Iterator[Notice]:
     if fit.without_variation:
         message = (
             "The random intercept's SD is estimated at 0, so it has no standard error: a person's "
@@ -88,7 +96,7 @@ def _of_estimates(request: RegressionRequest, fit: Regression) -> Iterator[Notic
         yield Notice(code="boundary", message=message)
     estimated = [each for each in fit.coefficients if math.isfinite(each.inferred.estimate)]
     skewed = [each.name for each in estimated if each.inferred.profiled]
-    if skewed and request.intervals == "auto":
+    if skewed and fit.intervals == "auto":
         message = (
             f"The likelihood is skewed in {_listed(skewed)}, where the standard error and p-value "
             "are a poor guide. Report the interval, which is the profile likelihood's, and set "
@@ -102,10 +110,10 @@ def _of_estimates(request: RegressionRequest, fit: Regression) -> Iterator[Notic
             "could be found on that side. Do not rely on the size of the estimate."
         )
         yield Notice(code="unbounded_interval", message=message)
-    if fit.other_maxima and (gap := fit.log_likelihood - fit.other_maxima[0]) < _RIVAL:
+    if fit.other_maxima and (gap := fit.log_likelihood - fit.other_maxima[0]) < RIVAL:
         message = (
             f"Another maximum of the likelihood, with other coefficients, is only {gap:.2f} lower. "
-            "Profile intervals allow for it and Wald's do not. Consider fewer predictors."
+            "Profile intervals allow for it, and standard errors do not. Consider fewer predictors."
         )
         yield Notice(code="rival_maximum", message=message)
     if failed := [term_name(test.term) for test in fit.tests if math.isnan(test.statistic)]:

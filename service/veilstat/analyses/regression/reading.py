@@ -13,7 +13,7 @@ from veilstat.numerics.arrays import Categorical, Variable
 from veilstat.numerics.model_matrix import Coding, Term, learn_coding
 from veilstat.randomized.designs import Responses, Transitions
 from veilstat.randomized.regression.effects import Setting
-from veilstat.randomized.regression.models import Answers, DirectOutcome, Problem
+from veilstat.randomized.regression.problem import Answers, DirectOutcome, Problem
 from veilstat.tables.column import number_name
 from veilstat.tables.table import Table
 from veilstat_schemas.base import json_pointer
@@ -186,7 +186,7 @@ def _outcome(outcome: Outcome, values: Variable, coding: Coding) -> DirectOutcom
             "Check the column and its missing codes.",
             "/outcome/column",
         )
-    return DirectOutcome(outcome.column, outcome.family, values, coding)
+    return DirectOutcome(outcome.column, outcome.family, coding)
 
 
 def _settings(request: RegressionRequest, variables: Mapping[str, Variable]) -> list[Setting]:

@@ -59,7 +59,7 @@ class Averager:
             jet = chunk.jet(linear_predictors(chunk.blocks, parameters[None]), 1)
             each[rows] = jet.value[0]
             add_gradient(total.gradients, chunk.blocks, jet.first * self.shares[rows])
-        total.values[0], total.saturated[0] = each @ self.shares, _saturated(each) @ self.shares
+        total.values[0], total.saturated[0] = each @ self.shares, _saturated(each, self.shares)
         return total, each
 
     def at(
@@ -78,15 +78,16 @@ class Averager:
             shares, base = self.shares[rows], linear_predictors(chunk.blocks, parameters[None])
             columns = [change.columns(rows) for _, change in changes]
             for (place, change), (observed, _) in zip(changes, columns, strict=True):
-                base[place, 0] -= change.raw @ observed.T
+                base[place, 0] -= np.dot(change.raw, observed.T)
             for some in row_blocks(count, max(chunk.cells // chunk.rows, 1)):
                 predictors = base.repeat(some.stop - some.start, axis=1)
                 for (place, change), (_, rest) in zip(changes, columns, strict=True):
-                    predictors[place] += (change.raw[:, None] * change.given[some]) @ rest.T
+                    effects = change.raw[:, None] * change.given[some]
+                    predictors[place] += np.tensordot(effects, rest.T, 1)
                 jet = chunk.jet(predictors, 1)
                 slopes = jet.first * shares
                 total.values[some] += jet.value @ shares
-                total.saturated[some] += _saturated(jet.value) @ shares
+                total.saturated[some] += _saturated(jet.value, shares)
                 add_gradient(total.gradients[some], chunk.blocks, slopes)
                 for (place, change), (observed, rest) in zip(changes, columns, strict=True):
                     moved = slopes[place] @ rest * change.given[some] - slopes[place] @ observed
@@ -109,7 +110,7 @@ class Averager:
         seconds = np.zeros((firsts.size, len(parameters)))
         for rows, chunk in self._chunks():
             jet = chunk.jet(linear_predictors(chunk.blocks, parameters[None]), 2)
-            total.saturated[:] += _saturated(jet.value) @ self.shares[rows]
+            total.saturated[:] += _saturated(jet.value, self.shares[rows])
             for block, place in own:
                 weighted = _columns(block, remainders, rows).T * self.shares[rows]
                 firsts += jet.first[place, 0] @ weighted.T
@@ -203,5 +204,8 @@ def _derivatives(columns: Sequence[Column], names: Sequence[str]) -> tuple[list[
     return [Column((), factors) for factors in remainders], multiples
 
 
-def _saturated(chances: Floats) -> Floats:
-    return np.asarray(np.abs(chances - 0.5) > 0.5 - SATURATED)
+def _saturated(chances: Floats, shares: Floats) -> Floats | float:
+    """The share of rows on the boundary, for chances (..., rows)."""
+    if chances.min() > SATURATED and chances.max() < 1 - SATURATED:
+        return 0.0
+    return np.asarray((np.abs(chances - 0.5) > 0.5 - SATURATED) @ shares)

@@ -7,25 +7,30 @@ import numpy as np
 
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.model_matrix import Column
-from veilstat.randomized.regression.averages import SATURATED
-from veilstat.randomized.regression.models import Model
-from veilstat.randomized.regression.parts import Block, Role
-from veilstat.randomized.regression.traits import LINKS
+from veilstat.randomized.regression.averages import Averager
+from veilstat.randomized.regression.models import Model, Target
+from veilstat.randomized.regression.parts import Role
 from veilstat.randomized.regression.uncertainty import Uncertainty
 
-Cause = Literal["at_zero", "at_one", "separation", "not_identified"]
+Cause = Literal["at_zero", "at_one", "boundary", "separation", "step", "not_identified"]
 
-# Information that the true states would give along a flat direction, for each row, if they were
-# seen. Above this, the direction changes fitted chances that are not on the boundary.
-_MOVING = 1e-3
+_EDGE = 1e-4
+_NUDGE = 1e-4
+# Fitted chances move if their root mean square changes this much for a unit of working parameters.
+_MOVING = 1e-5
+_EXPLAINS: dict[Role, Role] = {"association": "trait", "sd": "trait", "rate_slope": "rate"}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The columns of one equation whose coefficients the data leaves free."""
+    """The columns of one equation whose coefficients the data leaves free.
+
+    The cause is that a fitted chance is `at_zero` or `at_one` for everybody; or is so for some true
+    states (`boundary`) or for some values of the predictors (`separation`); or is a `step` along a
+    continuous predictor; or else that fits with different chances are equally good.
+    """
 
     cause: Cause
-    """The fitted chance is 0 or 1 for everybody, or for some, or several fits are equally good."""
     role: Role
     equation: str
     columns: list[Column]
@@ -34,31 +39,50 @@ class Finding:
 def diagnose(model: Model, parameters: Floats, uncertainty: Uncertainty) -> list[Finding]:
     if not uncertainty.flat.size:
         return []
+    fitted = [_Fitted.of(target, parameters, uncertainty.flat) for target in model.targets]
     findings = []
     for role, part in model.parts.items():
-        blocks = [block for block in model.blocks if block.part is part]
-        link = model.problem.link if role == "trait" else "logit"
-        for index, contrasts in enumerate(part.contrasts(len(parameters))):
-            free = np.flatnonzero(uncertainty.free(contrasts))
-            if free.size:
-                cause = _cause(blocks, index, link, parameters, uncertainty.flat)
-                columns = [part.coding.columns[column] for column in free]
-                findings.append(Finding(cause, role, part.equations[index], columns))
+        block = next(block for block in model.blocks if block.part is part)
+        related = [each for each in fitted if each.target.role == _EXPLAINS.get(role, role)]
+        for equation, contrasts in zip(
+            part.equations, part.contrasts(len(parameters)), strict=True
+        ):
+            free = [
+                part.coding.columns[index] for index in np.flatnonzero(uncertainty.free(contrasts))
+            ]
+            if not free:
+                continue
+            own = [each for each in related if equation in ("", each.target.name)]
+            cause: Cause = "separation" if any(column.term for column in free) else "boundary"
+            if any(each.moves for each in own or related):
+                cause = "not_identified"
+            elif own:
+                names = {name for column in free for name in column.term}
+                cause = own[0].extreme(any(map(block.is_continuous, names))) or cause
+            findings.append(Finding(cause, role, equation, free))
     return findings
 
 
-def _cause(
-    blocks: list[Block], equation: int, link: str, parameters: Floats, flat: Floats
-) -> Cause:
-    part, moving, chances = blocks[0].part, 0.0, []
-    directions = part.working(flat.T)[:, equation]
-    for block in blocks:
-        no, yes, _, _ = LINKS[link](block.matrix @ part.working(parameters)[equation], 0)
-        for direction in directions:
-            moving = max(moving, float(np.mean(no * yes * (block.matrix @ direction) ** 2)))
-        chances.append(yes)
-    if moving > _MOVING:
-        return "not_identified"
-    if np.max(chances) < 100 * SATURATED:
-        return "at_zero"
-    return "at_one" if np.min(chances) > 1 - 100 * SATURATED else "separation"
+@dataclass(frozen=True)
+class _Fitted:
+    target: Target
+    values: Floats
+    """(rows,)"""
+    moves: bool
+    """Whether the values change in a direction in which the likelihood does not."""
+
+    @classmethod
+    def of(cls, target: Target, parameters: Floats, flat: Floats) -> "_Fitted":
+        averager = Averager(target.mixture, np.ones(target.mixture.rows))
+        values = averager.by_row(parameters)[1]
+        least = _MOVING * _NUDGE * (1 if target.is_share else values.std())
+        nudged = (averager.by_row(parameters + _NUDGE * axis)[1] for axis in flat.T)
+        return cls(target, values, any(np.mean((each - values) ** 2) > least**2 for each in nudged))
+
+    def extreme(self, continuous: bool) -> Cause | None:
+        if not self.target.is_share:
+            return None
+        at_zero, at_one = self.values < _EDGE, self.values > 1 - _EDGE
+        if at_zero.all() or at_one.all():
+            return "at_zero" if at_zero.all() else "at_one"
+        return "step" if continuous and np.mean(at_zero | at_one) > 0.5 else None

@@ -1,16 +1,19 @@
 """What a fit means on the scale of chances: prevalence, marginal effects and predictions."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from veilstat.numerics.arrays import Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import Factor
 from veilstat.randomized.regression.averages import Averager, Averages
-from veilstat.randomized.regression.intervals import Inference, Inferred
+from veilstat.randomized.regression.counterfactual import Combination, Counterfactuals
+from veilstat.randomized.regression.diagnosis import Finding
+from veilstat.randomized.regression.intervals import UNKNOWN, Inference, Inferred
 from veilstat.randomized.regression.models import Target
+from veilstat.randomized.regression.parts import Block, Role
 
 Setting = Mapping[str, float | str]
 """Values of variables: a number, or the text of a level."""
@@ -31,42 +34,49 @@ class Predictor:
 
     inference: Inference
     target: Target
+    findings: Sequence[Finding]
+
+    @property
+    def stepped(self) -> bool:
+        """Whether it rests on a fitted step, which follows single answers and predicts nothing."""
+        roles = {block.part.role for block in self.target.mixture.blocks}
+        if self.target.role == "rate" and "rate_slope" not in roles:
+            roles = {"rate"}
+        return any(each.cause == "step" and each.role in roles for each in self.findings)
+
+    @property
+    def flat(self) -> bool:
+        """Whether it is 0 or 1 for everybody, so that it has no slope to speak of."""
+        own = (each for each in self.findings if each.role == self.target.role)
+        stuck = (each for each in own if each.cause in ("at_zero", "at_one"))
+        return any(each.equation in ("", self.target.name) for each in stuck)
 
     @cached_property
     def _averager(self) -> Averager:
-        problem = self.inference.model.problem
-        if problem.weights is None:
-            return Averager(self.target.mixture, np.full(problem.rows, 1 / problem.rows))
-        weights = problem.weights if problem.person is None else problem.weights[problem.person]
-        return Averager(self.target.mixture, weights / weights.sum())
+        rows, weights = self.target.mixture.rows, self.inference.model.problem.row_weights
+        shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
+        return Averager(self.target.mixture, shares)
 
     def mean(self) -> Inferred:
         """In the population, so its error allows for the sampling of the predictors too."""
         inference, problem = self.inference, self.inference.model.problem
         averages, each = self._averager.by_row(inference.parameters)
-        deviations = (each - averages.values[0]) * self._averager.shares
-        if problem.person is not None:
-            deviations = np.bincount(problem.person, deviations).astype(float)
-        if problem.weights is not None:
-            deviations /= problem.weights
+        total = problem.rows if problem.row_weights is None else problem.row_weights.sum()
+        deviations = problem.by_person(each - averages.values[0]) / total
         error = inference.uncertainty.standard_error_of_mean(averages.gradients[0], deviations)
-        return inference.of_averages(
-            averages,
-            lambda parameters: self._averager.by_row(parameters)[0],
-            shares=True,
-            errors=np.array([error]),
-        )[0]
+        return self._infer(averages, [[(1, {})]], [], shares=True, errors=np.array([error]))[0]
 
     def predictions(self, settings: Sequence[Setting]) -> list[Inferred]:
-        """The mean if everybody had each setting's values. Settings of the same variables are
-        computed together."""
+        """The mean if everybody had each setting's values."""
         inferred: dict[int, Inferred] = {}
-        roles = {block.part.role for block in self.target.mixture.blocks}
-        for names in {frozenset(setting) for setting in settings}:
-            alike = [index for index, setting in enumerate(settings) if setting.keys() == names]
-            values = {name: _variable([settings[index][name] for index in alike]) for name in names}
-            at = partial(self._averager.at, settings=values, roles=roles)
-            inferred |= zip(alike, self._infer(at, shares=self.target.is_share), strict=True)
+        roles = list(self.inference.model.parts)
+        for names in dict.fromkeys(tuple(sorted(setting)) for setting in settings):
+            alike = {k: each for k, each in enumerate(settings) if each.keys() == set(names)}
+            values = {name: _variable([each[name] for each in alike.values()]) for name in names}
+            averages = self._averager.at(self.inference.parameters, values, roles)
+            exact = [[(1, _for_all(each))] for each in alike.values()]
+            found = self._infer(averages, exact, roles, shares=self.target.is_share)
+            inferred |= zip(alike, found, strict=True)
         return [inferred[index] for index in range(len(settings))]
 
     def marginal_effects(self) -> list[Effect]:
@@ -74,10 +84,7 @@ class Predictor:
         block = next(b for b in self.target.mixture.blocks if b.part.role == self.target.role)
         coding = block.part.coding
         names = list(dict.fromkeys(name for column in coding.columns for name in column.term))
-        continuous = [
-            n for n in names if n not in coding.levels and _continuous(block.variables[n])
-        ]
-        slopes = dict(zip(continuous, self._slopes(continuous), strict=True))
+        slopes = self._slopes(block, [name for name in names if block.is_continuous(name)])
         effects = []
         for name in names:
             if name in slopes:
@@ -86,35 +93,52 @@ class Predictor:
                 effects += self._differences(name, coding.levels.get(name))
         return effects
 
-    def _slopes(self, names: list[str]) -> list[Inferred]:
-        if not names:
-            return []
-        slopes = partial(self._averager.slopes, names=names, role=self.target.role)
-        averages = self._marked(slopes(self.inference.parameters))
-        if self.inference.uncertainty.flat.size and averages.saturated[0] > 0.9:
-            # The fitted chances are a step, or all 0 or 1, which has no slope to speak of.
-            return [Inferred(np.nan, np.nan, np.nan, np.nan, True)] * len(names)
-        return self.inference.of_averages(averages, slopes, shares=False)
+    def _slopes(self, block: Block, names: list[str]) -> dict[str, Inferred]:
+        if not names or self.flat:
+            return dict.fromkeys(names, UNKNOWN)
+        averages = self._averager.slopes(self.inference.parameters, names, self.target.role)
+        exact = [_central_difference(name, block.variables[name]) for name in names]
+        return dict(zip(names, self._infer(averages, exact, [self.target.role]), strict=True))
 
     def _differences(self, name: str, levels: tuple[str, ...] | None) -> Iterator[Effect]:
-        values = {name: _variable(levels or (0.0, 1.0))}
-
-        def differences(parameters: Floats) -> Averages:
-            return self._averager.at(parameters, values, [self.target.role]).from_first()
-
-        labels = [Factor(name, level=level).name for level in levels[1:]] if levels else [name]
-        for label, inferred in zip(labels, self._infer(differences, shares=False), strict=True):
-            yield Effect(self.target.name, name, label, False, inferred)
-
-    def _infer(self, compute: Callable[[Floats], Averages], *, shares: bool) -> list[Inferred]:
-        averages = self._marked(compute(self.inference.parameters))
-        return self.inference.of_averages(averages, compute, shares=shares)
-
-    def _marked(self, averages: Averages) -> Averages:
-        """The mean of a linear outcome has no boundary."""
-        return (
-            averages if self.target.is_share else replace(averages, saturated=0 * averages.values)
+        values, roles = levels or (0.0, 1.0), [self.target.role]
+        averages = self._averager.at(self.inference.parameters, {name: _variable(values)}, roles)
+        first, *others = (_for_all({name: value}) for value in values)
+        inferred = self._infer(
+            averages.from_first(), [[(1, o), (-1, first)] for o in others], roles
         )
+        labels = [Factor(name, level=level).name for level in levels[1:]] if levels else [name]
+        for label, each in zip(labels, inferred, strict=True):
+            yield Effect(self.target.name, name, label, False, each)
+
+    def _infer(
+        self,
+        averages: Averages,
+        combinations: Sequence[Combination],
+        roles: Sequence[Role],
+        *,
+        shares: bool = False,
+        errors: Floats | None = None,
+    ) -> list[Inferred]:
+        if self.stepped:
+            return [UNKNOWN] * len(combinations)
+        if not self.target.is_share:
+            averages.saturated[:] = 0
+        exact = Counterfactuals(self.target.mixture, self._averager.shares, roles, combinations)
+        return self.inference.of_averages(averages, exact, shares=shares, errors=errors)
+
+
+def _central_difference(name: str, variable: Variable) -> Combination:
+    """A generator, so that the shifted copies are made only if they are needed."""
+    assert not isinstance(variable, Categorical)
+    low, high = np.percentile(np.unique(variable), [25, 75])
+    step = 1e-3 * (high - low)
+    for sign in (1, -1):
+        yield sign / (2 * step), {name: variable + sign * step}
+
+
+def _for_all(setting: Setting) -> dict[str, Variable]:
+    return {name: _variable([value]) for name, value in setting.items()}
 
 
 def _variable(values: Sequence[float | str]) -> Variable:
@@ -122,9 +146,3 @@ def _variable(values: Sequence[float | str]) -> Variable:
         levels = tuple(dict.fromkeys(map(str, values)))
         return Categorical(np.array([levels.index(value) for value in values]), levels)
     return np.array(values, dtype=float)
-
-
-def _continuous(variable: Variable) -> bool:
-    """Whether it has values other than 0 and 1. The first few rows nearly always tell."""
-    assert not isinstance(variable, Categorical)
-    return any(((rows != 0) & (rows != 1)).any() for rows in (variable[:50], variable))

@@ -14,12 +14,16 @@ from veilstat.randomized.regression.diagnosis import Finding, diagnose
 from veilstat.randomized.regression.effects import Effect, Predictor, Setting
 from veilstat.randomized.regression.emissions import SMALLEST_LOG_SD
 from veilstat.randomized.regression.intervals import Inference, Inferred
-from veilstat.randomized.regression.models import Model, Problem, build_model
+from veilstat.randomized.regression.models import Model, build_model
 from veilstat.randomized.regression.parts import Role
+from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
 from veilstat.randomized.regression.search import Found, refit, search
 from veilstat.randomized.regression.term_tests import TermTest, fit_submodels, term_tests
 from veilstat.randomized.regression.uncertainty import Uncertainty
+
+RIVAL = 1.92
+"""Within this much log-likelihood, another maximum lies inside a 95% interval."""
 
 _QUADRATURE_ERROR = 1e-4
 _MOST_NODES = 1000
@@ -36,9 +40,13 @@ class Coefficient:
 
     @property
     def name(self) -> str:
-        if self.role in ("association", "rate_slope"):
-            return self.equation
-        return f"{self.equation}: {self.column.name}" if self.equation else self.column.name
+        return coefficient_name(self.role, self.equation, self.column)
+
+
+def coefficient_name(role: Role, equation: str, column: Column) -> str:
+    if role in ("trait", "rate", "outcome"):
+        return f"{equation}: {column.name}" if equation else column.name
+    return equation or role
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,8 @@ class Regression:
     """For each target, at each setting."""
     tests: list[TermTest]
     findings: list[Finding]
+    intervals: str
+    """As asked, except that `auto` becomes `profile` in an irregular fit."""
     starts: int
     other_maxima: list[float]
 
@@ -73,7 +83,7 @@ def fit_regression(
     tests: bool = False,
     progress: Progress = no_progress,
 ) -> Regression:
-    model = build_model(problem)
+    model = build_model(problem.collapsed())
     progress(0.1)
     model, found = _settled(model, search(model.likelihood, model.start))
     progress(0.3)
@@ -86,12 +96,14 @@ def fit_regression(
             model, found = _settled(model, refit(model.likelihood, found, np.array(higher)))
         tested = term_tests(model, found, submodels)
 
-    uncertainty = Uncertainty.at(model.likelihood, found.best, problem.sample)
+    uncertainty = Uncertainty.at(model.likelihood, found.best, model.problem)
+    findings = diagnose(model, found.best.parameters[0], uncertainty)
+    if intervals == "auto" and _is_irregular(model, found, findings):
+        intervals = "profile"
     inference = Inference(model, found, uncertainty, level, intervals)
-    findings = diagnose(model, inference.parameters, uncertainty)
     coefficients = _coefficients(inference, findings)
     progress(0.8)
-    predictors = [Predictor(inference, target) for target in model.targets]
+    predictors = [Predictor(inference, target, findings) for target in model.targets]
     rivals = found.maxima[1:]
     return Regression(
         log_likelihood=float(found.best.value[0]),
@@ -106,9 +118,21 @@ def fit_regression(
         },
         tests=tested,
         findings=findings,
+        intervals=intervals,
         starts=found.starts,
         other_maxima=rivals.value[rivals.converged].tolist(),
     )
+
+
+def _is_irregular(model: Model, found: Found, findings: Sequence[Finding]) -> bool:
+    """Whether the curvature at the top misses uncertainty in every estimate.
+
+    It does if another maximum is nearly as high, or if a boundary holds still what the rest would
+    trade off against. Separation in a model of one equation only sets some rows aside.
+    """
+    rivals = found.maxima.value[1:] > found.maxima.value[0] - RIVAL
+    equations = sum(len(part.equations) for role, part in model.parts.items() if role != "sd")
+    return bool(rivals.any()) or (bool(findings) and equations > 1)
 
 
 def _settled(model: Model, found: Found) -> tuple[Model, Found]:
@@ -172,8 +196,8 @@ def _coefficients(inference: Inference, findings: Sequence[Finding]) -> list[Coe
         for equation in part.equations
         for column in part.coding.columns
     ]
-    # Where a chance is 0 or 1 for everybody, any slope fits as well as any other.
-    stuck = {(f.role, f.equation) for f in findings if f.cause in ("at_zero", "at_one")}
+    # Where all chances are 0 or 1, a profile has a peak for each way to split the respondents.
+    stuck = {(f.role, f.equation) for f in findings if f.cause in ("at_zero", "at_one", "step")}
     inferred = inference.of_contrasts(
         np.vstack([part.contrasts(size).reshape(-1, size) for part in parts]),
         np.array([0.0 if column.term else part.origin for part, _, column in labels]),

@@ -10,7 +10,9 @@ from scipy.special import expit
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.profile import Quantities, linear, profile_intervals
-from veilstat.randomized.regression.averages import Averages
+from veilstat.numerics.scaling import row_blocks
+from veilstat.randomized.regression.averages import SATURATED, Averages
+from veilstat.randomized.regression.counterfactual import Counterfactuals
 from veilstat.randomized.regression.models import Model
 from veilstat.randomized.regression.search import Found, softened
 from veilstat.randomized.regression.uncertainty import Uncertainty
@@ -24,6 +26,7 @@ _LOGIT_SE = 0.5
 # Wald's interval leaves out the variance of saturated rows, which may be this share of the sample.
 _FEW_SATURATED = 0.05
 _LOGIT_LIMIT = 12.0
+_PROFILED_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class Inferred:
         with np.errstate(over="ignore", invalid="ignore"):
             estimate, lower, upper = map(function, (self.estimate, self.lower, self.upper))
             return replace(self, estimate=estimate, se=self.se * slope, lower=lower, upper=upper)
+
+
+UNKNOWN = Inferred(np.nan, np.nan, np.nan, np.nan, profiled=True)
 
 
 @dataclass(frozen=True)
@@ -85,14 +91,14 @@ class Inference:
     def of_averages(
         self,
         averages: Averages,
-        recompute: Callable[[Floats], Averages],
+        exact: Counterfactuals,
         *,
         shares: bool,
         errors: Floats | None = None,
     ) -> list[Inferred]:
         """Of means of predictions, or with `shares` of mean chances, which get logit intervals.
 
-        `recompute` gives the same averages at other parameters (p,).
+        `exact` defines the same quantities, for those that are profiled.
         """
         estimates, gradients = averages.values.copy(), averages.gradients
         own = self.uncertainty.standard_errors(gradients)
@@ -104,22 +110,23 @@ class Inference:
         ends = centres + np.outer([-1, 1], self.quantile * errors * slopes)
         if shares and self.method == "auto":
             profiled |= errors * slopes > _LOGIT_SE
-        # A mean of rows at 0 and 1 that no parameter moves has only the variance of its rows.
-        profiled &= np.abs(gradients).any(axis=1) | on_boundary
-        if profiled.any():
-            chosen = np.flatnonzero(profiled)
-            limit = _LOGIT_LIMIT if shares else 1e300
-            quantities = _as_quantities(recompute, chosen, shares)
-            # The variance that the predictors add widens the profile as a design effect does.
-            widening = np.ones(len(own))
-            np.divide(errors, own, out=widening, where=~(free | on_boundary) & (own > 0))
-            ends[:, chosen] = self.profile(
-                quantities, gradients[chosen], (-limit, limit), widening[chosen] ** 2
+        chosen, limit = np.flatnonzero(profiled), _LOGIT_LIMIT if shares else 1e300
+        for some in row_blocks(len(chosen), max(_PROFILED_CELLS // exact.cells, 1)):
+            quantities = exact.quantities(chosen[some])
+            quantities = _on_logit_scale(quantities) if shares else quantities
+            ends[:, chosen[some]] = self.profile(
+                quantities, gradients[chosen[some]], (-limit, limit)
             )
-        errors = np.where(free | on_boundary, np.nan, errors)
         if shares:
-            ends, estimates = expit(ends), np.where(estimates < 1e-6, 0, estimates)
-            estimates[estimates > 1 - 1e-6] = 1
+            at_edge = on_boundary & (np.abs(estimates - 0.5) > 0.5 - SATURATED)
+            estimates = np.where(at_edge, estimates.round(), estimates)
+            ends = expit(ends)
+        if chosen.size:
+            # A profile knows nothing of the variance that the predictors add, so each arm gets it.
+            added = self.quantile * np.sqrt(np.maximum(errors**2 - own**2, 0))
+            widened = estimates + np.hypot(ends - estimates, added) * [[-1], [1]]
+            ends[:, chosen] = (widened.clip(0, 1) if shares else widened)[:, chosen]
+        errors = np.where(free | on_boundary, np.nan, errors)
         estimates[free] = np.nan
         return self._listed(estimates, errors, ends, profiled)
 
@@ -128,11 +135,10 @@ class Inference:
         quantities: Quantities,
         gradients: Floats,
         limits: tuple[float | Floats, float | Floats],
-        widening: float | Floats = 1.0,
         start: Floats | None = None,
     ) -> Floats:
         """(2, k): the ends of profile intervals, of quantities with gradients (k, p) at the top."""
-        critical = self.quantile**2 * self.uncertainty.design_effects(gradients) * widening
+        critical = self.quantile**2 * self.uncertainty.design_effects(gradients)
         maxima: Maximum = self.found.maxima
         starts = maxima.parameters[2 * (maxima.value[0] - maxima.value) < critical.max()]
         if self.uncertainty.flat.size:
@@ -190,17 +196,13 @@ def _logits(shares: Floats) -> tuple[Floats, Floats]:
     return np.log(shares / (1 - shares)), 1 / (shares * (1 - shares))
 
 
-def _as_quantities(
-    recompute: Callable[[Floats], Averages], chosen: Ints, shares: bool
-) -> Quantities:
-    def quantities(parameters: Floats, which: Ints) -> tuple[Floats, Floats, None]:
-        values, gradients = np.empty(len(which)), np.empty(parameters.shape)
-        for row, index in enumerate(chosen[which]):
-            averages = recompute(parameters[row])
-            values[row], gradients[row] = averages.values[index], averages.gradients[index]
-        if not shares:
-            return values, gradients, None
+def _on_logit_scale(shares: Quantities) -> Quantities:
+    def logits(parameters: Floats, which: Ints) -> tuple[Floats, Floats, Floats]:
+        values, gradients, hessians = shares(parameters, which)
+        assert hessians is not None
         logits, slopes = _logits(values)
-        return logits, gradients * slopes[:, None], None
+        gradients = gradients * slopes[:, None]
+        bend = (2 * values - 1)[:, None, None] * gradients[:, :, None] * gradients[:, None]
+        return logits, gradients, hessians * slopes[:, None, None] + bend
 
-    return quantities
+    return logits

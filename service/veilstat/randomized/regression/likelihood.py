@@ -1,6 +1,6 @@
 """The one likelihood: the sum over true states of P(state) P(what was seen | state)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -41,10 +41,13 @@ class Mixture:
         return len(self.blocks[0].matrix)
 
     @property
+    def width(self) -> int:
+        return self.trait.width + self.emission.size**2
+
+    @property
     def cells(self) -> int:
         """The batch × rows to evaluate at a time."""
-        width = self.trait.width + self.emission.size**2
-        return max(CACHE_CELLS // max(width // 4, 1), _FEWEST_ROWS)
+        return max(CACHE_CELLS // max(self.width // 4, 1), _FEWEST_ROWS)
 
     def jet(self, predictors: Floats, order: int) -> Jet:
         """At linear predictors (M, batch, rows)."""
@@ -73,13 +76,27 @@ class Mixture:
         return Jet(value if log_scale is None else value + log_scale, first, second)
 
 
+Summand = Callable[[Mixture, Floats, int], Jet]
+
+
 class Likelihood(Protocol):
     """A sum over independent units, which are rows or people. It is an `Objective`."""
 
     @property
     def units(self) -> int: ...
 
+    @property
+    def people(self) -> float:
+        """How many the units stand for."""
+
+    @property
+    def work(self) -> int:
+        """The rough cost of an evaluation, in rows of the simplest model."""
+
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives: ...
+
+    def rough(self, parameters: Floats, members: Ints) -> Derivatives:
+        """With the scores' outer product as the information: cheaper, and never indefinite."""
 
     def values(self, parameters: Floats) -> Floats:
         """(batch,) at parameters (batch, p), without derivatives."""
@@ -91,33 +108,66 @@ class Likelihood(Protocol):
         """Of every `step`th unit."""
 
 
+def zero_derivatives(parameters: Floats) -> Derivatives:
+    batch, size = parameters.shape
+    return np.zeros(batch), np.zeros((batch, size)), np.zeros((batch, size, size))
+
+
+def add_outer_product(
+    total: Derivatives, some: slice, values: Floats, scores: Floats, weights: Floats | None
+) -> None:
+    """Add units with these values (batch, units) and scores (batch, p, units) to some members."""
+    weighted = scores if weights is None else scores * weights
+    total[0][some] += values.sum(axis=1) if weights is None else values @ weights
+    total[1][some] += weighted.sum(axis=2)
+    total[2][some] += weighted @ scores.swapaxes(1, 2)
+
+
 @dataclass(frozen=True)
 class Independent:
-    """The likelihood of rows that each stand for one respondent."""
+    """The likelihood of rows that are independent of each other."""
 
     mixture: Mixture
     weights: Floats | None
-    """(rows,), with mean 1."""
+    """(rows,), which sum to the number of respondents."""
 
     @property
     def units(self) -> int:
         return self.mixture.rows
 
+    @property
+    def people(self) -> float:
+        return self.units if self.weights is None else float(self.weights.sum())
+
+    @property
+    def work(self) -> int:
+        return self.units * self.mixture.width
+
     def thinned(self, step: int) -> "Independent":
         return self._at(np.arange(0, self.units, step))
 
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
-        batch, size = parameters.shape
-        value, gradient = np.zeros(batch), np.zeros((batch, size))
-        hessian = np.zeros((batch, size, size))
-        for chunk, some, jet in self._jets(parameters, 2):
+        value, gradient, hessian = self.totals(parameters, Mixture.log_jet)
+        return value, gradient, -hessian
+
+    def totals(self, parameters: Floats, of: Summand) -> tuple[Floats, Floats, Floats]:
+        """The weighted sum over rows (batch,), with its gradient and Hessian."""
+        value, gradient, hessian = zero_derivatives(parameters)
+        for chunk, some, jet in self._jets(parameters, 2, of):
             if chunk.weights is not None:
                 for array in jet[:3]:
                     array *= chunk.weights
             value[some] += jet.value.sum(axis=1)
             add_gradient(gradient[some], chunk.mixture.blocks, jet.first)
             add_hessian(hessian[some], chunk.mixture.blocks, jet.second)
-        return value, gradient, -hessian
+        return value, gradient, hessian
+
+    def rough(self, parameters: Floats, members: Ints) -> Derivatives:
+        total = zero_derivatives(parameters)
+        for chunk, some, jet in self._jets(parameters, 1):
+            scores = chunk._scores(jet, parameters.shape[1])
+            add_outer_product(total, some, jet.value, scores, chunk.weights)
+        return total
 
     def values(self, parameters: Floats) -> Floats:
         value = np.zeros(len(parameters))
@@ -128,13 +178,25 @@ class Independent:
         return value
 
     def scores(self, parameters: Floats) -> Floats:
-        scores, start = np.zeros((len(parameters), self.units)), 0
+        scores, start = np.empty((len(parameters), self.units)), 0
         for chunk, _, jet in self._jets(parameters[None], 1):
             rows = slice(start, start := start + chunk.units)
-            for block, place in placed(chunk.mixture.blocks):
-                own = jet.first[place] * block.matrix.T
-                scores[block.part.span, rows] += own.reshape(-1, chunk.units)
+            scores[:, rows] = chunk._scores(jet, len(parameters))[0]
         return scores.T
+
+    def _scores(self, jet: Jet, size: int) -> Floats:
+        """(batch, p, rows)"""
+        blocks, shape = self.mixture.blocks, (len(jet.value), -1, self.units)
+        each = (
+            (jet.first[place].swapaxes(0, 1)[:, :, None] * block.matrix.T).reshape(shape)
+            for block, place in placed(blocks)
+        )
+        if len(blocks) == 1:
+            return next(each)
+        scores = np.zeros((len(jet.value), size, self.units))
+        for block, own in zip(blocks, each, strict=True):
+            scores[:, block.part.span] += own
+        return scores
 
     def _at(self, rows: Rows) -> "Independent":
         return Independent(self.mixture[rows], None if self.weights is None else self.weights[rows])
@@ -143,13 +205,15 @@ class Independent:
     def _chunks(self) -> list["Independent"]:
         return [self._at(rows) for rows in row_blocks(self.units, self.mixture.cells)]
 
-    def _jets(self, parameters: Floats, order: int) -> Iterator[tuple["Independent", slice, Jet]]:
-        """The log-likelihood of each chunk of rows, for some of the batch at a time."""
+    def _jets(
+        self, parameters: Floats, order: int, of: Summand = Mixture.log_jet
+    ) -> Iterator[tuple["Independent", slice, Jet]]:
+        """Of each chunk of rows, for some of the batch at a time."""
         cells = self.mixture.cells
         for chunk in self._chunks:
             for some in row_blocks(len(parameters), max(cells // chunk.units, 1)):
                 predictors = linear_predictors(chunk.mixture.blocks, parameters[some])
-                yield chunk, some, chunk.mixture.log_jet(predictors, order)
+                yield chunk, some, of(chunk.mixture, predictors, order)
 
 
 @dataclass(frozen=True)
@@ -164,8 +228,21 @@ class Restricted:
     def units(self) -> int:
         return self.full.units
 
+    @property
+    def people(self) -> float:
+        return self.full.people
+
+    @property
+    def work(self) -> int:
+        return self.full.work
+
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
-        value, gradient, information = self.full(parameters @ self.basis.T, members)
+        return self._projected(*self.full(parameters @ self.basis.T, members))
+
+    def rough(self, parameters: Floats, members: Ints) -> Derivatives:
+        return self._projected(*self.full.rough(parameters @ self.basis.T, members))
+
+    def _projected(self, value: Floats, gradient: Floats, information: Floats) -> Derivatives:
         return value, gradient @ self.basis, self.basis.T @ information @ self.basis
 
     def values(self, parameters: Floats) -> Floats:

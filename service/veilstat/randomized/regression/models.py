@@ -1,79 +1,25 @@
 """From answers and predictors to a model: its parts, its likelihood and what it predicts."""
 
 import itertools
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Literal
 
 import numpy as np
 
 from veilstat.errors import InputError
-from veilstat.numerics.arrays import Bools, Floats, Ints, Variable
+from veilstat.numerics.arrays import Categorical, Floats, Ints
 from veilstat.numerics.model_matrix import Coding, learn_coding
 from veilstat.numerics.scaling import Scaling, orthonormalise
-from veilstat.numerics.survey import Sample
 from veilstat.randomized.regression import emissions
 from veilstat.randomized.regression.emissions import Emission, Known, Rate
 from veilstat.randomized.regression.likelihood import Independent, Likelihood, Mixture
 from veilstat.randomized.regression.parts import Block, Part, Role
+from veilstat.randomized.regression.problem import Answers, DirectOutcome, Problem
 from veilstat.randomized.regression.random_intercept import Protection, RandomIntercept
 from veilstat.randomized.regression.traits import Binary, Marginal, Softmax
 
 MOST_PARAMETERS = 500
 MOST_PROFILE_CELLS = 30_000_000
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What the answers to one question say of its true class. Arrays are (classes, rows)."""
-
-    name: str
-    classes: tuple[str, ...]
-    chances: Floats
-    """The chance of each row's answer, with the design's rate at 0. It is 1 without an answer."""
-    at_full_rate: Floats | None
-    """The same with the rate at 1, for a design that estimates one."""
-    evasive: Bools
-    """(rows,): whether a self-protector could have answered so."""
-
-
-@dataclass(frozen=True)
-class DirectOutcome:
-    name: str
-    family: Literal["linear", "logistic"]
-    values: Floats
-    coding: Coding
-    """In it, the question's name stands for the true status."""
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A regression to fit. Nothing is missing in `variables`."""
-
-    questions: Sequence[Answers]
-    variables: Mapping[str, Variable]
-    trait: Coding
-    link: str = "logit"
-    rate: Coding | None = None
-    """The predictors of self-protection, or of the design's rate. None if there is neither."""
-    rate_name: str = "self_protection"
-    self_protection: str = "none"
-    associations: bool = True
-    person: Ints | None = None
-    """(rows,), numbered from 0, for a random intercept."""
-    outcome: DirectOutcome | None = None
-    sample: Sample | None = None
-    """Of people, with weights of mean 1."""
-
-    @property
-    def rows(self) -> int:
-        return len(self.questions[0].evasive)
-
-    @property
-    def weights(self) -> Floats | None:
-        """(people,), or None where all are equal."""
-        return None if self.sample is None else self.sample.weights
 
 
 @dataclass(frozen=True)
@@ -245,18 +191,19 @@ def _with_outcome(
     halves = matrix[:rows], matrix[rows:]
     for half, variables in zip(halves, by_state, strict=True):
         half[:] = outcome.coding.matrix(variables)
-    linear = outcome.family == "linear"
-    origin, unit = (outcome.values.mean(), outcome.values.std()) if linear else (0.0, 1.0)
+    linear, values = outcome.family == "linear", problem.variables[outcome.name]
+    assert not isinstance(values, Categorical)
+    origin, unit = (values.mean(), values.std()) if linear else (0.0, 1.0)
     scaling, span = orthonormalise(outcome.coding, matrix), layout.reserve(0, 1, matrix.shape[1])
     part = Part("outcome", ("",), outcome.coding, scaling, span, origin, unit)
     blocks = tuple(Block(part, *each) for each in zip(halves, by_state, strict=True))
     layout.blocks += blocks
 
-    density: Emission = emissions.Logistic(2 * outcome.values - 1)
+    density: Emission = emissions.Logistic(2 * values - 1)
     mean: Emission = emissions.Logistic(np.ones(1))
     spread: tuple[Block, ...] = ()
     if linear:
-        density = emissions.Normal((outcome.values - origin) / unit, unit)
+        density = emissions.Normal((values - origin) / unit, unit)
         mean, spread = emissions.Mean(origin, unit), (layout.constants("log_sd", 0.0),)
     joint = emissions.Product(mixture.emission, density)
     return (

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from veilstat.numerics.arrays import Floats, Variable
+from veilstat.numerics.arrays import Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import Coding
 from veilstat.numerics.scaling import Scaling
 from veilstat.randomized.regression.emissions import Rows
@@ -57,6 +57,13 @@ class Block:
         if matrix.strides[0] != matrix.itemsize:
             matrix = np.asfortranarray(matrix)
         return Block(self.part, matrix, self.variables)
+
+    def is_continuous(self, name: str) -> bool:
+        """Whether the variable has numbers other than 0 and 1. A few rows nearly always tell."""
+        variable = self.variables[name]
+        if isinstance(variable, Categorical):
+            return False
+        return any(((rows != 0) & (rows != 1)).any() for rows in (variable[:50], variable))
 
     def predictors(self, parameters: Floats) -> Floats:
         """(equations, batch, rows) from parameters (batch, p)."""

@@ -8,7 +8,12 @@ import numpy as np
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.regression.likelihood import CACHE_CELLS, Mixture
+from veilstat.randomized.regression.likelihood import (
+    CACHE_CELLS,
+    Mixture,
+    add_outer_product,
+    zero_derivatives,
+)
 from veilstat.randomized.regression.parts import (
     Block,
     add_gradient,
@@ -93,6 +98,14 @@ class RandomIntercept:
     def units(self) -> int:
         return sum(len(panel.people) for panel in self.panels)
 
+    @property
+    def people(self) -> float:
+        return self.units
+
+    @property
+    def work(self) -> int:
+        return sum(panel.mixture.rows for panel in self.panels) * len(self.grid.nodes)
+
     def thinned(self, step: int) -> "RandomIntercept":
         return replace(self, panels=self.panels[::step])
 
@@ -100,15 +113,20 @@ class RandomIntercept:
         return replace(self, grid=Grid(self.grid.spacing / 1.5))
 
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
-        batch, size = parameters.shape
-        value, gradient = np.zeros(batch), np.zeros((batch, size))
-        information = np.zeros((batch, size, size))
+        value, gradient, information = zero_derivatives(parameters)
         for panel, some, terms in self._terms(parameters, 2):
             value[some] += terms.values @ panel.weights
             gradient[some] += terms.scores @ panel.weights
             information[some] += terms.information
         value[np.abs(parameters[:, self.sd]) > LARGEST_SD] = -np.inf
         return value, gradient, information
+
+    def rough(self, parameters: Floats, members: Ints) -> Derivatives:
+        total = zero_derivatives(parameters)
+        for panel, some, terms in self._terms(parameters, 1):
+            add_outer_product(total, some, terms.values, terms.scores, panel.weights)
+        total[0][np.abs(parameters[:, self.sd]) > LARGEST_SD] = -np.inf
+        return total
 
     def values(self, parameters: Floats) -> Floats:
         value = np.zeros(len(parameters))
@@ -120,7 +138,7 @@ class RandomIntercept:
     def scores(self, parameters: Floats) -> Floats:
         scores = np.empty((self.units, len(parameters)))
         with np.errstate(divide="ignore"):
-            for panel, _, terms in self._terms(parameters[None], 2):
+            for panel, _, terms in self._terms(parameters[None], 1):
                 scores[panel.people] = terms.scores[0].T
         return scores
 
@@ -147,8 +165,6 @@ class RandomIntercept:
             return _Terms(values, jet.first, jet.second)
         posterior *= (complies / total)[:, None]
 
-        # Louis's identity: the information is the posterior mean of what it would be with the
-        # intercept known, less the posterior variance of the score.
         by_node = np.zeros((batch, len(nodes), size, len(panel.people)))
         for block, first in zip(panel.mixture.blocks, jet.first, strict=True):
             columns = block.matrix.T.reshape(block.matrix.shape[1], *shape[2:])
@@ -157,14 +173,18 @@ class RandomIntercept:
             )
         by_node[:, :, self.sd] = nodes[:, None] * by_node[:, :, 0]
         scores = np.einsum("bqn,bqcn->bcn", posterior, by_node)
+        if order == 1:
+            return _Terms(values, _with_own_scores(scores, panel, parameters, complies), jet.second)
+
+        # Louis's identity: the information is the posterior mean of what it would be with the
+        # intercept known, less the posterior variance of the score.
         posterior *= panel.weights
         hessian = ((by_node * posterior[:, :, None]) @ by_node.swapaxes(2, 3)).sum(axis=1)
         hessian -= (scores * panel.weights) @ scores.swapaxes(1, 2)
         second = jet.second.reshape(*jet.second.shape[:2], *shape) * posterior[:, :, None]
         self._add_known(hessian, panel.mixture, second.reshape(*second.shape[:4], -1))
-        if panel.protection:
-            _add_protection(scores, hessian, panel, parameters, complies)
-        return _Terms(values, scores, -hessian)
+        _add_protection(hessian, scores, panel, parameters, complies)
+        return _Terms(values, _with_own_scores(scores, panel, parameters, complies), -hessian)
 
     def _add_known(self, hessian: Floats, mixture: Mixture, second: Floats) -> None:
         """Add the Hessian with the intercept known, from weighted (M, M, batch, nodes, rows)."""
@@ -190,14 +210,23 @@ def _with_protection(
 
 
 def _add_protection(
-    scores: Floats, hessian: Floats, panel: _Panel, parameters: Floats, complies: Floats
+    hessian: Floats, scores: Floats, panel: _Panel, parameters: Floats, complies: Floats
 ) -> None:
-    assert panel.protection
+    if panel.protection is None:
+        return
     block = panel.protection.block
-    _, rate, density, _ = logit(block.predictors(parameters)[0], 1)
+    density = logit(block.predictors(parameters)[0], 1)[2]
     cross = (scores * ((complies - 1) * panel.weights)[:, None]) @ block.matrix
     hessian[:, :, block.part.span] += cross
     hessian[:, block.part.span] += cross.swapaxes(1, 2)
     own = (complies * (1 - complies) - density) * panel.weights
     add_hessian(hessian, [block], own[None, None])
-    scores[:, block.part.span] = (1 - complies - rate)[:, None] * block.matrix.T
+
+
+def _with_own_scores(scores: Floats, panel: _Panel, parameters: Floats, complies: Floats) -> Floats:
+    """The scores (batch, p, people) with those of self-protection filled in."""
+    if panel.protection:
+        block = panel.protection.block
+        rate = logit(block.predictors(parameters)[0], 0)[1]
+        scores[:, block.part.span] = (1 - complies - rate)[:, None] * block.matrix.T
+    return scores

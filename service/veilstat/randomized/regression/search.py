@@ -15,13 +15,19 @@ from veilstat.randomized.regression.likelihood import Likelihood
 
 _SCOUT_UNITS = 2500
 _FIRST_STARTS = 3
-_WIDE_STARTS = 40
+_WIDE_UNITS = 10_000
+# The wide search takes as many starts as this much work buys, within these bounds.
+_WIDE_WORK, _WIDE_STARTS = 200_000, (30, 120)
+# The first climbs stop within about a standard error of a maximum.
+_NEAR = 0.5
 _ROUGH = 1e-3
 # Rough climbs that end within this much log-likelihood of each other found the same maximum.
 _SAME = 0.02
 _POLISHED = 4
-# Information on the working scale above which the likelihood is near enough to a quadratic. In
-# simulation, higher maxima that the first starts missed had far less.
+# A maximum further than this below the highest is of no interest.
+_RIVAL = 4.0
+# Information on the working scale above which the first starts are enough. Where they missed a
+# higher maximum in simulation, the one that they found had under half as much.
 _FIRM = 25.0
 # A coefficient that separates on a continuous predictor has thousands of units to go.
 _STEP_CAPS = (4.0, 32.0, 512.0, 8192.0)
@@ -44,42 +50,45 @@ def search(likelihood: Likelihood, neutral: Floats) -> Found:
     Large data is scouted on a share of its units, which grows until the starts agree.
     """
     rng, tried = np.random.default_rng(0), 0
-    first = np.vstack([neutral, _scattered(neutral, np.full(_FIRST_STARTS - 1, 1.5), rng)])
+    first = np.vstack([neutral, _scattered(neutral, np.full(_FIRST_STARTS - 1, 1.0), rng)])
     step = max(likelihood.units // _SCOUT_UNITS, 1)
     while True:
-        # In a share of the data a rare category is often separated, which the ridge hides.
-        scout = _ridged(likelihood.thinned(step), neutral, 0.5) if step > 1 else likelihood
-        ends, tried = _climb(scout, first), tried + len(first)
-        agreed = ends.converged.all() and np.ptp(ends.value) < _SAME
+        scout = _scout(likelihood, neutral, step)
+        ends = maximise(scout, first, max_step=1.5, tolerance=_NEAR, max_iterations=30)
+        tried, agreed = tried + len(first), _agree(ends)
         if agreed or step == 1:
             break
         step = max(step // 4, 1)
-    maxima = _polish(likelihood, _distinct(ends).parameters)
+    maxima = _polish(likelihood, (ends.best() if agreed else ends).parameters)
     if agreed and maxima.converged[0] and np.linalg.eigvalsh(maxima.information[0])[0] > _FIRM:
         return Found(maxima, tried)
 
-    count = int(np.clip(1e6 / likelihood.units, 6, _WIDE_STARTS))
-    wide = _wide_starts(likelihood, neutral, maxima.parameters[0], count, rng)
-    ends = _distinct(_climb(likelihood, wide))
+    ends, count = _search_widely(likelihood, neutral, maxima.parameters[0], rng)
     new = np.abs(ends.value[:, None] - maxima.value).min(axis=1) > _SAME
-    new &= ends.value > maxima.value[0] - 4
+    new &= ends.value > maxima.value[0] - _RIVAL
     new[0] |= ends.value[0] > maxima.value[0]
     if new.any():
         maxima = Maximum.join([maxima, _polish(likelihood, ends.parameters[new])])
-    return Found(_distinct(maxima), tried + len(wide))
+    return Found(_distinct(maxima), tried + count)
 
 
 def softened(likelihood: Likelihood, neutral: Floats) -> Floats:
     """(p,): a point that fits well, but keeps every linear predictor off the plateaus."""
-    return _climb(_ridged(likelihood, neutral, 0.002 * likelihood.units), neutral[None]).parameters[
-        0
-    ]
+    ridged = _ridged(likelihood, neutral, 0.002 * likelihood.people)
+    return np.asarray(_climb(ridged, neutral[None]).parameters[0])
 
 
 def refit(likelihood: Likelihood, found: Found, also: Floats | None = None) -> Found:
     """Climb again from the maxima that were found, and from any further starts (batch, p)."""
     starts = found.maxima.parameters if also is None else np.vstack([found.maxima.parameters, also])
     return replace(found, maxima=_polish(likelihood, starts))
+
+
+def _agree(ends: Maximum) -> bool:
+    """Whether all lie within a few standard errors of the first, and are about as high."""
+    apart = ends.parameters - ends.parameters[0]
+    distances = np.abs(((apart @ ends.information[0]) * apart).sum(axis=1))
+    return bool(ends.converged.all() and max(np.ptp(ends.value), distances.max() / 8) < 2 * _NEAR)
 
 
 def _scattered(centre: Floats, lengths: Floats, rng: np.random.Generator) -> Floats:
@@ -90,18 +99,33 @@ def _scattered(centre: Floats, lengths: Floats, rng: np.random.Generator) -> Flo
     return centre + lengths[:, None] * paired[: len(lengths)]
 
 
-def _wide_starts(
-    likelihood: Likelihood, neutral: Floats, best: Floats, count: int, rng: np.random.Generator
-) -> Floats:
-    """Starts all around, and steeper versions of a smooth fit, where separation would lie."""
+def _search_widely(
+    likelihood: Likelihood, neutral: Floats, best: Floats, rng: np.random.Generator
+) -> tuple[Maximum, int]:
+    """The highest ends of many rough climbs, and how many there were.
+
+    They start all around, and at steeper versions of a smooth fit, where separation would lie.
+    """
+    affordable = _WIDE_WORK // likelihood.work
+    count = int(np.clip(affordable, *_WIDE_STARTS))
     smooth = softened(likelihood, neutral)
     around = _scattered(neutral, np.geomspace(1, 12, count // 2), rng)
     steepness = np.geomspace(2, 30, count - count // 2 - 2)
     near = _scattered(smooth, np.full(len(steepness), 0.5 * np.linalg.norm(smooth)), rng)
-    return np.vstack([smooth, 4 * best, around, steepness[:, None] * near])
+    starts = np.vstack([around, steepness[:, None] * near])
+    if (step := likelihood.units // _WIDE_UNITS) > 1:
+        starts = _distinct(_climb(_scout(likelihood, neutral, step), starts)).parameters
+    # The exact information costs more, and follows a steepening fit better.
+    objective = likelihood if affordable >= count else likelihood.rough
+    return _distinct(_climb(objective, np.vstack([smooth, 4 * best, starts]))), count
 
 
-def _ridged(likelihood: Likelihood, centre: Floats, strength: float) -> Objective:
+def _scout(likelihood: Likelihood, neutral: Floats, step: int) -> Objective:
+    """Of every `step`th unit. A rare category is often separated there, which the ridge hides."""
+    return likelihood.rough if step == 1 else _ridged(likelihood.thinned(step).rough, neutral, 0.5)
+
+
+def _ridged(likelihood: Objective, centre: Floats, strength: float) -> Objective:
     def objective(parameters: Floats, members: Ints) -> Derivatives:
         value, gradient, information = likelihood(parameters, members)
         away = parameters - centre

@@ -83,7 +83,7 @@ def term_tests(model: Model, found: Found, submodels: Submodels) -> list[TermTes
             p_value = float(chdtrc(len(tested), statistic))
             if sample := model.problem.sample:
                 if id(larger) not in uncertainties:
-                    uncertainty = Uncertainty.at(larger.likelihood, larger.top, sample)
+                    uncertainty = Uncertainty.at(larger.likelihood, larger.top, model.problem)
                     uncertainties = {id(larger): uncertainty}
                 effects = _design_effects(uncertainties[id(larger)], tested)
                 statistic /= effects.mean()

@@ -10,9 +10,11 @@ from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.survey import Sample
 from veilstat.randomized.regression.likelihood import Likelihood
+from veilstat.randomized.regression.problem import Problem
 
 # With less information than this, a linear predictor's standard error is over 10.
 _WEAK = 1e-2
+_FLAT = 1e-5
 _PROBE_DROP = 0.005
 
 
@@ -29,14 +31,24 @@ class Uncertainty:
     """(people, p), with a sampling design."""
 
     @classmethod
-    def at(cls, likelihood: Likelihood, top: Maximum, sample: Sample | None) -> "Uncertainty":
+    def at(cls, likelihood: Likelihood, top: Maximum, problem: Problem) -> "Uncertainty":
         curvature, axes = np.linalg.eigh(top.information[0])
-        flat = curvature < _WEAK
+        if curvature[0] < _WEAK:
+            # On a ridge, what is left of the gradient passes for curvature. One step removes it.
+            firm = axes[:, curvature > _WEAK]
+            step = top.gradient @ firm / curvature[curvature > _WEAK] @ firm.T
+            information = likelihood(top.parameters + step, np.arange(1))[2][0]
+            curvature, axes = np.linalg.eigh(information)
+        # Where one person of many is separated, the optimiser's tolerance leaves this much.
+        flat = curvature < max(_FLAT, 2e-8 * likelihood.people)
         if flat.any():
             flat[flat] = ~_quadratic(likelihood, top, curvature[flat], axes[:, flat])
         inverse = axes[:, ~flat] / curvature[~flat] @ axes[:, ~flat].T
-        scores = None if sample is None else likelihood.scores(top.parameters[0])
-        return cls(axes[:, flat], inverse, sample, scores)
+        if problem.sample is None:
+            return cls(axes[:, flat], inverse, None, None)
+        scores = likelihood.scores(top.parameters[0])
+        scores = scores if problem.pattern is None else scores[problem.pattern]
+        return cls(axes[:, flat], inverse, problem.sample, scores)
 
     @cached_property
     def covariance(self) -> Floats:
