@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 import veilstat
+from tests.requests import example
 from tests.shared import ROOT
 from veilstat.analyses.registry import KINDS
 from veilstat.reports import describe
@@ -27,10 +28,6 @@ HOSTILE = [
     "[bold red]$x_1$ {{ 7 * 7 }}\x1b[31m",
     "<r><t>\"&'</t></r>",
 ]
-
-
-def example(kind):
-    return KINDS[kind].request.model_config["json_schema_extra"]["examples"][0]
 
 
 def randomized(truth, rng):
@@ -151,7 +148,18 @@ CASES = {kind: (kind, example(kind)) for kind in KINDS} | {
     "two sexes": ("imputation", imputation(sensitivity=[0, 0.3, 0.6], correlation=0.3)),
     "perturbation": ("imputation", imputation(validation=None, by=None)),
     **labelled("hostile", HOSTILE),
-    **labelled("long", [LONG + each for each in ("odd jobs", "a trade", "sales", "tips")]),
+    **labelled(
+        "long",
+        [
+            LONG + each
+            for each in (
+                "odd jobs",
+                "a trade",
+                "selling things at markets or on the internet",
+                "tips",
+            )
+        ],
+    ),
 }
 
 

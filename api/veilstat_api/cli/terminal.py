@@ -10,7 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from veilstat.reports import document
-from veilstat.reports.wording import clipped, printable
+from veilstat.reports.labels import Abbreviations
+from veilstat.reports.wording import printable
 
 _PROSE_WIDTH = 100
 _UNLIMITED = 10_000
@@ -36,10 +37,10 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
 
 def print_report(report: document.Report) -> None:
-    console = Console()
+    console, short = Console(), Abbreviations(report)
 
     def say(words: str, style: str = "") -> None:
-        console.print(_text(console, words, style), width=min(console.width, _PROSE_WIDTH))
+        console.print(_text(console, short(words), style), width=min(console.width, _PROSE_WIDTH))
 
     say(report.title, "bold")
     say(report.subject, "dim")
@@ -53,7 +54,7 @@ def print_report(report: document.Report) -> None:
         if table.headline:
             excerpt = table.excerpt()
             say(f"\n{table.title}", "bold")
-            _print_table(console, excerpt)
+            _print_table(console, excerpt, short)
             if excerpt.notes:
                 say(" ".join(excerpt.notes), "dim")
     for warning in report.result.warnings:
@@ -61,11 +62,9 @@ def print_report(report: document.Report) -> None:
     console.print()
 
 
-def _print_table(console: Console, excerpt: document.Excerpt) -> None:
+def _print_table(console: Console, excerpt: document.Excerpt, short: Abbreviations) -> None:
     """Labels and headings wrap to fit, but a number is never cut, however narrow the terminal."""
-    rows = [
-        [_text(console, clipped(" ".join(cell.split()))) for cell in row] for row in excerpt.rows
-    ]
+    rows = [[_text(console, " ".join(short(cell).split())) for cell in row] for row in excerpt.rows]
     columns, least = [], 0
     for place, (heading, is_text) in enumerate(zip(excerpt.headings, excerpt.is_text, strict=True)):
         longest = max(row[place].cell_len for row in rows) if rows else 0

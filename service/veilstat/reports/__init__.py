@@ -3,12 +3,14 @@
 `describe` gives a `Report`. `page.to_html`, `downloads.table_files` and the command line show it.
 """
 
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, cast
+from typing import Any
 
 from veilstat.analyses.registry import kind_of
 from veilstat.reports.document import Report
+from veilstat.reports.labels import labels_in
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 
 
@@ -17,4 +19,5 @@ def describe(request: AnalysisRequest[Any], result: AnalysisResult) -> Report:
     kind = kind_of(request)
     own = f"veilstat.reports.kinds.{kind.name}"
     module = import_module(own if find_spec(own) else "veilstat.reports.generic")
-    return cast(Report, module.describe(request, result))
+    report: Report = module.describe(request, result)
+    return replace(report, labels=[*labels_in(request), *report.labels])

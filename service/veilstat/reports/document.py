@@ -111,6 +111,8 @@ class Report:
     """Why the finding cannot be taken at face value. It stands above the finding."""
     private: str = ""
     """What belongs with the methods, but not in a paper."""
+    labels: Sequence[str] = ()
+    """Names of groups that came from the data. `describe` adds the request's own names."""
 
     @property
     def tables(self) -> list[Table]:

@@ -22,6 +22,7 @@ Ticks = list[tuple[float, str]]
 
 _COORDINATES: dict[Mark, str] = {"bars": "xxy", "band": "xyy", "rule": "y", "upright": "x"}
 _COLOURS = 6
+_SERIES_GAP = 9
 # More characters than this along an axis would run together on a phone.
 _LEVEL_CHARACTERS = 36
 
@@ -49,7 +50,8 @@ class Whisker:
     """An `Interval` in places. An end that does not exist runs to the edge, dotted."""
 
     colour: str
-    height: float
+    offset: float
+    """From the middle of its row, in pixels."""
     estimate: float | None
     lines: list[tuple[str, float, float]]
 
@@ -152,22 +154,23 @@ def _forest(forest: Forest, across: int) -> DrawnForest:
     intervals = [each for _, row in rows for each in row if each and each.estimate is not None]
     values = [v for i in intervals for v in (i.estimate, i.lower, i.upper, *(i.ridge or ()))]
     scale = scale_of(replace(forest.x, covers=[*forest.x.covers, *forest.references]), values)
+    series = max((len(row) for _, row in rows), default=1)
     return DrawnForest(
         forest,
         scale.ticks(6 - across),
         [scale.place(value) for value in forest.references],
         [
-            (label, [_whisker(each, n, len(row), scale) for n, each in enumerate(row) if each])
+            (label, [_whisker(each, n, series, scale) for n, each in enumerate(row) if each])
             for label, row in rows
         ],
-        max((len(row) for _, row in rows), default=1),
+        series,
     )
 
 
 def _whisker(interval: Interval, series: int, among: int, scale: Scale) -> Whisker:
-    colour, height = _colour(series), round(100 * (series + 1) / (among + 1), 2)
+    colour, offset = _colour(series), _SERIES_GAP * (series - (among - 1) / 2)
     if interval.estimate is None:
-        return Whisker(colour, height, None, [])
+        return Whisker(colour, offset, None, [])
     centre, lines = scale.place(interval.estimate), []
     if interval.lower is not None or interval.upper is not None:
         lines = [
@@ -176,5 +179,5 @@ def _whisker(interval: Interval, series: int, among: int, scale: Scale) -> Whisk
         ]
     if interval.ridge:
         ridge = ("ridge", scale.place(interval.ridge[0]), scale.place(interval.ridge[1]))
-        return Whisker(colour, height, None, [*lines, ridge])
-    return Whisker(colour, height, centre, lines)
+        return Whisker(colour, offset, None, [*lines, ridge])
+    return Whisker(colour, offset, centre, lines)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from veilstat.reports.document import Report, Table
 from veilstat.reports.drawing import draw
 from veilstat.reports.figures import Figure
-from veilstat.reports.wording import NULL, capitalised, clipped, plain, printable
+from veilstat.reports.labels import Abbreviations
+from veilstat.reports.wording import NULL, capitalised, plain, printable
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -19,7 +20,8 @@ _FIELD_NAME = re.compile(r"`([^`]+)`")
 
 
 def to_html(report: Report) -> str:
-    return printable(_template().render(report=report, style=stylesheet(), policy=policy()))
+    given = {"short": Abbreviations(report), "style": stylesheet(), "policy": policy()}
+    return printable(_template().render(given, report=report))
 
 
 @cache
@@ -51,7 +53,6 @@ def _template() -> "Template":
     environment.globals["NULL"] = NULL
     environment.filters |= {
         "draw": draw,
-        "clipped": clipped,
         "heading": lambda code: capitalised(plain(code)),
         "split_at_field_names": _FIELD_NAME.split,
     }

@@ -86,17 +86,9 @@ def excludes(estimate: Estimate, value: float = 0) -> bool:
     return above or (estimate.upper is not None and estimate.upper < value)
 
 
-def clipped(label: str, most: int = 60) -> str:
-    """A label inside a sentence or a legend, where a whole question would drown the rest."""
-    if len(label) <= most:
-        return label
-    # Questions of one battery often differ only at the end.
-    return f"{label[: most * 2 // 3].rstrip()}…{label[-(most // 3) :].lstrip()}"
-
-
 def named(label: str) -> str:
     """A user's label inside a sentence."""
-    return f"“{clipped(label)}”"
+    return f"“{label}”"
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:

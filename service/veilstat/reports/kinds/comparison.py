@@ -35,7 +35,6 @@ from veilstat.reports.methods import (
     software,
 )
 from veilstat.reports.wording import (
-    clipped,
     counted,
     fixed,
     listed,
@@ -258,7 +257,7 @@ def _across_models(result: ComparisonResult) -> Figure:
                 (_label(f.model), [share_interval(f.prevalence[place], ridges_of(f.ranges))])
                 for f in fits
             ]
-            title = f"{clipped(table.name, 30)}: " * (len(result.tables) > 1) + trait.name
+            title = f"{table.name}: " * (len(result.tables) > 1) + trait.name
             panels.append(Forest(Axis("Prevalence", percent=True, covers=[0]), rows, title=title))
     return Figure(
         sentences(

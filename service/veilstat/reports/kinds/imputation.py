@@ -48,6 +48,7 @@ def describe(request: ImputationRequest, result: ImputationResult) -> Report:
             Section("Pooling", [variance_table(result.pooling).download_only()]),
         ],
         methods=methods(request, result),
+        labels=[each.name for each in result.groups],
         private=f"The seed was {result.seed}. It stands apart from the paragraph because it must "
         "not be published if the copies are released.",
     )

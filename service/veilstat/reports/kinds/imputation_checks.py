@@ -5,7 +5,6 @@ from veilstat.reports.figures import Axis, Figure, Forest, Interval, Layer, Plot
 from veilstat.reports.kinds.imputation_text import FAMILIES, model_name
 from veilstat.reports.wording import (
     capitalised,
-    clipped,
     fixed,
     p_value,
     percent,
@@ -219,7 +218,7 @@ def _chain_panels(result: ImputationResult, model: CountModel, trace: Trace) -> 
     ]
     density = list(zip(trace.grid, trace.density, strict=True))
     lags = [(lag - 0.3, lag + 0.3, value) for lag, value in enumerate(trace.autocorrelations)]
-    title = f"{capitalised(model_name(result, model))}: {clipped(trace.name, 40)}"
+    title = f"{capitalised(model_name(result, model))}: {trace.name}"
     return [
         Plot(Axis("Draw", whole=True), Axis("Value"), chains, title),
         Plot(

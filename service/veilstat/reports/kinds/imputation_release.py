@@ -77,7 +77,7 @@ def _loss_tables(result: ImputationResult) -> list[Table]:
         "How well a logistic model tells real rows from perturbed ones",
         [
             group,
-            Column("pmse", "pMSE"),
+            Column("pmse", "pMSE", fixed(5)),
             Column("pmse_ratio", "pMSE ratio", fixed(2)),
             Column("specks", "SPECKS"),
         ],

@@ -5,7 +5,7 @@ from math import comb
 
 from veilstat.reports.document import Column, Row, record
 from veilstat.reports.figures import Interval
-from veilstat.reports.wording import clipped, fixed, listed, p_value, percent, shown, with_interval
+from veilstat.reports.wording import fixed, listed, p_value, percent, shown, with_interval
 from veilstat_schemas.base import Estimate
 from veilstat_schemas.loglinear import Range
 
@@ -52,7 +52,7 @@ def terms_in_words(questions: Sequence[str], terms: Sequence[Sequence[str]]) -> 
     if len(terms) == sum(comb(len(questions), size) for size in range(2, order + 1)):
         which = "two-way interactions" if order == 2 else f"interactions of up to {order} questions"
         return f"main effects and all {which}"
-    names = (" × ".join(map(clipped, term)) for term in terms)
+    names = (" × ".join(term) for term in terms)
     return f"main effects and the interaction{'s' * (len(terms) > 1)} {listed(names, 20)}"
 
 

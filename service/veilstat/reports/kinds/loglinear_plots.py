@@ -36,7 +36,7 @@ def curve_section(result: LoglinearResult) -> Section:
     ]
     columns = list(map(Column, ["name", "value", "deviance", "critical"]))
     absent = sentences(
-        "No profile likelihoods were traced, as the table is large or the intervals are not theirs.",
+        "Profile likelihoods are not traced for a large table, nor with Wilson intervals.",
         result.identified and "The search found no other prevalences that fit equally well.",
     )
     return Section(

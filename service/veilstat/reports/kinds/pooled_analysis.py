@@ -40,6 +40,7 @@ def describe(request: PooledAnalysisRequest, result: PooledAnalysisResult) -> Re
             Section("Estimates", [_figure(result), *pooled_tables(result.estimates, result.level)])
         ],
         methods=_methods(request, result, analysis),
+        labels=[each.group for each in result.estimates if each.group],
     )
 
 

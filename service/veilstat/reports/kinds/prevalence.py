@@ -70,6 +70,7 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
             Section("Answers and design", [*_checks(result), _design(result)]),
         ],
         methods=_methods(request, result),
+        labels=[each.name for each in result.subgroups],
     )
 
 

@@ -17,7 +17,6 @@ from veilstat.reports.methods import design_table
 from veilstat.reports.wording import (
     Style,
     capitalised,
-    clipped,
     counted,
     fixed,
     listed,
@@ -58,6 +57,7 @@ def describe(request: RegressionRequest, result: RegressionResult) -> Report:
             Section("Design", [design_table(zip(names, result.designs, strict=False))]),
         ],
         methods=methods(request, result),
+        labels=[*result.reference_levels.values()],
     )
 
 
@@ -133,7 +133,7 @@ def _effect_figure(request: RegressionRequest, result: RegressionResult) -> Figu
             if is_share(request, target)
             else Axis("Change in the outcome"),
             0,
-            title=clipped(target) * (len(targets) > 1),
+            title=target * (len(targets) > 1),
         )
         for target, own in targets.items()
     ]

@@ -5,7 +5,6 @@ from veilstat.reports.figures import Axis, Figure, Forest, Interval, Layer, Plot
 from veilstat.reports.kinds.loglinear_model import PROTECTIONS, terms_in_words, with_theta
 from veilstat.reports.methods import design_table, designs_in_words, software, warned
 from veilstat.reports.wording import (
-    clipped,
     counted,
     fixed,
     listed,
@@ -197,7 +196,7 @@ def _power(result: SimulationResult) -> Table:
 def _methods(request: SimulationRequest, result: SimulationResult, sizes: str) -> str:
     first = result.sizes[0].n
     truths = [e.truth for e in result.estimates if (e.kind, e.n) == ("prevalence", first)]
-    ratios = [f"{short(r)} for {clipped(term)}" for term, r in request.truth.odds_ratios.items()]
+    ratios = [f"{short(r)} for {term}" for term, r in request.truth.odds_ratios.items()]
     thetas = list(map(short, result.true_theta))
     return sentences(
         f"We simulated {counted(result.surveys, 'survey')} of {sizes} respondents, who answered "

@@ -1,0 +1,76 @@
+"""A job's report and files over HTTP."""
+
+import pytest
+
+from tests.reports.cases import CASES, report
+from tests.requests import example
+from tests.shared import ROOT
+from veilstat.reports.page import policy, to_html
+
+MARKER = 4321
+
+
+@pytest.fixture(scope="module")
+def job(api):
+    return f"/v1/jobs/{api.job('/v1/rr/loglinear', example('loglinear'))['id']}"
+
+
+def test_the_report_is_made_from_the_stored_job(api, job):
+    answer = api.get(f"{job}/report")
+    assert answer.headers["content-type"] == "text/html; charset=utf-8"
+    assert answer.headers["content-security-policy"] == policy()
+    assert answer.text == to_html(report("loglinear"))
+
+
+def test_every_listed_file_downloads(api, job):
+    files = api.get(f"{job}/files").json()["items"]
+    assert {"tables.xlsx", "prevalence.csv", "profiles.xlsx"} <= {file["name"] for file in files}
+    for file in files:
+        answer = api.get(f"{job}/files/{file['name']}")
+        assert answer.headers["content-type"] == file["media_type"]
+        assert answer.headers["content-disposition"] == f'attachment; filename="{file["name"]}"'
+        assert answer.content.startswith(b"PK") == file["name"].endswith(".xlsx")
+
+
+def test_an_unknown_file_is_answered_with_those_that_exist(api, job):
+    problem = api.get(f"{job}/files/release.csv").json()
+    assert (problem["status"], problem["code"]) == (404, "file_not_found")
+    assert "prevalence.csv" in problem["remedy"]
+
+
+@pytest.mark.parametrize("part", ["report", "files", "files/prevalence.csv"])
+def test_they_need_a_key_and_a_job_that_succeeded(api, job, part):
+    assert api.get(f"{job}/{part}", headers={"Authorization": ""}).status_code == 401
+    assert api.get(f"/v1/jobs/job_0/{part}").json()["code"] == "job_not_found"
+    body = example("correlation") | {"data": {"columns": {"cheated": [7, 8], "year": [1, 2]}}}
+    failed = api.job("/v1/rr/correlation", body)
+    assert api.get(f"/v1/jobs/{failed['id']}/{part}").json()["code"] == "no_result"
+
+
+def test_erasure_takes_the_release_and_leaves_the_report(api):
+    dataset = api.upload((ROOT / "examples/main-survey.csv").read_bytes())["id"]
+    body = {"main": {"dataset_id": dataset}, "count": "partners", "covariates": ["age"], "nests": 2}
+    job = f"/v1/jobs/{api.job('/v1/imputations', body)['id']}"
+
+    def names():
+        return {file["name"] for file in api.get(f"{job}/files").json()["items"]}
+
+    before = names()
+    assert api.get(f"{job}/files/release.csv").text.startswith(".imp,.nest,.id")
+    api.delete(f"/v1/datasets/{dataset}")
+    assert before - names() == {"release.csv", "release.dta"}
+    assert api.get(f"{job}/files/release.csv").status_code == 410
+    assert api.get(f"{job}/files/means.csv").status_code == 200
+    assert "Perturbation of a count" in api.get(f"{job}/report").text
+
+
+def test_no_report_or_table_shows_a_respondents_count(api):
+    body = CASES["two sexes"][1]
+    columns = body["main"]["columns"]
+    planted = {"columns": columns | {"partners": [MARKER, *columns["partners"][1:]]}}
+    job = f"/v1/jobs/{api.job('/v1/imputations', body | {'main': planted})['id']}"
+    shown = api.get(f"{job}/report").text
+    assert "Correction and perturbation" in shown
+    assert f"{MARKER:,}" not in shown
+    assert f">{MARKER}" not in shown
+    assert f",{MARKER}," not in api.get(f"{job}/files/distributions.csv").text

@@ -1,0 +1,195 @@
+"""What a report says, and that it can say it of any result."""
+
+import re
+from html.parser import HTMLParser
+from types import NoneType
+from typing import get_args
+
+import pytest
+from pydantic import BaseModel
+
+from tests.reports.cases import CASES, HOSTILE, LONG, performed, report
+from veilstat.analyses.registry import KINDS
+from veilstat.reports import describe, generic
+from veilstat.reports.downloads import to_csv
+from veilstat.reports.page import policy, to_html
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += "" if self.lasttag == "style" else data
+
+
+def page(name):
+    return Page(to_html(report(name)))
+
+
+def finding(name):
+    return " ".join(report(name).finding)
+
+
+def table(name, table_name):
+    return next(each for each in report(name).tables if each.name == table_name)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_report_is_whole_and_self_contained(name):
+    shown, result = page(name), performed(name)[1].result
+    assert re.search(r"\d", finding(name))
+    assert {"svg", "table"} <= shown.tags
+    assert not shown.tags & {"script", "img", "iframe", "a", "form", "object"}
+    assert [value for key, value in shown.attributes if key in ("href", "src")] == ["data:,"]
+    assert not any(key.startswith("on") or key == "style" for key, _ in shown.attributes)
+    assert ("content", policy()) in shown.attributes
+    assert not re.search(r"\b(None|nan|inf|False)\b", shown.text + str(shown.attributes))
+    assert f"veilstat {result.engine_version}" in report(name).methods
+    assert shown.text.count("\nWarnings\n") == bool(result.warnings)
+    names = [each.name for each in report(name).tables]
+    assert len(set(names)) == len(names)
+    assert any(each.headline for each in report(name).tables)
+
+
+def with_nulls(value):
+    """The result with every number null that its schema allows to be."""
+    if isinstance(value, list):
+        return [with_nulls(each) for each in value]
+    if not isinstance(value, BaseModel):
+        return value
+    fields = type(value).model_fields
+    return value.model_copy(
+        update={
+            name: None
+            if get_args(fields[name].annotation) == (float, NoneType)
+            else with_nulls(own)
+            for name, own in value
+        }
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith(("long", "host"))])
+def test_any_number_may_be_null(name):
+    request, outcome = performed(name)
+    empty = describe(request, with_nulls(outcome.result))
+    text = Page(to_html(empty)).text
+    assert "n/a: " in text
+    assert "None" not in text.replace("None of", "")
+    assert all(
+        b"None" not in to_csv(each) for each in empty.tables if each.name != "recommendations"
+    )
+
+
+def test_the_finding_and_the_methods_give_the_results_figures():
+    result, methods = performed("loglinear")[1].result, report("loglinear").methods
+    for each in [*result.prevalence, *result.self_protection]:
+        assert f"{each.estimate:.1%} (" in finding("loglinear")
+        assert f"{each.lower:.1%} to {each.upper:.1%})" in finding("loglinear")
+    # The thesis's survey of 2002.
+    for fact in ("1,760 respondents", "forced-response", "0.1868", "0.0671", "all two-way"):
+        assert fact in methods
+    assert "95% profile-likelihood" in methods
+    assert "with seed 1." in report("boundary").methods
+
+
+def test_every_warning_is_given_in_full():
+    warnings = performed("weak")[1].result.warnings
+    assert len(warnings) > 1
+    assert all(each.message.replace("`", "") in page("weak").text for each in warnings)
+
+
+def test_an_unidentified_fit_has_no_point_estimates():
+    result, rows = performed("unidentified")[1].result, table("unidentified", "prevalence").rows
+    assert not result.identified
+    assert "not identified" in report("unidentified").caution
+    assert "estimated" not in finding("unidentified")
+    assert [row["estimate"] for row in rows] == [None] * 5
+    assert rows[0]["equally_good_to"] == result.ranges[0].upper
+    assert "A: not identified" in page("unidentified").text
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("weak", "weakly identified"),
+        ("ill-fitting", "rejects this model"),
+        ("swapped", "Check the coding"),
+        ("cheaters", "only bounds"),
+    ],
+)
+def test_a_doubtful_result_opens_with_a_caution(name, words):
+    assert words in report(name).caution
+    assert page(name).text.index(words) < page(name).text.index(report(name).finding[0])
+
+
+def test_a_sound_fit_on_the_boundary_has_no_caution():
+    assert performed("boundary")[1].result.boundary
+    assert report("boundary").caution == ""
+
+
+def test_a_fit_that_cannot_be_tested_is_not_called_good():
+    assert "cannot test it" in finding("saturated")
+    assert "too sparse" in finding("12 questions")
+
+
+def test_a_long_table_is_cut_on_the_page_and_shows_no_rare_profile():
+    profiles, html = table("12 questions", "profiles"), to_html(report("12 questions"))
+    rare = {row["profile"] for row in profiles.rows if row["observed"] < 5}
+    assert len(html) < 100_000
+    assert "20 of 4,096 rows" in html
+    assert not rare & set(re.findall(r"\b[01]{12}\b", html))
+    assert to_csv(profiles).count(b"\n") == 1 + 4096
+
+
+def test_an_imputations_seed_stays_out_of_the_paragraph_for_a_paper():
+    assert "987654321" in page("two sexes").text
+    assert "987654321" not in report("two sexes").methods
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("hostile")])
+def test_labels_stay_text(name):
+    shown = page(name)
+    assert HOSTILE[1] in shown.text
+    assert "\x1b" not in shown.text
+    assert "49" not in re.findall(r"\$x_1\$ (\S+)", shown.text)
+    assert not shown.tags & {"script", "r", "t"}
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("long")])
+def test_long_labels_are_shortened_and_spelled_out_once(name):
+    body, key = page(name).text.split("\nMethods\n")[0].split("Labels in full")
+    assert LONG not in body
+    assert "…a trade" in body
+    assert key.count(f"…a trade{LONG}a trade") == 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_kind_without_a_module_gets_a_report_from_its_fields(kind):
+    request, outcome = performed(kind)
+    plain = generic.describe(request, outcome.result)
+    lists = [
+        name
+        for name, value in outcome.result
+        if isinstance(value, list) and value and isinstance(value[0], BaseModel)
+    ]
+    tables = {each.name: each for each in plain.tables}
+    assert {name: len(tables[name].rows) for name in lists if name != "warnings"} == {
+        name: len(getattr(outcome.result, name)) for name in lists if name != "warnings"
+    }
+    assert any(each.headline for each in plain.tables)
+    assert KINDS[kind].title in Page(to_html(plain)).text
+
+
+def test_describe_falls_back_on_the_fields(monkeypatch):
+    monkeypatch.setattr("veilstat.reports.find_spec", lambda name: None)
+    request, outcome = performed("pooling")
+    # The mean of the example's five estimates.
+    assert "15.12" in describe(request, outcome.result).finding[0]
+    assert describe(request, outcome.result).tables[-1].name == "summary"
