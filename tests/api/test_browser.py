@@ -97,7 +97,7 @@ def test_a_saved_report_stands_alone(page, api, tmp_path):
     job = api.job("/v1/rr/loglinear", CASES["long loglinear"][1])["id"]
     sign_in(page, api, f"/?job={job}")
     with page.expect_download() as saved:
-        page.get_by_role("button", name="Save the report").click()
+        page.get_by_role("button", name="Save report").click()
     saved.value.save_as(tmp_path / "report.html")
     page.set_viewport_size(PHONE)
     page.goto((tmp_path / "report.html").as_uri())

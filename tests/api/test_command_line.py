@@ -170,6 +170,13 @@ def test_so_is_a_file_or_a_server_that_is_not_there(veilstat, api, monkeypatch):
             veilstat(*run, "--url", api.url)
 
 
+def test_a_fault_of_ours_names_its_place_and_none_of_the_data(veilstat, monkeypatch):
+    monkeypatch.setattr("veilstat.perform", lambda *given, **more: int("a respondent's answer"))
+    with pytest.raises(RuntimeError, match=r"internal_error.*ValueError at .*\.py:\d+") as failure:
+        veilstat("run", "power", saved(example("power")))
+    assert "respondent" not in str(failure.value)
+
+
 def test_labels_are_neither_markup_nor_escapes(veilstat):
     printed = veilstat("run", "loglinear", saved(CASES["hostile loglinear"][1])).out
     assert HOSTILE[2].replace("\x1b", " ") in printed

@@ -46,7 +46,7 @@ def test_an_interval_without_an_end_runs_to_the_edge_and_a_ridge_has_no_dot():
     drawn = draw(Figure("", [Forest(Axis(covers=[0]), rows)])).panels[0]
     at = {label: place for place, label in drawn.x_ticks}
     (open_ended,), (flat,) = (whiskers for _, whiskers in drawn.rows)
-    assert open_ended.lines == [("interval", at["2"], at["1"]), ("open", at["2"], 100)]
+    assert open_ended.lines == [("interval", at["1"], at["2"]), ("open", at["2"], 100)]
     assert (flat.estimate, flat.lines[-1]) == (None, ("ridge", at["2"], at["3"]))
 
 

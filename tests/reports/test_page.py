@@ -10,9 +10,16 @@ from pydantic import BaseModel
 
 from tests.reports.cases import CASES, HOSTILE, LONG, performed, report
 from veilstat.analyses.registry import KINDS
-from veilstat.reports import describe, generic
+from veilstat.reports import describe, generic, methods
 from veilstat.reports.downloads import to_csv
+from veilstat.reports.kinds import imputation_text, loglinear_model, pooling, regression_text
 from veilstat.reports.page import policy, to_html
+from veilstat_schemas import regression_result
+from veilstat_schemas.design_base import NuisanceName
+from veilstat_schemas.imputation_result import Family
+from veilstat_schemas.loglinear import IntervalMethod
+from veilstat_schemas.loglinear_model import SelfProtection
+from veilstat_schemas.pooling import Rule
 
 
 class Page(HTMLParser):
@@ -87,15 +94,30 @@ def test_any_number_may_be_null(name):
     )
 
 
+@pytest.mark.parametrize(
+    ("choices", "words"),
+    [
+        (IntervalMethod, loglinear_model.INTERVALS),
+        (SelfProtection, loglinear_model.PROTECTIONS),
+        (NuisanceName, methods.RATES),
+        (regression_result.Model, regression_text.MODELS),
+        (Family, imputation_text.FAMILIES),
+        (Rule, pooling.RULES),
+    ],
+)
+def test_there_are_words_for_each_choice_that_a_result_may_hold(choices, words):
+    assert set(get_args(choices)) <= set(words)
+
+
 def test_the_finding_and_the_methods_give_the_results_figures():
-    result, methods = performed("loglinear")[1].result, report("loglinear").methods
+    result, paragraph = performed("loglinear")[1].result, report("loglinear").methods
     for each in [*result.prevalence, *result.self_protection]:
         assert f"{each.estimate:.1%} (" in finding("loglinear")
         assert f"{each.lower:.1%} to {each.upper:.1%})" in finding("loglinear")
     # The thesis's survey of 2002.
     for fact in ("1,760 respondents", "forced-response", "0.1868", "0.0671", "all two-way"):
-        assert fact in methods
-    assert "95% profile-likelihood" in methods
+        assert fact in paragraph
+    assert "95% profile-likelihood" in paragraph
     assert "with seed 1." in report("boundary").methods
 
 

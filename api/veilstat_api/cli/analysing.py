@@ -57,11 +57,11 @@ def run(
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("veilstat-demo"),
 ) -> None:
-    """Fit a real survey and a simulated imputation, and write both reports."""
+    """Write the reports of a real fit and a simulated imputation."""
     from veilstat_api.cli.demonstration import write_requests
-    from veilstat_api.cli.running import Outputs, file_errors, run_analysis
+    from veilstat_api.cli.running import Outputs, clear_errors, run_analysis
 
-    with file_errors():
+    with clear_errors():
         requests = write_requests(folder)
     for kind, request in requests.items():
         run_analysis(kind, request, Outputs(report=request.with_suffix(".html")))

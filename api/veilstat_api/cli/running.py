@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ def run_analysis(
     read: Sequence[str] = (),
     erase: bool = False,
 ) -> None:
-    with file_errors(), ExitStack() as at_the_end:
+    with clear_errors(), ExitStack() as at_the_end:
         kind, options = find_kind(kind_name), read_options(read)
         job, earlier = read_request(kind, request), _parent(kind, parent)
         _prepare(outputs, job, [request, *job.data_paths().values()])
@@ -54,10 +55,10 @@ def run_analysis(
 
 
 @contextmanager
-def file_errors() -> Iterator[None]:
+def clear_errors() -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
+    except (VeilstatError, BrokenPipeError):
         # Typer ends quietly when the output's reader, such as `head`, has gone.
         raise
     except OSError as error:
@@ -65,6 +66,13 @@ def file_errors() -> Iterator[None]:
         raise VeilstatError("file_error", detail, "Check the path and its permissions.") from None
     except MemoryError:
         raise VeilstatError("out_of_memory", "Memory ran out.", "Make the job smaller.") from None
+    except Exception as error:
+        # The exception's own text may hold a respondent's value.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        detail = (
+            f"veilstat failed with a {type(error).__name__} at {frame.filename}:{frame.lineno}."
+        )
+        raise VeilstatError("internal_error", detail, "Please report it, with this line.") from None
 
 
 def _parent(kind: Kind, given: str | None) -> RequestFile | str | None:

@@ -151,7 +151,7 @@ def _path(mark: Mark, points: list[tuple[float, ...]], floor: float) -> str:
 
 def _forest(forest: Forest, across: int) -> DrawnForest:
     rows = forest.rows[:MOST_INTERVALS]
-    intervals = [each for _, row in rows for each in row if each and each.estimate is not None]
+    intervals = [each for _, row in rows for each in row if each]
     values = [v for i in intervals for v in (i.estimate, i.lower, i.upper, *(i.ridge or ()))]
     scale = scale_of(replace(forest.x, covers=[*forest.x.covers, *forest.references]), values)
     series = max((len(row) for _, row in rows), default=1)
@@ -169,14 +169,15 @@ def _forest(forest: Forest, across: int) -> DrawnForest:
 
 def _whisker(interval: Interval, series: int, among: int, scale: Scale) -> Whisker:
     colour, offset = _colour(series), _SERIES_GAP * (series - (among - 1) / 2)
-    if interval.estimate is None:
-        return Whisker(colour, offset, None, [])
-    centre, lines = scale.place(interval.estimate), []
-    if interval.lower is not None or interval.upper is not None:
-        lines = [
-            ("open", centre, edge) if end is None else ("interval", centre, scale.place(end))
-            for end, edge in ((interval.lower, 0.0), (interval.upper, 100.0))
-        ]
+    lower, centre, upper = (
+        None if value is None else scale.place(value)
+        for value in (interval.lower, interval.estimate, interval.upper)
+    )
+    known, lines = [place for place in (lower, centre, upper) if place is not None], []
+    if lower is not None or upper is not None:
+        lines = [("interval", known[0], known[-1])]
+        lines += [("open", known[0], 0.0)] * (lower is None)
+        lines += [("open", known[-1], 100.0)] * (upper is None)
     if interval.ridge:
         ridge = ("ridge", scale.place(interval.ridge[0]), scale.place(interval.ridge[1]))
         return Whisker(colour, offset, None, [*lines, ridge])

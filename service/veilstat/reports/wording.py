@@ -72,13 +72,11 @@ def shown(cell: Cell, style: Style = number) -> str:
 
 def with_interval(estimate: Estimate, style: Style = number, level: float | None = None) -> str:
     """Such as "12.1% (9.0% to 15.3%)". With `level` it says what the range is."""
-    if estimate.estimate is None:
-        return "not estimable"
+    value = "not estimable" if estimate.estimate is None else style(estimate.estimate)
     if estimate.lower is None and estimate.upper is None:
-        return f"{style(estimate.estimate)} (no interval)"
+        return value + " (no interval)" * (estimate.estimate is not None)
     name = f"{short_percent(level)} interval " if level else ""
-    ends = f"{shown(estimate.lower, style)} to {shown(estimate.upper, style)}"
-    return f"{style(estimate.estimate)} ({name}{ends})"
+    return f"{value} ({name}{shown(estimate.lower, style)} to {shown(estimate.upper, style)})"
 
 
 def excludes(estimate: Estimate, value: float = 0) -> bool:

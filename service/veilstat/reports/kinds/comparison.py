@@ -66,7 +66,7 @@ _FLAWS = {
 def describe(request: ComparisonRequest, result: ComparisonResult) -> Report:
     chosen = [fit for fit in result.fits if fit.model == result.recommended.model]
     designs = [
-        (table.name if len(result.tables) > 1 else question, design)
+        (f"{table.name}: {question}", design)
         for table in result.tables
         for question, design in zip(result.questions, table.designs, strict=True)
     ]
@@ -81,7 +81,7 @@ def describe(request: ComparisonRequest, result: ComparisonResult) -> Report:
             Section("Models", [*_fit_tables(result), _tests(result)]),
             Section("The recommended model", [_chosen(result, chosen), _estimates(result, chosen)]),
             Section("How much the choice of model matters", [_across_models(result)]),
-            Section("Design", [design_table(designs, "Table").download_only()]),
+            Section("Design", [design_table(designs).download_only()]),
         ],
         methods=_methods(request, result),
     )

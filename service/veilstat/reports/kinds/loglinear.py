@@ -25,7 +25,7 @@ from veilstat.reports.kinds.loglinear_model import (
     terms_in_words,
     with_theta,
 )
-from veilstat.reports.kinds.loglinear_plots import curve_section, profile_blocks
+from veilstat.reports.kinds.loglinear_plots import curve_section, is_yes_no, profile_blocks
 from veilstat.reports.methods import (
     design_table,
     designs_in_words,
@@ -122,8 +122,8 @@ def _evasion_found(result: LoglinearResult) -> str:
         )
         for each in ends
     )
-    all_no = not (result.evasive_profile or "").strip("0")
-    answer = "“no” to every question" if all_no else f"the profile {result.evasive_profile}"
+    all_no = is_yes_no(result) and not (result.evasive_profile or "").strip("0")
+    answer = "“no” to every question" if all_no else f"with the profile {result.evasive_profile}"
     return sentences(
         f"The share θ who answer {answer} whatever the device tells them is {shares}.",
         len(rates) == 1 and rates[0].lower == 0 and "The answers allow that nobody does.",
@@ -245,7 +245,7 @@ def _associations(result: LoglinearResult) -> Section:
         records(ratios),
         nulls="infinite or not identified, where the maximum is on the boundary or on a ridge",
     )
-    drawable = len(ratios) <= 15 and result.identified and any(each.estimate for each in ratios)
+    drawable = len(ratios) <= 15 and result.identified and any(each.lower for each in ratios)
     return Section("Associations", [figure if drawable else None, table])
 
 
@@ -255,7 +255,7 @@ def _parameters(result: LoglinearResult) -> list[Table | str]:
         "Parameters, with Wald intervals",
         [Column("name", "Parameter"), *estimate_columns(result.level)],
         records(result.parameters),
-        note="Terms are effect-coded, with “no” as +1 and “yes” as −1."
+        note="Terms are effect-coded, with a question’s last class, such as “yes”, as −1."
         + " Self-protection is on the logit scale." * bool(result.self_protection),
         nulls="infinite on the boundary, or not identified",
     )

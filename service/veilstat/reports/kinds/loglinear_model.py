@@ -13,7 +13,12 @@ Ridges = dict[str, tuple[float, float]]
 """By a quantity's name: the least and the most of its values that fit equally well."""
 
 SOURCE = "(Cruyff, van den Hout, van der Heijden and Böckenholt, 2007; de Hoop, 2009)"
-INTERVALS = {"profile": "profile-likelihood", "wilson": "Wilson-type", "wald": "Wald"}
+INTERVALS = {
+    "profile": "profile-likelihood",
+    "profile_widened": "widened profile-likelihood",
+    "wilson": "Wilson-type",
+    "wald": "Wald",
+}
 PROTECTIONS = {
     "none": "no allowance for self-protective answers",
     "basic": "one probability θ of answering self-protectively, whatever the true status",

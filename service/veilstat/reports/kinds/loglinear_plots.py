@@ -19,13 +19,18 @@ _STEPS = 4
 _FEWEST = 5
 
 
+def is_yes_no(result: LoglinearResult) -> bool:
+    return all(len(d.answers) == 2 and "crosswise" not in d.type for d in result.designs)
+
+
 def curve_section(result: LoglinearResult) -> Section:
     ridges = ridges_of(result.ranges)
+    widened = result.interval_method == "profile_widened"
     figure = Figure(
         "Profile likelihoods: how much worse the model fits when one share is held at each value. "
-        f"The {short_percent(result.level)} interval is where the curve is under the dashed line. "
-        "A single lowest point means that the answers pin the share down, and a flat bottom "
-        "(shaded) that they do not.",
+        f"The {short_percent(result.level)} interval is where the curve is under the dashed line"
+        f"{', before it is widened' * widened}. A single lowest point means that the answers pin "
+        "the share down, and a flat bottom (shaded) that they do not.",
         [_curve(curve, ridges.get(curve.name)) for curve in result.curves],
         across=3,
     )
@@ -87,7 +92,9 @@ def profile_blocks(result: LoglinearResult) -> list[Block]:
         ],
         list(map(vars, profiles)),
         note=sentences(
-            "A profile has a digit for each question, in order, and 1 is yes.",
+            "A profile has the answer to each question, in order: 0 for no and 1 for yes."
+            if is_yes_no(result)
+            else "A profile has the number of the answer to each question, in order.",
             result.identified
             and "The true share is that of the people whose true answers these are.",
             is_long and f"These are the commonest profiles that {_FEWEST} or more people gave.",
@@ -124,13 +131,13 @@ def _by_total(profiles: Sequence[ProfileFit]) -> Figure:
         (each for each in profiles if (each.expected or 0) >= _FEWEST),
         key=lambda each: -(each.expected or 0),
     )[:_MOST_DOTS]
-    panels = [_counts(Axis("Number of answers other than 0 (no)", whole=True), totals)]
+    panels = [_counts(Axis("Number of answers other than 0", whole=True), totals)]
     if common:
         dots = Layer("dots", [(each.expected, each.residual) for each in common], None)
         panels.append(_residuals(Axis("Fitted count of the profile (log scale)", log=True), dots))
     return Figure(
         sentences(
-            "Observed against fitted counts, summed over the profiles with as many yes answers.",
+            "Observed against fitted counts, summed by the number of answers other than 0.",
             bool(common)
             and f"The residuals are those of the {len(common)} profiles with the highest fitted "
             "counts. Where the model holds, at most one in twenty lies beyond the dashed lines.",
