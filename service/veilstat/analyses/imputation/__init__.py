@@ -2,36 +2,25 @@
 
 from dataclasses import asdict
 
-from veilstat.analyses.context import Context, File, Parts
+from veilstat.analyses.context import Context
 from veilstat.analyses.imputation import diagnostics, means, protection
-from veilstat.analyses.imputation.codebook import codebook
 from veilstat.analyses.imputation.fitting import (
-    Imputed,
     Streams,
     impute,
     require_affordable,
     specification_of,
 )
-from veilstat.analyses.imputation.groups import Group, Side, encode, prepare_group
+from veilstat.analyses.imputation.groups import prepare_group
 from veilstat.analyses.imputation.notices import notices
 from veilstat.analyses.imputation.release import file_columns, file_names, files, keep_draws
-from veilstat.analyses.imputation.surveys import (
-    Survey,
-    read_main,
-    read_validation,
-    released_columns,
-)
+from veilstat.analyses.imputation.surveys import read_main, read_validation, released_columns
 from veilstat.analyses.sampling import sampling_summary
-from veilstat.imputation import stored
-from veilstat.imputation.copies import Counts
-from veilstat.imputation.long_csv import stream_csv
-from veilstat.imputation.stata import stata_names, stream_stata
-from veilstat.numerics.arrays import Categorical, Progress, Variable
+from veilstat.numerics.arrays import Progress
 from veilstat.numerics.model_matrix import term_name
 from veilstat_schemas import imputation_result as schema
 from veilstat_schemas.base import choose_seed
-from veilstat_schemas.imputation import INDEX_COLUMNS, ImputationRequest, ImputationResult
-from veilstat_schemas.terms import columns_in, terms_of
+from veilstat_schemas.imputation import ImputationRequest, ImputationResult
+from veilstat_schemas.terms import terms_of
 
 __all__ = [
     "INDEX_COLUMNS",
