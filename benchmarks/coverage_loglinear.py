@@ -4,17 +4,23 @@ python -m benchmarks.coverage_loglinear [SURVEYS]
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import chdtrc
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
 from benchmarks.loglinear_peer import CARDS, DICE, PlainModel
+from veilstat.numerics.survey import Sample
 from veilstat.randomized.designs import Transitions
 from veilstat.randomized.loglinear import batch, quantities
+from veilstat.randomized.loglinear.bootstrap import Bootstrap
+from veilstat.randomized.loglinear.inference import Analyst
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.model import Model, interactions
+from veilstat.randomized.loglinear.search import BUDGET, find_maximum
+from veilstat.randomized.loglinear.weighting import Weighting
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class Scenario:
 
 
 DIRECT = (0.0, 1.0)
+DESIGNS = {DICE: "dice", CARDS: "cards", DIRECT: "direct"}
 USUAL, RARE = (0.04, 0.06, 0.09, 0.15), (0.01, 0.01, 0.02, 0.05)
 SCENARIOS = [
     Scenario(1760, USUAL, 4, 0.13),
@@ -69,7 +76,13 @@ SCENARIOS = [
     Scenario(500, (0.01, 0.3), 3, 0.0, self_protection="none"),
     Scenario(200, (0.01, 0.022), 3, 0.0, self_protection="none", chances=DIRECT),
     Scenario(1760, USUAL, 4, 0.13, self_protection="two_parameter"),
-    Scenario(2000, (0.01, 0.03, 0.05, 0.1, 0.2, 0.3), 2, 0.1),
+    Scenario(1000, (0.01, 0.01, 0.02, 0.05, 0.2), 1.5, 0.1),
+]
+CLUSTERED = Scenario(2000, USUAL, 4, 0.13)
+MANY = [
+    (Scenario(1000, (0.01, 0.01, 0.01, 0.03, 0.1, 0.2), 1.5, 0.1), "auto"),
+    (Scenario(2000, (0.01, 0.02, 0.03, 0.05, 0.05, 0.1, 0.2, 0.3), 1.5, 0.1), "auto"),
+    (Scenario(4000, (0.01, 0.02, 0.03, 0.05, 0.05, 0.1, 0.1, 0.15, 0.2, 0.3), 1.3, 0.1), "wilson"),
 ]
 
 
@@ -87,22 +100,65 @@ def coverage(scenario, surveys, rng):
     return ((ends.lower <= truth) & (truth <= ends.upper)).mean(axis=0)
 
 
-def main(surveys=1000):
-    rng, rows = np.random.default_rng(1), []
-    for each in SCENARIOS:
-        covered = [f"{100 * share:.1f}" for share in coverage(each, surveys, rng)]
-        questions = len(each.prevalences)
-        model = f"{each.self_protection}, order {each.order}"
-        truth = [", ".join(map(str, each.prevalences)), each.odds_ratio, each.theta]
-        rows.append(
-            [
-                model,
-                each.people,
-                *truth,
-                ", ".join(covered[:questions]),
-                ", ".join(covered[questions:]),
-            ]
-        )
+def many_questions(scenario, method, surveys, rng):
+    """Like `coverage`, but one survey at a time, with the search that a job makes."""
+    likelihood = scenario.likelihood()
+    wanted = quantities.prevalences(likelihood.model) + quantities.protection_rates(
+        likelihood.model
+    )
+    truth, covered = np.array([*scenario.prevalences, scenario.theta]), []
+    for counts in scenario.draw(surveys, rng):
+        search = find_maximum(likelihood, counts, budget=BUDGET / 30)
+        ends = Analyst(likelihood, counts, search).infer(wanted, method, curve=()).shares
+        covered.append((ends.lower <= truth) & (truth <= ends.upper))
+    return np.mean(covered, axis=0)
+
+
+def complex_sample(scenario, surveys, rng):
+    """Like `coverage`, in 50 clusters whose traits are more or less common, with unequal weights.
+
+    Each of a cluster's people is, with chance 0.3, like its first in their true profile.
+    """
+    likelihood, plain, people = scenario.likelihood(), scenario.plain, scenario.people
+    wanted = quantities.prevalences(likelihood.model) + quantities.protection_rates(
+        likelihood.model
+    )
+    truth, covered = np.array([*scenario.prevalences, scenario.theta]), []
+    true, clusters = scenario.true_probabilities(), np.arange(people) % 50
+    for _ in range(surveys):
+        cells = rng.choice(len(true), people, p=true)
+        cells = np.where(rng.random(people) < 0.3, cells[clusters], cells)
+        rows = (rng.random((people, 1)) > plain.transition.cumsum(axis=0).T[cells]).sum(axis=1)
+        rows *= rng.random(people) >= scenario.theta
+        sample = Sample.of(people, rng.lognormal(0, 0.6, people), clusters=clusters).normalised()
+        counts = np.bincount(rows, sample.weights, len(true))
+        search = find_maximum(likelihood, counts, budget=BUDGET / 2000)
+        analyst = Analyst(likelihood, counts, search, weighting=Weighting(sample, rows))
+        ends = analyst.infer(wanted, curve=()).shares
+        covered.append((ends.lower <= truth) & (truth <= ends.upper))
+    return np.mean(covered, axis=0)
+
+
+def false_alarms(scenario, richer, surveys, rng):
+    """How often the bootstrap test, and χ², reject the true model for a richer one at 5%."""
+    null, other = scenario.likelihood(), replace(scenario, **richer).likelihood()
+    counts = scenario.draw(surveys, rng)
+    fits = batch.fit_tables(null, counts)
+    ratios = batch.likelihood_ratios(null, other, counts, fits)
+    p_values = [
+        Bootstrap(null, counts[each], fits[[each]]).test(other, ratios[each], 59, rng)[0]
+        for each in range(surveys)
+    ]
+    plain = chdtrc(other.model.size - null.model.size, ratios)
+    return [percent([np.mean(np.array(found) <= 0.05)]) for found in (p_values, plain)]
+
+
+def percent(shares):
+    return ", ".join(f"{100 * share:.1f}" for share in shares)
+
+
+def show(title, studies):
+    """Each study is a scenario and its coverage."""
     header = [
         "model",
         "n",
@@ -112,7 +168,40 @@ def main(surveys=1000):
         "prevalences covered, %",
         "θ covered, %",
     ]
-    print_table(f"Profile intervals, {surveys} surveys each", header, rows)
+    rows = [
+        [
+            f"{each.self_protection}, order {each.order}, {DESIGNS[each.chances]}",
+            *(each.people, ", ".join(map(str, each.prevalences)), each.odds_ratio, each.theta),
+            *map(percent, np.split(covered, [len(each.prevalences)])),
+        ]
+        for each, covered in studies
+    ]
+    print_table(title, header, rows)
+
+
+def main(surveys=2000):
+    rng, fewer = np.random.default_rng(1), surveys // 5
+    show(f"{surveys} surveys each", [(each, coverage(each, surveys, rng)) for each in SCENARIOS])
+    show(
+        f"Weights and clusters, {fewer} surveys",
+        [(CLUSTERED, complex_sample(CLUSTERED, fewer, rng))],
+    )
+    for each, method in MANY:
+        covered = many_questions(each, method, surveys // 10, rng)
+        show(f"Interval {method}, {surveys // 10} surveys", [(each, covered)])
+    tests = [
+        (
+            "θ = 0",
+            Scenario(1500, USUAL, 4, 0.0, self_protection="none"),
+            {"self_protection": "basic"},
+        ),
+        ("β = 0", Scenario(1500, USUAL, 4, 0.13), {"self_protection": "two_parameter"}),
+        ("no pairs", Scenario(1500, USUAL, 1, 0.13, order=1), {"order": 2}),
+    ]
+    rows = [[name, *false_alarms(null, richer, fewer, rng)] for name, null, richer in tests]
+    print_table(
+        f"True models rejected at 5%, {fewer} surveys", ["null", "bootstrap, %", "χ², %"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from veilstat_schemas.loglinear_table import ProfileTable
 from veilstat_schemas.sampling import Sampling, SamplingSummary
 
 MAX_REPLICATES = 100_000
-IntervalMethod = Literal["profile", "wilson"]
+IntervalMethod = Literal["profile", "profile_widened", "wilson"]
 
 SOCIAL_WELFARE_2002: dict[str, Any] = {
     "design": {"type": "forced", "p_forced_yes": 0.1868, "p_forced_no": 0.0671},
@@ -118,7 +118,8 @@ class LoglinearResult(AnalysisResult):
     at_least_one: Estimate
     """The share with at least one of the traits."""
     uncorrected_prevalence: list[Estimate]
-    """From the same terms without self-protection. Empty if that is the model."""
+    """From the same terms without self-protection, or on a large table from main effects alone.
+    Empty if the model has no self-protection, or cannot be fitted without."""
     odds_ratios: list[Estimate]
     """Between two true traits, over all the others, for each pair that the model leaves free."""
     design_rates: list[Estimate]
@@ -177,8 +178,9 @@ class LoglinearRequest(ProfileTable, Sampling, AnalysisRequest[LoglinearResult])
     skipped: Literal["use", "drop"] = "use"
     """Whether people who skipped some questions count with the answers that they did give."""
     level: Level = 0.95
-    interval: Literal["auto"] | IntervalMethod = "auto"
-    """`auto` is `profile` up to about eleven questions, and above that the cheaper `wilson`."""
+    interval: Literal["auto", "profile", "wilson"] = "auto"
+    """`auto` is `profile` up to about eleven questions, and above that the cheaper `wilson`. It
+    widens the profile intervals of a fit with over 15 coefficients that lies on the boundary."""
     bootstrap: Annotated[int, Field(ge=0, le=MAX_REPLICATES, strict=True)] | None = None
     """The number of replicates of a parametric bootstrap."""
     seed: Seed | None = None

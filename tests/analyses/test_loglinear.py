@@ -227,6 +227,18 @@ def test_the_bootstrap_repeats_with_its_seed_and_agrees_with_the_information():
         assert values(drawn, "lower", "upper") == pytest.approx(ends, abs=0.015)
 
 
+def test_a_large_model_on_the_boundary_gets_wider_intervals_than_its_profile():
+    counts = tally(survey(6, 1000, np.random.default_rng(2), cuts=(1, 2.3)))
+    request = {"design": FORCED, "counts": as_counts(counts)}
+    default, plain = fit(request), fit(request, interval="profile")
+    assert (default.interval_method, plain.interval_method) == ("profile_widened", "profile")
+    wider = values(default.prevalence, "lower", "upper") - values(
+        plain.prevalence, "lower", "upper"
+    )
+    assert (wider * [-1, 1] >= 0).all()
+    assert wider.any()
+
+
 def test_fifteen_questions_recover_the_truth_with_cheap_intervals():
     rng = np.random.default_rng(1)
     answers = survey(15, 20_000, rng, cuts=(1, 1)).astype(int)

@@ -16,13 +16,13 @@ from veilstat.analyses.loglinear_notices import fit_notices
 from veilstat.analyses.loglinear_profiles import profile_fits
 from veilstat.analyses.loglinear_table import tabulate
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings
+from veilstat.errors import VeilstatError
 from veilstat.numerics.arrays import Progress
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import embed
 from veilstat.randomized.loglinear.bootstrap import Bootstrap, require_affordable
-from veilstat.randomized.loglinear.goodness import producible
 from veilstat.randomized.loglinear.inference import CURVE, Estimates
-from veilstat.randomized.loglinear.search import BUDGET, smooth
+from veilstat.randomized.loglinear.search import BUDGET
 from veilstat_schemas.base import Estimate, Notice, choose_seed
 from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.loglinear import (
@@ -38,6 +38,11 @@ _NO_SELF_PROTECTION = Notice(
     message="One or two questions cannot tell evasion from the traits and their association, so "
     "the model has none. If some people evade, the prevalences are too low. Three or more "
     "questions allow it to be estimated.",
+)
+_NO_UNCORRECTED = Notice(
+    code="no_uncorrected_fit",
+    message="The same terms without self-protection cannot be fitted to this table, so there is "
+    "no uncorrected prevalence to compare with.",
 )
 
 
@@ -71,6 +76,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
     return LoglinearResult(
         warnings=[
             *[_NO_SELF_PROTECTION] * (defaulted and not request.evasion_in_design),
+            *[_NO_UNCORRECTED] * (request.protection != "none" and not uncorrected),
             *fit_notices(fitted, bootstrap.p_value if bootstrap else None),
             *sampling_warnings(sample),
         ],
@@ -113,21 +119,25 @@ def _uncorrected(request: LoglinearRequest, fitted: Fitted, progress: Progress) 
     if request.protection == "none":
         return []
     table, analyst = fitted.table, fitted.analyst
-    plain = build_likelihood(table, request.interactions, "none")
-    if not producible(plain).all():
+    large = fitted.inference.method == "wilson" and len(request.names) > 8
+    plain = build_likelihood(table, () if large else request.interactions, "none")
+    hints = embed(analyst.likelihood, plain, analyst.point[None])
+    method = "wilson" if large else request.interval
+    try:
+        require_fittable(table, plain, "none", "/self_protection")
+        # A model that ignores evasion fits badly and has many maxima, and is only for comparison.
+        budget = BUDGET / 12
+        without = fit_model(
+            table,
+            plain,
+            request.level,
+            method=method,
+            hints=hints,
+            budget=budget,
+            progress=progress,
+        )
+    except VeilstatError:
         return []
-    hints = smooth(plain, table.counts[None], embed(analyst.likelihood, plain, analyst.point[None]))
-    method = fitted.inference.method
-    # A model that ignores evasion fits badly and has many maxima, and this is only for comparison.
-    without = fit_model(
-        table,
-        plain,
-        request.level,
-        method=method,
-        hints=hints,
-        budget=BUDGET / 12,
-        progress=progress,
-    )
     return without.estimates("prevalence")
 
 

@@ -110,15 +110,23 @@ def _numerics(fitted: Fitted) -> Iterator[tuple[str, str]]:
     if not search.settled:
         yield (
             "local_maxima",
-            f"The likelihood has many local maxima: {search.starts} starts found "
+            f"The likelihood may have many local maxima: {search.starts} starts found "
             f"{search.local_maxima}. The highest is reported, but a search of this size cannot "
             "rule out a higher one. A model with fewer terms has fewer.",
         )
     if inference.method == "wilson":
         yield (
             "approximate_intervals",
-            "The intervals are Wilson-type ones, from the information, and err on the wide side. "
+            "The intervals are Wilson-type ones, from the information, and tend to be wide. "
             "Set `interval` to profile for profile-likelihood intervals, which take longer.",
+        )
+    if inference.method == "profile_widened":
+        yield (
+            "widened_intervals",
+            "With this many terms and a maximum on the boundary, profile-likelihood intervals "
+            "are too narrow. Each is widened to hold that of a fit which is kept off the "
+            "boundary, and the standard errors allow for it too. Fewer terms give narrower "
+            "intervals.",
         )
     if (lost := np.isnan(inference.shares.lower + inference.shares.upper)).any():
         yield (

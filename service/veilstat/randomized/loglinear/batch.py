@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.newton import Maximum, maximise
+from veilstat.numerics.newton import Maximum
 from veilstat.numerics.profile import Intervals, critical_value, profile_intervals
 from veilstat.randomized.loglinear.layout import SKIPPED
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
-from veilstat.randomized.loglinear.search import MAX_STEP, origin, smooth
+from veilstat.randomized.loglinear.search import ascend, origin, smooth
 
 _TOLERANCE = 1e-5
 _FEW_ANSWERS = 15
@@ -50,7 +50,7 @@ def fit_tables(
     if starts is None:
         mean = smooth(likelihood, counts.mean(axis=0, keepdims=True), origin(likelihood))
         starts = mean.repeat(len(counts), axis=0)
-    found = _climb(likelihood, counts, starts)
+    found = ascend(likelihood, counts, starts, _TOLERANCE)
     has_slope = likelihood.model.protection.shape[1] > 1
     near_boundary = np.abs(found.parameters).max(axis=1) > 3
     again = np.flatnonzero(has_slope | near_boundary | ~found.converged)
@@ -61,7 +61,9 @@ def fit_tables(
     others = starts[tables] / 2 + np.random.default_rng(0).normal(0, 0.3, starts[tables].shape)
     if has_slope:
         others[:, -2:] = np.resize(SLOPE_STARTS, (len(tables), 2))
-    return found.improved(again, _climb(likelihood, counts[tables], others).best(restarts))
+    return found.improved(
+        again, ascend(likelihood, counts[tables], others, _TOLERANCE).best(restarts)
+    )
 
 
 def critical_values(
@@ -133,7 +135,3 @@ def embed(source: Likelihood, target: Likelihood, parameters: Floats) -> Floats:
     shared = min(source.model.protection.shape[1], target.model.protection.shape[1])
     starts[:, target.coefficients :][:, :shared] = parameters[:, source.coefficients :][:, :shared]
     return starts
-
-
-def _climb(likelihood: Likelihood, counts: Floats, starts: Floats) -> Maximum:
-    return maximise(likelihood.objective(counts), starts, max_step=MAX_STEP, tolerance=_TOLERANCE)

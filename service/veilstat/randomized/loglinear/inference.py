@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from scipy.special import logit, stdtrit
@@ -24,8 +24,11 @@ CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)
 _RIDGE = 1e-3
 # The deviance that still counts as being at the maximum, when such a share's range is traced.
 _AT_THE_TOP = 1e-4
-# At CURVE[0] a parabola has 0.35 of the interval's width. A profile with this much has a flat top.
-_FLAT_TOP = 0.55
+# With more coefficients than this, a maximum on the boundary has emptied so many profiles to fit
+# the noise that its likelihood is too sharp: at eight questions profile intervals cover 86% to 96%.
+_FEW_COEFFICIENTS = 15
+
+Method = Literal["profile", "profile_widened", "wilson"]
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,11 @@ class Estimates:
 class Inference:
     quantities: Sequence[Quantity]
     shares: Estimates
-    method: Literal["profile", "wilson"]
+    method: Method
     undetermined: Bools
     """(Q,): those that differ between equally high maxima."""
     ranges: Floats
-    """(Q, 2): from where to where they do. NaN for the others."""
+    """(Q, 2): from where to where they do."""
     flat_topped: Bools
     """(Q,): those that a wide range of values fits almost as well as the estimate."""
     curves: Curves | None
@@ -83,6 +86,8 @@ class Analyst:
             self._critical = stdtrit(weighting.sample.degrees_of_freedom, 0.5 + level / 2) ** 2
             self._influence = self._curvature.covariance @ likelihood.scores(self.point[None])[0]
         self._profiler = Profiler(likelihood, counts, search)
+        self._empty = self._curvature.empty_cells(likelihood, self.point, counts.sum())
+        self._overfitted = bool(self._empty.any()) and likelihood.coefficients > _FEW_COEFFICIENTS
 
     def parameters(self) -> Estimates:
         """(p,), with Wald intervals. One that is infinite or not identified has no estimate."""
@@ -119,47 +124,53 @@ class Analyst:
         values = _snapped(shares.values(self.point[None])[0])
         gradients = shares.gradients(self.point)
         variances, effects = self._variances(gradients)
-        allowed = critical_values(self.likelihood, self.counts[None], wanted, self._level)[0]
-        # A handful of answers cannot show their design effect, so Kish's is the least taken.
-        few = allowed > critical_value(self._level)
-        effects[few] = np.maximum(effects[few], self._weights_effect)
-        allowed *= self._critical / critical_value(self._level)
-        critical = allowed * effects
-        profiled = self._profiler.affords(len(wanted)) if method == "auto" else method == "profile"
-        if profiled:
-            lower, upper = self._profiler.ends(wanted, critical[:, None])[..., 0]
-        else:
-            lower, upper = self._wilson(shares, values, variances, effects)
-        progress(0.5)
+        allowed, effects = self._allowed(wanted, effects)
+        if method == "auto" and self._profiler.affords(len(wanted)):
+            method = "profile_widened" if self._overfitted else "profile"
+        chosen = cast(Method, "wilson" if method == "auto" else method)
 
-        undetermined = self._undetermined(shares, gradients)
-        ranges = self._ranges(wanted, shares, undetermined)
-        undetermined &= np.diff(ranges)[:, 0] > _RIDGE
-        ranges[~undetermined] = np.nan
-        lower = np.minimum(lower, np.fmin(values, ranges[:, 0]))
-        upper = np.maximum(upper, np.fmax(values, ranges[:, 1]))
-        curves, flat_topped = None, np.zeros(len(wanted), dtype=bool)
-        if profiled and curve and self._profiler.affords(3 * len(wanted) * len(curve)):
-            traced = self._profiler.ends(wanted, np.outer(critical, curve), quick=True)
-            curves = Curves(allowed, np.array(curve), traced, values, np.array([lower, upper]))
-            flat_topped = np.diff(traced[..., 0], axis=0)[0] > _FLAT_TOP * (upper - lower) + _RIDGE
+        intervals, curves = [], None
+        if chosen != "profile":
+            inside, free = self._from_inside(shares)
+            variances = np.maximum(variances, free * effects)
+            centres = [values] * (chosen == "wilson") + [inside] * self._overfitted
+            people = self.counts.sum() / effects
+            intervals += [wilson(each, variances, people, self._critical) for each in centres]
+        if chosen != "wilson":
+            critical = (allowed * effects)[:, None]
+            intervals.append(self._profiler.ends(wanted, critical)[..., 0])
+            progress(0.5)
+            if curve and self._profiler.affords(3 * len(wanted) * len(curve)):
+                traced = self._profiler.ends(wanted, critical * np.array(curve), quick=True)
+                curves = Curves(allowed, np.array(curve), traced, values, intervals[-1])
 
-        at_edge = (values == 0) | (values == 1)
-        se = np.where(undetermined | at_edge, np.nan, np.sqrt(variances))
-        empty = self._curvature.empty_cells(self.likelihood, self.point, self.counts.sum())
+        ranges = self._ranges(wanted, shares, self._undetermined(shares, gradients))
+        undetermined = np.diff(ranges)[:, 0] > _RIDGE
+        ends = np.vstack([*intervals, values, ranges.T])
+        lower = np.where(np.isnan(intervals[-1][0]), np.nan, np.nanmin(ends, axis=0))
+        upper = np.where(np.isnan(intervals[-1][1]), np.nan, np.nanmax(ends, axis=0))
+        se = np.where(undetermined | np.isin(values, (0, 1)), np.nan, np.sqrt(variances))
         rates = _snapped(self.likelihood.protection_rates(self.point[None]))
         return Inference(
             quantities=wanted,
             shares=Estimates(values, se, lower, upper),
-            method="profile" if profiled else "wilson",
+            method=chosen,
             undetermined=undetermined,
             ranges=ranges,
-            flat_topped=flat_topped,
+            flat_topped=curves.flat_topped() if curves else np.zeros(len(wanted), dtype=bool),
             curves=curves,
-            empty_cells=empty,
-            boundary=bool(empty.any() or np.isin(rates, (0, 1)).any()),
+            empty_cells=self._empty,
+            boundary=bool(self._empty.any() or np.isin(rates, (0, 1)).any()),
             identified=not undetermined[: len(quantities.prevalences(self.likelihood.model))].any(),
         )
+
+    def _allowed(self, wanted: Sequence[Quantity], effects: Floats) -> tuple[Floats, Floats]:
+        """(Q,): each interval's critical value, and the design effect to multiply it by."""
+        usual = critical_value(self._level)
+        allowed = critical_values(self.likelihood, self.counts[None], wanted, self._level)[0]
+        # A handful of answers cannot show their design effect, so Kish's is the least taken.
+        effects = np.where(allowed > usual, np.maximum(effects, self._weights_effect), effects)
+        return allowed * self._critical / usual, effects
 
     def _variances(self, gradients: Floats) -> tuple[Floats, Floats]:
         """The variances (Q,) of quantities with these gradients, and their design effects."""
@@ -178,18 +189,18 @@ class Analyst:
         reach = np.sqrt(self._critical) * se
         return Estimates(values, se, values - reach, values + reach)
 
-    def _wilson(self, shares: Shares, values: Floats, variances: Floats, effects: Floats) -> Floats:
-        """(2, Q). The variance at a maximum takes its empty profiles as known, and so is too small.
+    def _from_inside(self, shares: Shares) -> tuple[Floats, Floats]:
+        """The shares (Q,) at a fit that is held off the boundary, and their variances there.
 
-        The information in the scores at a point inside does not, and the larger one is used.
+        Unlike those at the maximum, these do not take the empty profiles as known.
         """
-        inside = smooth(self.likelihood, self.counts[None], self.point[None])
+        smoothing = 1 + len(self.point) / 20 if self._overfitted else 0.3
+        inside = smooth(self.likelihood, self.counts[None], self.point[None], smoothing)
         scores = self.likelihood.scores(inside)[0]
         information = (scores * self.counts) @ scores.T + 1e-8 * np.eye(len(scores))
         gradients = shares.gradients(inside[0])
-        free = (np.linalg.solve(information, gradients.T).T * gradients).sum(axis=1)
-        variances = np.maximum(variances, free * effects)
-        return wilson(values, variances, self.counts.sum() / effects, self._critical)
+        variances = (np.linalg.solve(information, gradients.T).T * gradients).sum(axis=1)
+        return shares.values(inside)[0], variances
 
     def _undetermined(self, shares: Shares, gradients: Floats) -> Bools:
         spread = np.ptp(shares.values(self.search.ties), axis=0)

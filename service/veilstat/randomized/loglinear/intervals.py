@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from veilstat.numerics.arrays import Floats
+from veilstat.numerics.arrays import Bools, Floats
 from veilstat.randomized.loglinear.batch import SLOPE_STARTS, share_intervals
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
@@ -14,6 +14,7 @@ from veilstat.randomized.loglinear.search import Search, repeated, smooth
 
 # `Likelihood.cost` times the intervals times their starts: a few seconds of one core.
 _BUDGET = 1.2e9
+_FLAT_TOP = 1.55
 
 
 class Profiler:
@@ -83,6 +84,12 @@ class Curves:
     """(Q,)"""
     intervals: Floats
     """(2, Q)"""
+
+    def flat_topped(self) -> Bools:
+        """(Q,): where the profile is far wider at the first step than a parabola would be."""
+        near, whole = np.ptp(self.traced[..., 0], axis=0), np.ptp(self.intervals, axis=0)
+        flat: Bools = near > _FLAT_TOP * np.sqrt(self.steps[0]) * whole + 1e-3
+        return flat
 
     def points(self, index: int) -> tuple[Floats, Floats]:
         """One share's values, from low to high, and the deviance at each."""

@@ -69,7 +69,7 @@ class ModelMatrix:
 
 def _sandwich(left: Floats, vectors: Floats, right: Floats) -> Floats:
     """(left ⊗ right) times each row of `vectors`."""
-    half = vectors.reshape(-1, right.shape[1]) @ right.T
+    half: Floats = vectors.reshape(-1, right.shape[1]) @ right.T
     if left.size == 1:
         return half
     whole: Floats = left @ half.reshape(len(vectors), left.shape[1], -1)

@@ -15,12 +15,18 @@ from veilstat.numerics.newton import Maximum, maximise
 from veilstat.randomized.loglinear.likelihood import Likelihood
 
 MAX_STEP = 1.5
+# Some faces of the boundary are reached only with coefficients in the hundreds. Long steps from the
+# outset end at lower maxima, so a climb takes them only after this many short ones.
+_SHORT_STEPS, _LONG_STEP = 50, 25.0
 # In the operations of `Likelihood.cost`: some seconds of one core.
 BUDGET = 2.5e11
+# Each is tried if the one before is out of reach. A `_LARGE` cost skips the first.
+_FINAL_TOLERANCES, _LARGE = (1e-11, 1e-7, 1e-4), 1e8
 _ROUND = 32
 _PARENTS = 6
 _ITERATIONS_A_START = 30
-_MOST_PATIENCE = 900
+_FEWEST_ITERATIONS = 60
+_MOST_STARTS, _MOST_PATIENCE = 3000, 900
 # Log-likelihoods closer than this belong to one maximum.
 _SAME = 1e-3
 
@@ -53,6 +59,23 @@ def smooth(
     ).parameters
 
 
+def ascend(likelihood: Likelihood, counts: Floats, starts: Floats, tolerance: float) -> Maximum:
+    """The local maximum above each of `starts` (B, p), under its own row of counts (B, rows)."""
+    objective = likelihood.objective(counts)
+    found = maximise(
+        objective, starts, max_step=MAX_STEP, tolerance=tolerance, max_iterations=_SHORT_STEPS
+    )
+    if not len(slow := np.flatnonzero(~found.converged)):
+        return found
+    further = maximise(
+        lambda parameters, members: objective(parameters, slow[members]),
+        found.parameters[slow],
+        max_step=_LONG_STEP,
+        tolerance=tolerance,
+    )
+    return found.improved(slow, replace(further, evaluations=further.evaluations + _SHORT_STEPS))
+
+
 def origin(likelihood: Likelihood) -> Floats:
     """(1, p): a start with equally likely true profiles and little evasion."""
     start = np.zeros((1, likelihood.model.size))
@@ -74,17 +97,20 @@ def find_maximum(
     every run does the same.
     """
     rng = np.random.default_rng(0)
-    allowed = max(2, min(3000, int(budget / (_ITERATIONS_A_START * likelihood.cost))))
-    size = max(1, min(_ROUND, allowed // 4))
+    iterations = max(budget / likelihood.cost, _FEWEST_ITERATIONS * budget / BUDGET)
+    size = max(1, min(_ROUND, int(iterations / _ITERATIONS_A_START / 4)))
     starts = _first_starts(likelihood, counts, size, rng)
-    found = _climb(likelihood, counts, starts if hints is None else np.vstack([starts, hints]))
+    if hints is not None:
+        starts = np.vstack([hints, starts])
+    found = _climb(likelihood, counts, starts)
     while True:
         tried, distinct = len(found.value), _distinct(found.value)
         since_best = tried - int(np.argmax(found.value > found.value.max() - _SAME))
         missed = np.mean(found.value <= found.value.max() - _SAME)
         patience = min(size + 4 + 1200 * missed**2, _MOST_PATIENCE)
-        progress(min(max(tried / allowed, since_best / patience), 1))
-        if since_best >= patience or tried >= allowed:
+        spent = max(found.evaluations.sum() / iterations, tried / _MOST_STARTS)
+        progress(min(max(spent, since_best / patience), 1))
+        if since_best >= patience or spent >= 1:
             break
         parents = found.parameters[distinct[: min(_PARENTS, size)]]
         starts = _offspring(likelihood, counts, parents, size, rng)
@@ -93,6 +119,8 @@ def find_maximum(
     high = np.flatnonzero(found.value > found.value.max() - _SAME)
     finalists = np.union1d(high[: max(size // 2, 1)], found.value.argmax())
     ties = _polish(likelihood, counts, found.parameters[finalists])
+    # A few starts that agree prove little on the boundary, where the local maxima are.
+    agreed = missed < 0.3 and (tried >= 8 or np.abs(ties.parameters).max() < 5)
     return Search(
         maximum=ties[np.linalg.norm(ties.parameters, axis=1).argmin(keepdims=True)],
         ties=ties.parameters,
@@ -100,7 +128,7 @@ def find_maximum(
         starts=tried,
         hits=len(high),
         local_maxima=len(distinct),
-        settled=bool(since_best >= patience or missed < 0.3),
+        settled=bool(since_best >= patience or agreed),
     )
 
 
@@ -110,8 +138,7 @@ def repeated(counts: Floats, times: int) -> Floats:
 
 
 def _climb(likelihood: Likelihood, counts: Floats, starts: Floats) -> Maximum:
-    objective = likelihood.objective(repeated(counts, len(starts)))
-    found = maximise(objective, starts, max_step=MAX_STEP, tolerance=1e-5, max_iterations=120)
+    found = ascend(likelihood, repeated(counts, len(starts)), starts, 1e-5)
     # Nothing reads the information of these, and thousands of them would fill the memory.
     return replace(found, information=np.empty((len(starts), 0, 0)))
 
@@ -170,13 +197,13 @@ def _offspring(
 
 
 def _polish(likelihood: Likelihood, counts: Floats, finalists: Floats) -> Maximum:
-    """Climb to the precision of the arithmetic, and keep those that tie for the top."""
-    objective = likelihood.objective(repeated(counts, len(finalists)))
-    found = maximise(objective, finalists, max_step=MAX_STEP, tolerance=1e-11, max_iterations=80)
-    if not found.best().converged[0]:
-        found = maximise(
-            objective, found.parameters, max_step=MAX_STEP, tolerance=1e-7, max_iterations=400
-        )
+    """Climb until the information shows which axes are flat, and keep the ties for the top."""
+    tables = repeated(counts, len(finalists))
+    for tolerance in _FINAL_TOLERANCES[int(likelihood.cost > _LARGE) :]:
+        found = ascend(likelihood, tables, finalists, tolerance)
+        finalists = found.parameters
+        if found.best().converged[0]:
+            break
     best = found.best()
     if not best.converged[0]:
         raise FitError(
