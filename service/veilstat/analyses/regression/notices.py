@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from veilstat.numerics.model_matrix import term_name
 from veilstat.randomized.regression.diagnosis import Cause, Finding
-from veilstat.randomized.regression.fit import RIVAL, Regression, coefficient_name
+from veilstat.randomized.regression.fit import Regression, coefficient_name
 from veilstat.randomized.regression.problem import Problem
+from veilstat.randomized.regression.search import RIVAL
 from veilstat_schemas.base import Notice
 from veilstat_schemas.regression import RegressionRequest
 
@@ -113,7 +114,8 @@ def _of_estimates(fit: Regression) -> Iterator[Notice]:
     if fit.other_maxima and (gap := fit.log_likelihood - fit.other_maxima[0]) < RIVAL:
         message = (
             f"Another maximum of the likelihood, with other coefficients, is only {gap:.2f} lower. "
-            "Profile intervals allow for it, and standard errors do not. Consider fewer predictors."
+            "Standard errors and Wald's intervals ignore it, and profile intervals do not. "
+            "Consider fewer predictors."
         )
         yield Notice(code="rival_maximum", message=message)
     if failed := [term_name(test.term) for test in fit.tests if math.isnan(test.statistic)]:

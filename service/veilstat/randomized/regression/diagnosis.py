@@ -40,6 +40,8 @@ def diagnose(model: Model, parameters: Floats, uncertainty: Uncertainty) -> list
     if not uncertainty.flat.size:
         return []
     fitted = [_Fitted.of(target, parameters, uncertainty.flat) for target in model.targets]
+    # The answers identify a full-rank regression of the trait, if nothing else is estimated.
+    confounded = model.problem.rate is not None or model.problem.outcome is not None
     findings = []
     for role, part in model.parts.items():
         block = next(block for block in model.blocks if block.part is part)
@@ -54,7 +56,7 @@ def diagnose(model: Model, parameters: Floats, uncertainty: Uncertainty) -> list
                 continue
             own = [each for each in related if equation in ("", each.target.name)]
             cause: Cause = "separation" if any(column.term for column in free) else "boundary"
-            if any(each.moves for each in own or related):
+            if confounded and any(each.moves for each in own or related):
                 cause = "not_identified"
             elif own:
                 names = {name for column in free for name in column.term}
@@ -69,7 +71,7 @@ class _Fitted:
     values: Floats
     """(rows,)"""
     moves: bool
-    """Whether the values change in a direction in which the likelihood does not."""
+    """Whether values off the boundary change in a direction in which the likelihood does not."""
 
     @classmethod
     def of(cls, target: Target, parameters: Floats, flat: Floats) -> "_Fitted":
@@ -77,7 +79,9 @@ class _Fitted:
         values = averager.by_row(parameters)[1]
         least = _MOVING * _NUDGE * (1 if target.is_share else values.std())
         nudged = (averager.by_row(parameters + _NUDGE * axis)[1] for axis in flat.T)
-        return cls(target, values, any(np.mean((each - values) ** 2) > least**2 for each in nudged))
+        inside = (np.abs(values - 0.5) < 0.5 - 10 * _EDGE) | (not target.is_share)
+        moves = any(np.mean(inside * (each - values) ** 2) > least**2 for each in nudged)
+        return cls(target, values, moves)
 
     def extreme(self, continuous: bool) -> Cause | None:
         if not self.target.is_share:

@@ -20,10 +20,8 @@ from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
 from veilstat.randomized.regression.search import Found, refit, search
 from veilstat.randomized.regression.term_tests import TermTest, fit_submodels, term_tests
+from veilstat.randomized.regression.thresholds import step_starts
 from veilstat.randomized.regression.uncertainty import Uncertainty
-
-RIVAL = 1.92
-"""Within this much log-likelihood, another maximum lies inside a 95% interval."""
 
 _QUADRATURE_ERROR = 1e-4
 _MOST_NODES = 1000
@@ -63,7 +61,7 @@ class Regression:
     tests: list[TermTest]
     findings: list[Finding]
     intervals: str
-    """As asked, except that `auto` becomes `profile` in an irregular fit."""
+    """As asked, except that `auto` becomes `profile` on the boundary of several equations."""
     starts: int
     other_maxima: list[float]
 
@@ -85,7 +83,10 @@ def fit_regression(
 ) -> Regression:
     model = build_model(problem.collapsed())
     progress(0.1)
-    model, found = _settled(model, search(model.likelihood, model.start))
+    found = search(model.likelihood, model.start)
+    if not found.firm and len(steps := step_starts(model, found)):
+        found = refit(model.likelihood, found, steps)
+    model, found = _settled(model, found)
     progress(0.3)
     tested = []
     if tests:
@@ -98,7 +99,7 @@ def fit_regression(
 
     uncertainty = Uncertainty.at(model.likelihood, found.best, model.problem)
     findings = diagnose(model, found.best.parameters[0], uncertainty)
-    if intervals == "auto" and _is_irregular(model, found, findings):
+    if intervals == "auto" and findings and _has_several_equations(model):
         intervals = "profile"
     inference = Inference(model, found, uncertainty, level, intervals)
     coefficients = _coefficients(inference, findings)
@@ -124,15 +125,10 @@ def fit_regression(
     )
 
 
-def _is_irregular(model: Model, found: Found, findings: Sequence[Finding]) -> bool:
-    """Whether the curvature at the top misses uncertainty in every estimate.
-
-    It does if another maximum is nearly as high, or if a boundary holds still what the rest would
-    trade off against. Separation in a model of one equation only sets some rows aside.
-    """
-    rivals = found.maxima.value[1:] > found.maxima.value[0] - RIVAL
-    equations = sum(len(part.equations) for role, part in model.parts.items() if role != "sd")
-    return bool(rivals.any()) or (bool(findings) and equations > 1)
+def _has_several_equations(model: Model) -> bool:
+    """Then a boundary holds still what the other estimates would trade off against, and the
+    curvature understates their errors. In one equation, separation only sets some rows aside."""
+    return sum(len(part.equations) for role, part in model.parts.items() if role != "sd") > 1
 
 
 def _settled(model: Model, found: Found) -> tuple[Model, Found]:

@@ -14,7 +14,7 @@ from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.averages import SATURATED, Averages
 from veilstat.randomized.regression.counterfactual import Counterfactuals
 from veilstat.randomized.regression.models import Model
-from veilstat.randomized.regression.search import Found, softened
+from veilstat.randomized.regression.search import RIVAL, Found, softened
 from veilstat.randomized.regression.uncertainty import Uncertainty
 
 # Wald's interval stands while the root deviance at its ends is within these shares of its promise.
@@ -77,6 +77,7 @@ class Inference:
         profiled = free | (self.method == "profile")
         if self.method == "auto" and not free.all():
             profiled[~free] = self._misleading(contrasts[~free])
+            profiled |= self._contested(contrasts, errors)
         searched = profiled if hopeless is None else profiled & ~(hopeless & free)
         ends[:, profiled] = [[-np.inf], [np.inf]]
         if searched.any():
@@ -108,8 +109,8 @@ class Inference:
         profiled = free | on_boundary | (self.method == "profile")
         centres, slopes = _logits(estimates) if shares else (estimates, np.ones(len(own)))
         ends = centres + np.outer([-1, 1], self.quantile * errors * slopes)
-        if shares and self.method == "auto":
-            profiled |= errors * slopes > _LOGIT_SE
+        if self.method == "auto":
+            profiled |= self._contested(gradients, own) | (shares & (errors * slopes > _LOGIT_SE))
         chosen, limit = np.flatnonzero(profiled), _LOGIT_LIMIT if shares else 1e300
         for some in row_blocks(len(chosen), max(_PROFILED_CELLS // exact.cells, 1)):
             quantities = exact.quantities(chosen[some])
@@ -167,6 +168,12 @@ class Inference:
             entries = np.maximum(block.matrix.max(axis=0), -block.matrix.min(axis=0))
             largest[block.part.span] = np.tile(entries, len(block.part.equations))
         return largest
+
+    def _contested(self, gradients: Floats, errors: Floats) -> Bools:
+        """Whether a maximum that is nearly as high puts each quantity a standard error away."""
+        maxima = self.found.maxima
+        rivals = maxima.parameters[maxima.value > maxima.value[0] - RIVAL]
+        return np.asarray((np.abs((rivals - self.parameters) @ gradients.T) > errors).any(axis=0))
 
     def _misleading(self, contrasts: Floats) -> Bools:
         """Whether the likelihood at the ends of Wald's interval is far from what it promises."""

@@ -70,6 +70,12 @@ class Problem:
     def rows(self) -> int:
         return len(self.questions[0].evasive)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a binary regression with nothing else to estimate."""
+        binary = len(self.questions) == 1 and len(self.questions[0].classes) == 2
+        return binary and not self.rate and not self.outcome and self.person is None
+
     @cached_property
     def weights(self) -> Floats | None:
         """Of the likelihood's units, which are rows or else people. None where all are 1."""
@@ -89,10 +95,8 @@ class Problem:
 
     def collapsed(self) -> "Problem":
         """With one row for people who are alike in everything, where that saves work."""
-        answers = self.questions[0]
-        plain = len(self.questions) == 1 and len(answers.classes) == 2
         # The simplest model is fitted in less time than the sorting takes.
-        if self.person is not None or (plain and not self.rate and not self.outcome):
+        if self.person is not None or self.is_plain:
             return self
         pattern: Ints = np.zeros(self.rows, np.intp)
         for column in self._columns():

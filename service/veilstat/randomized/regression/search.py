@@ -13,6 +13,9 @@ from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives, Maximum, Objective, maximise
 from veilstat.randomized.regression.likelihood import Likelihood
 
+RIVAL = 1.92
+"""Within this much log-likelihood, another maximum lies inside a 95% interval."""
+
 _SCOUT_UNITS = 2500
 _FIRST_STARTS = 3
 _WIDE_UNITS = 10_000
@@ -25,7 +28,7 @@ _ROUGH = 1e-3
 _SAME = 0.02
 _POLISHED = 4
 # A maximum further than this below the highest is of no interest.
-_RIVAL = 4.0
+_OF_INTEREST = 4.0
 # Information on the working scale above which the first starts are enough. Where they missed a
 # higher maximum in simulation, the one that they found had under half as much.
 _FIRM = 25.0
@@ -38,6 +41,8 @@ class Found:
     maxima: Maximum
     """The distinct local maxima, the highest first. That one may not have converged."""
     starts: int
+    firm: bool
+    """Whether the first starts agreed on a maximum that is near a quadratic."""
 
     @property
     def best(self) -> Maximum:
@@ -61,15 +66,15 @@ def search(likelihood: Likelihood, neutral: Floats) -> Found:
         step = max(step // 4, 1)
     maxima = _polish(likelihood, (ends.best() if agreed else ends).parameters)
     if agreed and maxima.converged[0] and np.linalg.eigvalsh(maxima.information[0])[0] > _FIRM:
-        return Found(maxima, tried)
+        return Found(maxima, tried, firm=True)
 
     ends, count = _search_widely(likelihood, neutral, maxima.parameters[0], rng)
     new = np.abs(ends.value[:, None] - maxima.value).min(axis=1) > _SAME
-    new &= ends.value > maxima.value[0] - _RIVAL
+    new &= ends.value > maxima.value[0] - _OF_INTEREST
     new[0] |= ends.value[0] > maxima.value[0]
     if new.any():
         maxima = Maximum.join([maxima, _polish(likelihood, ends.parameters[new])])
-    return Found(_distinct(maxima), tried + count)
+    return Found(_distinct(maxima), tried + count, firm=False)
 
 
 def softened(likelihood: Likelihood, neutral: Floats) -> Floats:
