@@ -10,9 +10,7 @@ from benchmarks.harness import Workload
 
 def workloads(rng: np.random.Generator) -> Iterator[Workload]:
     others = [
-        {"design": design, "nuisance_rate": rate or None}
-        for name, (design, rate) in DESIGNS.items()
-        if name not in ("joint", "forced_categories")
+        {"design": design, "nuisance_rate": rate or None} for design, rate in DESIGNS.values()
     ]
     for size, count in {"small": 0, "usual": 2, "large": len(others)}.items():
         request = {"design": FORCED, "n": int(rng.integers(300, 3000)), "power": 0.8}

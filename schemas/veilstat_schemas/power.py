@@ -17,24 +17,29 @@ class PlannedDesign(Strict):
     """A design, with what must be assumed to plan it."""
 
     design: Design
+    trait: Name | None = None
+    """Of more than two true classes, the one whose prevalence is planned for. By default the last.
+    The others are taken to be equally common."""
     nuisance_rate: Probability | None = None
     """The expected harmless yes-rate, honesty, or share of one-sayers or cheaters. Needed where the
     design estimates one."""
     group_shares: Annotated[dict[Name, Chance], Field(max_length=MAX_GROUPS)] | None = None
     """How respondents are divided among the design's groups. By default equally."""
 
+    @property
+    def trait_class(self) -> int:
+        classes = self.design.class_names
+        return classes.index(self.trait or classes[-1])
+
     @model_validator(mode="after")
     def _can_be_planned(self) -> Self:
         if isinstance(self.design, PerRow):
             message = "Probabilities by row are not known before there is data."
             refuse("needs_rows", message, "Describe the arms with a `by_group` design.", "design")
-        if len(self.design.class_names) != 2:
-            refuse(
-                "design_classes",
-                "Power is worked out for a trait that one has or has not.",
-                "Plan one category against the rest, as a `forced` or `custom` design.",
-                "design",
-            )
+        classes = self.design.class_names
+        if self.trait is not None and (len(classes) == 2 or self.trait not in classes):
+            message = "`trait` picks one of a design's true classes, where it has more than two."
+            refuse("design_classes", message, "Give one of their names, or leave it out.", "trait")
         if self.design.nuisance is not None and self.nuisance_rate is None:
             message = f"The precision of this design depends on `{self.design.nuisance}`."
             refuse("nuisance_rate", message, "Give the rate that you expect.", "nuisance_rate")

@@ -36,7 +36,8 @@ def test_estimates_centre_on_the_truth_and_errors_match_their_spread(name):
         traits, group = rng.integers(2, size=4000), rng.integers(transitions.groups, size=4000)
         # Amounts have variance 1 + 1.5², and covariance 0.5 with the trait, whose variance is 0.25.
         amounts = scramble(2 * traits + rng.normal(3, 1.5, 4000), rng)
-        columns = {"y": transitions.draw(group, traits, rng), "group": group, "x": amounts}
+        answers = rng.multinomial(1, transitions.matrices[group, :, traits]).argmax(axis=1)
+        columns = {"y": answers, "group": group, "x": amounts}
         (each,) = run("correlation", columns, variables=variables).correlations
         found.append([each.estimate, each.se])
     estimates, errors = np.array(found).T

@@ -46,7 +46,7 @@ def test_sample_size_follows_the_textbook_formula():
     assert plan(prevalence=0.1, power=0.79, sides=1).n == 205
 
 
-@pytest.mark.parametrize("name", [n for n in DESIGNS if n not in ("joint", "forced_categories")])
+@pytest.mark.parametrize("name", DESIGNS)
 def test_the_three_questions_agree(name):
     design, rate = DESIGNS[name]
     fields = {"nuisance_rate": rate or None, "comparison_prevalence": 0.1, "design_effect": 1.5}
@@ -92,6 +92,14 @@ def test_one_sayers_that_are_estimated_cause_no_bias():
     assert (
         plan(design, nuisance_rate=0.1, evasion_rate=0.2, n=900, prevalence=0.2).plans[0].bias == 0
     )
+
+
+def test_one_of_several_forced_categories_is_planned_like_a_yes_or_no():
+    several = {"type": "forced_categories", "p_forced": [0.05, 0.1, 0.15]}
+    collapsed = {"type": "forced", "p_forced_yes": 0.1, "p_forced_no": 0.2}
+    found = plan(several, trait="1", n=300, prevalence=0.1)
+    assert found.power == near(plan(collapsed, n=300, prevalence=0.1).power, 1e-9)
+    assert found.plans[0].epsilon == near(math.log(0.75 / 0.05))
 
 
 def test_a_design_effect_is_a_smaller_sample():
@@ -157,7 +165,7 @@ def test_the_most_precise_of_the_given_designs_respects_the_limit():
         ({"alternatives": [{"design": UNKNOWN}]}, "nuisance_rate", "/alternatives/0/nuisance_rate"),
         ({"group_shares": {"a": 0.5}}, "design_groups", "/group_shares"),
         ({"design": BY_ROW}, "needs_rows", "/design"),
-        ({"design": DESIGNS["joint"][0]}, "design_classes", "/design"),
+        ({"design": DESIGNS["joint"][0], "trait": "ever"}, "design_classes", "/trait"),
     ],
 )
 def test_bad_requests_point_at_their_field(fields, code, pointer):

@@ -66,7 +66,7 @@ def test_profiles_groups_categories_and_a_nuisance_rate():
     profiles = {"00": 0.4, "01": 0.2, "02": 0.1, "10": 0.1, "11": 0.1, "12": 0.1}
     truth = {"profiles": profiles, "nuisance_rate": 0.4}
     result = study(design=designs, truth=truth, self_protection="none", surveys=100)
-    assert [each.name for each in result.estimates] == ["A", "B: 0", "B: 1", "B: 2"]
+    assert [each.name for each in result.estimates] == ["A", "B=0", "B=1", "B=2"]
     assert [each.mean for each in result.estimates] == near([0.3, 0.5, 0.3, 0.2], 0.007)
     assert result.power == []
 

@@ -8,7 +8,7 @@ import numpy as np
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, transitions_of
 from veilstat.numerics.arrays import Floats
-from veilstat.randomized.planning import Study, Survey, disclosure, epsilon, most_precise
+from veilstat.randomized.planning import Study, Survey, most_precise
 from veilstat.tables.names import quoted
 from veilstat_schemas.base import Notice
 from veilstat_schemas.design_base import LEAST_CONTRAST
@@ -67,6 +67,7 @@ def _study(request: PowerRequest, planned: PlannedDesign) -> Study:
     survey = Survey(
         transitions_of(planned.design),
         shares / shares.sum(),
+        planned.trait_class,
         planned.nuisance_rate or 0.0,
         request.evasion_rate,
         request.evaders == "carriers",
@@ -98,14 +99,8 @@ def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
     prevalence = request.baseline if math.isnan(solved) else solved
     at = np.array([prevalence])
     mean, variance = survey.estimator(at)
-
-    # Privacy is what the instructions promise, so the rates of those who ignore them play no part.
-    following = {"harmless_rate": survey.nuisance_rate, "honesty": 1.0}.get(
-        design.nuisance or "", 0.0
-    )
-    matrices = survey.transitions.at(following).matrices
-    chances, posterior = disclosure(matrices, prevalence)
-    revealed, spent = float(np.nanmax(posterior)), epsilon(matrices)
+    chances, posterior = survey.disclosure(prevalence)
+    revealed, spent = float(np.nanmax(posterior)), survey.epsilon()
     direct = request.design_effect * prevalence * (1 - prevalence)
     return Plan(
         name=name,
@@ -194,9 +189,11 @@ def _frontier(request: PowerRequest, prevalence: float) -> list[FrontierPoint]:
 
 
 def _few_answers(plan: Plan, baseline: float) -> bool:
-    chances = np.array([group.matrix for group in plan.design.matrices]) @ [1 - baseline, baseline]
-    by_kind = chances[:, :2] if chances.shape[1] == 2 else chances.max(axis=1)
-    return plan.n is not None and bool(plan.n * by_kind.min() / len(chances) < _FEW_ANSWERS)
+    """Whether a yes or no design expects only a handful of either answer in some group."""
+    matrices = np.array([group.matrix for group in plan.design.matrices])
+    if plan.n is None or matrices.shape[1:] != (2, 2):
+        return False
+    return bool(plan.n / len(matrices) * (matrices @ [1 - baseline, baseline]).min() < _FEW_ANSWERS)
 
 
 def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> list[Notice]:

@@ -7,9 +7,9 @@ from scipy.special import expit, logit
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, transitions_of
+from veilstat.analyses.loglinear_fit import rate_name
 from veilstat.errors import FitError, InputError
 from veilstat.numerics.arrays import Bools, Floats
-from veilstat.numerics.profile import critical_value
 from veilstat.randomized.loglinear.batch import EDGE
 from veilstat.randomized.loglinear.model import Model
 from veilstat.randomized.loglinear.quantities import Quantity
@@ -41,8 +41,8 @@ def run(request: SimulationRequest, context: Context) -> SimulationResult:
     designs = [transitions_of(design) for design in request.designs]
     model = Model(designs, request.interactions, request.self_protection)
     population = _population(request, model)
-    critical = critical_value(request.level) if request.interval == "profile" else None
-    study, sizes = Study(model, population, critical), request.sizes
+    level = request.level if request.interval == "profile" else None
+    study, sizes = Study(model, population, level), request.sizes
     _require_affordable(study, request)
 
     seed = choose_seed(request.seed)
@@ -57,7 +57,7 @@ def run(request: SimulationRequest, context: Context) -> SimulationResult:
         summaries.append(SizeSummary(n=size, converged=converged))
         estimates += _recoveries(request, study, refits, size)
         power += _detections(request, refits, size)
-        lost_ends += 0 if critical is None else int(np.isnan(refits.ends).any(axis=2).sum())
+        lost_ends += 0 if level is None else int(np.isnan(refits.ends).any(axis=2).sum())
     return SimulationResult(
         estimates=estimates,
         power=power,
@@ -115,10 +115,8 @@ def _name(request: SimulationRequest, quantity: Quantity) -> str:
     if quantity.kind == "prevalence":
         question, category = quantity.of
         classes = request.designs[question].class_names
-        return request.names[question] + (f": {classes[category]}" if len(classes) > 2 else "")
-    if request.self_protection == "two_parameter":
-        return ("theta: no trait", "theta: some trait")[quantity.of[0]]
-    return "theta" + (f": {quantity.of[0]} traits" if request.self_protection != "basic" else "")
+        return request.names[question] + (f"={classes[category]}" if len(classes) > 2 else "")
+    return rate_name(request.self_protection, quantity.of[0])
 
 
 def _recoveries(

@@ -82,12 +82,6 @@ class Transitions:
         matrices = self.matrices + rates * self.evasion_shift()
         return replace(self, matrices=matrices, nuisance=nuisance)
 
-    def draw(self, groups: Ints, classes: Ints, rng: np.random.Generator) -> Ints:
-        """An answer for each respondent, given their groups and true classes (rows,)."""
-        thresholds = self.matrices.cumsum(axis=1)[groups, :-1, classes]
-        answers: Ints = (rng.random((len(groups), 1)) >= thresholds).sum(axis=1)
-        return answers
-
 
 @dataclass(frozen=True)
 class Responses:

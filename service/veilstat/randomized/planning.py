@@ -1,4 +1,4 @@
-"""Power, sample size and privacy of a design for a yes or no trait, by the normal approximation."""
+"""Power, sample size and privacy of a design, by the normal approximation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +23,8 @@ class Survey:
     transitions: Transitions
     group_shares: Floats
     """(groups,)"""
+    trait: int = 1
+    """The true class of interest. The others are equally common."""
     nuisance_rate: float = 0.0
     evasion_rate: float = 0.0
     carriers_only: bool = False
@@ -32,9 +34,33 @@ class Survey:
     def _mixture(self) -> Mixture:
         return mixture_of(self.transitions)
 
+    def classes(self, prevalence: Floats) -> Floats:
+        """(P, classes): the true classes' shares at prevalences (P,)."""
+        count = self.transitions.classes
+        rest = (1 - prevalence[:, None]) / (count - 1)
+        return np.where(np.arange(count) == self.trait, prevalence[:, None], rest)
+
+    def instructed(self) -> Floats:
+        """(groups, answers, classes) for those who follow the instructions."""
+        name = self.transitions.nuisance.name if self.transitions.nuisance else ""
+        rate = {"harmless_rate": self.nuisance_rate, "honesty": 1.0}.get(name, 0.0)
+        return self.transitions.at(rate).matrices
+
+    def disclosure(self, prevalence: float) -> tuple[Floats, Floats]:
+        """(groups, answers): each answer's chance, and the chance of the trait given it."""
+        joint = self.instructed() * self.classes(np.array([prevalence]))
+        chance = joint.sum(axis=2)
+        return chance, joint[..., self.trait] / np.where(chance > 0, chance, np.nan)
+
+    def epsilon(self) -> float:
+        """The largest log ratio of an answer's chances in two classes."""
+        matrices = self.instructed()
+        chances = matrices[matrices.max(axis=2) > 0]
+        return float(np.ptp(np.log(chances), axis=1).max()) if chances.min() > 0 else np.inf
+
     def estimator(self, prevalence: Floats, *, evasion: bool = True) -> tuple[Floats, Floats]:
         """The mean of the estimate and n times its variance (P,), at true prevalences (P,)."""
-        classes = np.column_stack([1 - prevalence, prevalence])
+        classes = self.classes(prevalence)
         mixture, weights = self._mixture, self.group_shares[:, None]
         shares = mixture.shares(classes, self.nuisance_rate)
         fielded = self.transitions.at(self.nuisance_rate)
@@ -50,13 +76,14 @@ class Survey:
         if np.abs(actual - assumed).max() > 1e-12:
             shares = solve(gram, totals[:, None])[0][:, 0]
         values, gradients = mixture.quantities(shares)
-        direction = solve(gram, gradients[:, :1])[0][:, 0]
+        which = self.trait if mixture.prevalences > 1 else 0
+        direction = solve(gram, gradients)[0][:, which]
         influence = (direction @ mixture.cells.T).reshape(actual.shape) / np.maximum(
             actual, _RAREST
         )
         centred = influence - (actual * influence).sum(axis=2, keepdims=True)
         variance = (weights * actual * centred**2).sum(axis=(1, 2))
-        return values[:, 0], self.design_effect * variance
+        return values[:, which], self.design_effect * variance
 
 
 @dataclass(frozen=True)
@@ -110,21 +137,6 @@ class Study:
                 return np.nan
             low, high = grid[enough[0]], grid[enough[0] + 1]
         return float(high)
-
-
-def epsilon(matrices: Floats) -> float:
-    """The largest log ratio of an answer's chances in two classes, from (groups, answers, 2)."""
-    chances = matrices[matrices.max(axis=2) > 0]
-    if chances.min() <= 0:
-        return np.inf
-    return float(np.ptp(np.log(chances), axis=1).max())
-
-
-def disclosure(matrices: Floats, prevalence: float) -> tuple[Floats, Floats]:
-    """(groups, answers): each answer's chance, and the chance of the trait given that answer."""
-    joint = matrices * [1 - prevalence, prevalence]
-    chance = joint.sum(axis=2)
-    return chance, joint[..., 1] / np.where(chance > 0, chance, np.nan)
 
 
 def most_precise(yes_ratio: float, no_ratio: float) -> tuple[float, float]:

@@ -88,9 +88,9 @@ def with_design_rates(model: Model, by_cell: Floats, rate: float) -> Floats:
 class Study:
     """The fitted model, and the simpler ones that it is tested against."""
 
-    def __init__(self, model: Model, population: Population, critical: float | None) -> None:
-        """`critical` is the deviance at the ends of an interval, or None for no intervals."""
-        self.model, self._population, self._critical = model, population, critical
+    def __init__(self, model: Model, population: Population, level: float | None) -> None:
+        """`level` is that of the intervals, or None for no intervals."""
+        self.model, self._population, self._level = model, population, level
         steps = ["none", "basic", model.self_protection][: 1 + model.protection.shape[1]]
         self.ladder = [Likelihood(replace(model, self_protection=step)) for step in steps]
         self.quantities = prevalences(model) + protection_rates(model)
@@ -101,7 +101,7 @@ class Study:
     def cost(self) -> float:
         """Of one survey, in the operations of `Likelihood.cost`."""
         fits = [1, 4, 14][len(self.ladder) - 1]
-        intervals = 0 if self._critical is None else self._shares.count
+        intervals = 0 if self._level is None else self._shares.count
         steps = fits * _ITERATIONS_A_FIT + intervals * _ITERATIONS_AN_INTERVAL
         return self.ladder[-1].cost * steps
 
@@ -142,19 +142,19 @@ class Study:
         for step, (null, richer) in enumerate(pairwise(fits)):
             gain = 2 * np.maximum(richer.value - null.value, 0)
             ratios[:, step] = np.where(null.converged & richer.converged, gain, np.nan)
-            null_ratios[:, step] = self._null_ratios(step, tables, null, sizes, rng)
+            null_ratios[:, step] = self._null_ratios(step, null, sizes, rng)
 
         ends = np.full((len(tables), self._shares.count, 2), np.nan)
-        if self._critical is not None:
-            found = batch.share_intervals(
-                self.ladder[-1], tables, fits[-1], self._shares, self._critical
-            )
+        if self._level is not None:
+            fitted = self.ladder[-1]
+            critical = batch.critical_values(fitted, tables, self.quantities, self._level)
+            found = batch.share_intervals(fitted, tables, fits[-1], self._shares, critical)
             ends = np.stack([found.lower, found.upper], axis=2)
         estimates = _values(self._shares, fits[-1])
         return Refits(estimates, _values(self._uncorrected, fits[0]), ends, ratios, null_ratios)
 
     def _null_ratios(
-        self, step: int, tables: Floats, fits: Maximum, sizes: Ints, rng: np.random.Generator
+        self, step: int, fits: Maximum, sizes: Ints, rng: np.random.Generator
     ) -> Floats:
         """One bootstrap replicate of each survey's test. Pooled, they give the critical value."""
         null, richer = self.ladder[step : step + 2]
