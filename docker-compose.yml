@@ -4,7 +4,7 @@ x-veilstat: &veilstat
   init: true
   restart: unless-stopped
   # Longer than VEILSTAT_DRAIN_SECONDS, so that running fits can finish.
-  stop_grace_period: 35s
+  stop_grace_period: 40s
   depends_on:
     migrate:
       condition: service_completed_successfully

@@ -1,5 +1,6 @@
 """A request id, a log line and metrics for each request."""
 
+import asyncio
 import re
 import secrets
 import time
@@ -9,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bound_contextvars
 
-from veilstat.errors import InternalError
+from veilstat.errors import InternalError, UnavailableError, VeilstatError
 from veilstat.logs import log
 from veilstat.store.ids import as_id
 from veilstat_api.problems import problem_response
@@ -52,15 +53,20 @@ class Observed:
         with bound_contextvars(request_id=request_id):
             try:
                 await self._app(scope, receive, send_marked)
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
                 if status:
                     # Breaking the connection is the only way left to say that a file is not whole.
                     raise
-                log.exception("fault")
-                fault = InternalError(f"veilstat failed with a {type(error).__name__}.")
-                await problem_response(fault)(scope, receive, send_marked)
+                await problem_response(_explained(error))(scope, receive, send_marked)
             finally:
                 _record(scope, status, time.perf_counter() - started)
+
+
+def _explained(error: BaseException) -> VeilstatError:
+    if isinstance(error, asyncio.CancelledError):
+        return UnavailableError("stopping", "The server is stopping.", "Send it again.")
+    log.exception("fault")
+    return InternalError(f"veilstat failed with a {type(error).__name__}.")
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:

@@ -59,7 +59,7 @@ async def wait_for_jobs(caller: Caller, ids: Sequence[str], seconds: float) -> l
             ended |= {job.id: job for job in jobs if job.finished_at}
             unfinished = [job.id for job in jobs if job.finished_at is None]
             pending.intersection_update(unfinished)
-            if not unfinished or loop.time() >= deadline:
+            if not unfinished or loop.time() >= deadline or caller.service.stopping.is_set():
                 found = ended | {job.id: job for job in jobs}
                 return [found[job_id] for job_id in ids if job_id in found]
             with suppress(TimeoutError):

@@ -55,7 +55,9 @@ Level = Annotated[
     float, Field(ge=0.5, le=0.9999, strict=True, description="The confidence level of intervals.")
 ]
 
-Seed = Annotated[int, Field(ge=0, lt=2**53, description="Makes the random draws repeatable.")]
+Seed = Annotated[
+    int, Field(ge=0, lt=2**53, strict=True, description="Makes the random draws repeatable.")
+]
 
 
 def choose_seed(seed: int | None) -> int:

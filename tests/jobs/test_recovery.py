@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.requests import ENDLESS, LOGLINEAR, PREVALENCE, estimate, expected, problem, small
-from tests.servers import eventually, query
+from tests.servers import WAIT, eventually, query
 
 QUICK = {"worker_timeout_seconds": 2}
 
@@ -206,3 +206,13 @@ def test_a_pickle_in_the_queue_is_never_loaded_and_its_job_still_runs(
     assert estimate(api.ended(job_id)) == pytest.approx(expected())
     assert "does not unpickle" in worker.output
     assert not trace.exists()
+
+
+def test_sigterm_answers_a_caller_who_waits(launch):
+    server = launch("serve", "--no-worker")
+    api = server.client()
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(api.post, PREVALENCE, json=small(), headers=WAIT)
+        eventually(lambda: api.get("/v1/jobs").json()["items"])
+        assert server.stop() == 0
+    assert (waiting.result().status_code, waiting.result().json()["status"]) == (202, "queued")

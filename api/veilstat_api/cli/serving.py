@@ -40,28 +40,17 @@ def serve(
     listener = _listen(host, port)
     warm_up()
 
-    import uvicorn
-
     from veilstat.jobs.service import open_service
     from veilstat.jobs.worker import working
     from veilstat.store.keys import ensure_first_key
-    from veilstat_api.app import create_app
+    from veilstat_api.server import Server
 
     with open_service() as service, working(service) if worker else nullcontext():
-        given = service.settings.api_key and service.settings.api_key.get_secret_value()
-        config = uvicorn.Config(
-            create_app(service),
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            server_header=False,
-            timeout_graceful_shutdown=3,
-        )
-        made = ensure_first_key(service.database, given or None)
-        _welcome(listener, made, (given or None) if show_key else None)
-        # Uvicorn raises the signal again when it has stopped, and the worker has yet to drain.
-        _on_stop_signal(threading.Event())
-        uvicorn.Server(config).run([listener])
+        _stop_on_signals(service.stopping)
+        server = Server(service)
+        given = service.settings.api_key.get_secret_value() if service.settings.api_key else None
+        _welcome(listener, ensure_first_key(service.database, given), given if show_key else None)
+        server.run([listener])
 
 
 @app.command()
@@ -81,12 +70,12 @@ def worker(
     from veilstat.jobs.service import open_service
     from veilstat.jobs.worker import working
 
-    stop = threading.Event()
-    _on_stop_signal(stop)
-    with open_service() as service, working(service):
+    with open_service() as service:
+        _stop_on_signals(service.stopping)
         if metrics_port is not None:
             start_http_server(metrics_port, metrics_host)
-        stop.wait()
+        with working(service):
+            service.stopping.wait()
 
 
 @app.command()
@@ -110,7 +99,7 @@ def _listen(host: str, port: int) -> socket.socket:
         raise VeilstatError("cannot_listen", detail, "Choose another --host or --port.") from None
 
 
-def _on_stop_signal(stop: threading.Event) -> None:
+def _stop_on_signals(stop: threading.Event) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, frame: stop.set())
 

@@ -1,8 +1,9 @@
 """What an API process and a worker are both made of."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
@@ -24,6 +25,8 @@ class Service:
     queue: Queue
     quotas: Quotas
     processes: Processes
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set at SIGTERM or Ctrl-C."""
 
 
 @contextmanager
