@@ -216,13 +216,23 @@ def test_an_evader_who_skips_still_says_no_to_the_rest():
 
 def test_weights_act_as_repeated_rows_whatever_their_scale():
     weights = np.random.default_rng(1).integers(1, 4, len(ANSWERS))
-    repeated = fit(as_data(ANSWERS.repeat(weights, axis=0)), design=FORCED, order=1)
-    weighted = fit(as_data(ANSWERS, w=weights * 1e3), design=FORCED, order=1, weights="w")
+    repeated = fit(as_data(ANSWERS.repeat(weights, axis=0)), design=FORCED)
+    weighted = fit(as_data(ANSWERS, w=weights * 1e3), design=FORCED, weights="w")
     assert values(weighted.prevalence) == pytest.approx(values(repeated.prevalence), abs=1e-6)
     assert (weighted.n, weighted.fit.aic) == (1760, None)
     # Weights that say nothing of the answers have Kish's design effect.
     kish = np.mean(weights**2) / weights.mean() ** 2
     assert weighted.fit.design_effect == pytest.approx(kish, rel=0.05)
+
+
+def test_uneven_weights_in_sparse_cells_do_not_pass_for_lack_of_fit():
+    rng, ratios = np.random.default_rng(4), []
+    for _ in range(8):
+        answers = np.where(rng.random((1500, 5)) < 0.05, -1, rng.random((1500, 5)) < 0.35)
+        data = as_data(answers, w=rng.lognormal(0, 1, 1500))
+        result = fit(data, design=FORCED, order=1, self_protection="none", weights="w")
+        ratios.append(result.fit.pearson / result.fit.df)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
 
 
 def test_copying_each_person_within_a_cluster_adds_no_information():
@@ -235,7 +245,8 @@ def test_copying_each_person_within_a_cluster_adds_no_information():
         values(once.prevalence, *SPREAD), abs=1e-4
     )
     assert thrice.fit.pearson == pytest.approx(once.fit.pearson)
-    assert (once.fit.design_effect, thrice.fit.design_effect) == pytest.approx((1, 3), abs=0.01)
+    assert once.fit.design_effect == pytest.approx(1, abs=0.1)
+    assert thrice.fit.design_effect == pytest.approx(3 * once.fit.design_effect)
 
 
 def test_a_saturated_model_has_the_linearised_variance_of_a_weighted_mean():

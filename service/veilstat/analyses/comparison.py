@@ -144,7 +144,7 @@ def _nested_pairs(candidates: list[_Candidate]) -> Iterator[tuple[_Candidate, _C
 
 
 def _fit(table: Frequencies, candidate: _Candidate, inner: list[Fitted], level: float) -> Fitted:
-    """Starting also from the maxima of the models inside it, so that it never fits worse."""
+    """The search starts also from the maxima of the models inside this one."""
     likelihood = _likelihood(table, candidate)
     hints = [embed(each.analyst.likelihood, likelihood, each.analyst.point[None]) for each in inner]
     return fit_model(

@@ -114,7 +114,8 @@ def test_each_kind_of_quantity_has_the_right_derivatives():
 
 def test_a_completed_layout_keeps_each_row_and_sums_to_one_in_each_subsample():
     likelihood, _ = awkward(np.random.default_rng(5), 0)
-    complete, places = likelihood.layout.completed(likelihood.model.designs)
+    designs, layout = likelihood.model.designs, likelihood.layout
+    complete, places = Layout.complete(designs, layout.groups), layout.places(designs)
     point = np.full((1, likelihood.model.size), 0.2)
     probabilities = Likelihood(likelihood.model, complete).answer_probabilities(point)
     assert probabilities[:, places] == pytest.approx(likelihood.answer_probabilities(point))

@@ -11,11 +11,12 @@ from veilstat.numerics.newton import Maximum
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.loglinear.batch import draw_tables, fit_tables, likelihood_ratios
 from veilstat.randomized.loglinear.goodness import (
-    MOST_PROFILES,
+    completed,
     expected_counts,
     g_squared,
     pearson,
 )
+from veilstat.randomized.loglinear.layout import Layout
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Shares
 from veilstat.randomized.loglinear.search import smooth
@@ -42,10 +43,9 @@ class Bootstrap:
 
     def __init__(self, likelihood: Likelihood, counts: Floats, maximum: Maximum) -> None:
         model, layout = likelihood.model, likelihood.layout
-        complete, places = layout.completed(model.designs)
-        self.likelihood = Likelihood(model, complete)
-        self._counts = np.zeros((1, complete.rows))
-        self._counts[0, places] = counts
+        self.likelihood = Likelihood(model, Layout.complete(model.designs, layout.groups))
+        self._counts = np.zeros((1, self.likelihood.layout.rows))
+        self._counts[0, layout.places(model.designs)] = counts
         self._parameters = maximum.parameters
         self._start = smooth(self.likelihood, self._counts, maximum.parameters, smoothing=0.05)
 
@@ -113,10 +113,8 @@ class Bootstrap:
 
 def replicate_cost(likelihood: Likelihood) -> float:
     """`Likelihood.cost` on drawn tables, which list every profile, or inf if they cannot."""
-    model, layout = likelihood.model, likelihood.layout
-    if layout.profiles(model.designs).sum() > MOST_PROFILES:
-        return np.inf
-    return Likelihood(model, layout.completed(model.designs)[0]).cost
+    whole = completed(likelihood)
+    return np.inf if whole is None else whole.cost
 
 
 def require_affordable(likelihood: Likelihood, replicates: int | None) -> None:

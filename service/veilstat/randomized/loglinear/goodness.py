@@ -7,12 +7,14 @@ from scipy.special import chdtrc, fdtrc, xlogy
 
 from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.newton import Maximum
-from veilstat.randomized.loglinear.layout import SKIPPED
+from veilstat.randomized.loglinear.layout import SKIPPED, Layout
 from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.products import MOST_SLOPES
 from veilstat.randomized.loglinear.weighting import Weighting
 
 MOST_PROFILES = 2**18
 """A layout with more profiles than this is never written out in full."""
+_MOST_SCORES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,31 @@ def goodness_of_fit(
         aic, bic = deviance + 2 * size, deviance + size * np.log(counts.sum())
         p_value = chdtrc(df, chi_squared) if df > 0 else np.nan
         return Goodness(chi_squared, g2, df, p_value, aic, bic, 1.0)
-    scores = likelihood.scores(maximum.parameters)[0]
-    effect = max(weighting.design_effect_of_fit(likelihood.layout, counts, scores), 1e-12)
+    effect = _design_effect(likelihood, counts, maximum.parameters, weighting)
     denominator = df * weighting.sample.degrees_of_freedom
     p_value = fdtrc(df, denominator, chi_squared / effect / df) if df > 0 else np.nan
     return Goodness(chi_squared / effect, g2 / effect, df, p_value, np.nan, np.nan, effect)
+
+
+def _design_effect(
+    likelihood: Likelihood, counts: Floats, parameters: Floats, weighting: Weighting
+) -> float:
+    whole = completed(likelihood)
+    if whole is None or whole.layout.rows * likelihood.model.size > _MOST_SCORES:
+        return weighting.effect_of_weights
+    places = likelihood.layout.places(likelihood.model.designs)
+    counts = np.bincount(places, counts, whole.layout.rows).astype(float)
+    expected, scores = expected_counts(whole, counts[None], parameters), whole.scores(parameters)
+    return max(weighting.design_effect_of_fit(whole.layout, places, expected[0], scores[0]), 1e-12)
+
+
+def completed(likelihood: Likelihood) -> Likelihood | None:
+    """The model on every profile of the same subsamples, or None if those are too many."""
+    model, layout = likelihood.model, likelihood.layout
+    profiles = layout.profiles(model.designs).sum()
+    if profiles > MOST_PROFILES or profiles * model.size > MOST_SLOPES:
+        return None
+    return Likelihood(model, Layout.complete(model.designs, layout.groups))
 
 
 def producible(likelihood: Likelihood) -> Bools:
@@ -80,9 +102,8 @@ def free_profiles(likelihood: Likelihood) -> Floats:
     """(subsamples,): the degrees of freedom of each, before any parameter takes one."""
     model, layout = likelihood.model, likelihood.layout
     profiles: Floats = layout.profiles(model.designs).astype(float)
-    if len(model.zeros) and profiles.sum() <= MOST_PROFILES:
-        complete = Likelihood(model, layout.completed(model.designs)[0])
-        profiles = complete.layout.sizes(producible(complete)[None].astype(float))[0]
+    if len(model.zeros) and (whole := completed(likelihood)):
+        profiles = whole.layout.sizes(producible(whole)[None].astype(float))[0]
     return profiles - 1
 
 

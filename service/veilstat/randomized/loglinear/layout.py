@@ -87,15 +87,15 @@ class Layout:
         profiles: Ints = _shapes(designs, self.groups).prod(axis=1)
         return profiles
 
-    def completed(self, designs: Sequence[Transitions]) -> tuple["Layout", Ints]:
-        """The layout with no row left out, and where each of these rows stands in it."""
+    def places(self, designs: Sequence[Transitions]) -> Ints:
+        """(rows,): where each stands in the complete layout of the same subsamples."""
         shapes = _shapes(designs, self.groups)
         places = np.zeros(self.rows, dtype=np.int64)
         for question, answers in enumerate(self.answers.T):
             places = places * shapes[self.subsample, question] + np.maximum(answers, 0)
         profiles = shapes.prod(axis=1)
         places += (profiles.cumsum() - profiles)[self.subsample]
-        return Layout.complete(designs, self.groups), places
+        return places
 
     def evasive(self, designs: Sequence[Transitions]) -> Bools:
         """(rows,): whether every answer that was given is the evasive one."""

@@ -18,7 +18,7 @@ _SMALL_TABLE = 128
 # What one pass of a Python loop costs, in floating-point operations.
 _PASS = 1e5
 _MOST_COST = 3e10
-_MOST_SLOPES = 3e7
+MOST_SLOPES = 3e7
 
 
 def _part(model: Model, questions: range) -> tuple[Floats, Ints]:
@@ -85,7 +85,7 @@ class TransitionMatrix:
         cut = 0 if model.cells <= _SMALL_TABLE // 2 else min(range(model.questions), key=self._cost)
         self.cost = self._cost(cut)
         """Roughly the floating-point operations in one call of `slopes`."""
-        if self.cost > _MOST_COST or layout.rows * model.size > _MOST_SLOPES:
+        if self.cost > _MOST_COST or layout.rows * model.size > MOST_SLOPES:
             raise InputError(
                 "model_too_large",
                 f"The data has {layout.rows:,} different combinations of answers, skipped "

@@ -31,17 +31,20 @@ class Weighting:
         blocks = (influences[block].T[self.rows] for block in row_blocks(len(influences), _COLUMNS))
         return np.concatenate([np.diag(self.sample.covariance(block)) for block in blocks])
 
-    def design_effect_of_fit(self, layout: Layout, counts: Floats, scores: Floats) -> float:
+    def design_effect_of_fit(
+        self, layout: Layout, places: Ints, expected: Floats, scores: Floats
+    ) -> float:
         """Rao and Scott's divisor for χ²: the mean design effect of what the model leaves over.
 
-        That is the contrasts of the counts (rows,) which are uncorrelated with the subsamples'
-        sizes and with the `scores` (p, rows). Many of them are represented by a fixed sample.
+        That is the contrasts of the `expected` counts (rows,) which are uncorrelated with the
+        subsamples' sizes and with the `scores` (p, rows). A fixed sample stands in for many. These
+        are rows of a complete `layout`, in which the table's own stand at `places`.
         """
-        sizes = np.maximum(layout.sizes(counts[None]), 1e-300)
-        root = np.sqrt(counts)
+        sizes = np.maximum(layout.sizes(expected[None]), 1e-300)
+        root = np.sqrt(expected)
 
         def centred(values: Floats) -> Floats:
-            return (values - (layout.sizes(values * counts) / sizes)[:, layout.subsample]) * root
+            return (values - (layout.sizes(values * expected) / sizes)[:, layout.subsample]) * root
 
         spanned = _basis(centred(scores))
         random = np.random.default_rng(0).normal(size=(_DIRECTIONS, layout.rows))
@@ -49,7 +52,7 @@ class Weighting:
         contrasts = _basis(left - (left @ spanned.T) @ spanned)
         if not len(contrasts):
             return self.effect_of_weights
-        return float(self.variances(contrasts / np.maximum(root, 1e-6)).mean())
+        return float(self.variances((contrasts / np.maximum(root, 1e-6))[:, places]).mean())
 
 
 def _basis(vectors: Floats) -> Floats:
