@@ -13,10 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.reports.cases import CASES, HOSTILE, performed
+from tests.reports.cases import CASES, FORCED, HOSTILE, performed
 from tests.requests import example
 from tests.servers import KEY, eventually
 from tests.shared import ROOT
+from veilstat import dataset
 from veilstat.analyses.registry import KINDS
 from veilstat_api.cli import main
 
@@ -120,6 +121,27 @@ def test_files_are_read_as_the_options_say(veilstat, where):
     assert result["prevalence"][0]["estimate"] == pytest.approx(0.249975, abs=1e-5)
 
 
+def test_a_table_never_replaces_the_data_file_of_the_same_name(veilstat):
+    data = Path("requests/answers.csv")
+    data.write_text(text := "answer\n" + "1\n0\n0\n" * 20)
+    body = {"design": FORCED, "response": "answer", "data": {"dataset_id": data.name}}
+    with pytest.raises(RuntimeError, match=r"answers\.csv is an input"):
+        veilstat("run", "prevalence", saved(body), "--tables", "requests")
+    assert data.read_text() == text
+
+
+def test_what_a_reader_renamed_is_told(veilstat, where):
+    Path("requests/twice.csv").write_text("answer,x,x\n" + "1,1,1\n0,2,2\n0,3,3\n" * 20)
+    (note,) = dataset("requests/twice.csv").description.notes
+    body = {"design": FORCED, "response": "answer", "data": {"dataset_id": "twice.csv"}}
+    assert note.message in veilstat("run", "prevalence", saved(body), *where).err
+
+
+def test_a_time_limit_holds_without_a_server(veilstat):
+    with pytest.raises(RuntimeError, match="timeout"):
+        veilstat("run", "simulation", saved(example("simulation") | {"timeout_seconds": 1e-6}))
+
+
 def test_uploads_stay_only_for_a_job_that_succeeded(veilstat, api):
     before, remote = datasets(api), ["--url", api.url]
     with pytest.raises(RuntimeError, match="unknown_column"):
@@ -145,7 +167,6 @@ def test_uploads_stay_only_for_a_job_that_succeeded(veilstat, api):
         (["power", "--report", "examples"], example("power"), "is a folder"),
         (["power", "--report", "requests/request.json/x"], example("power"), "file_error"),
         (["power", "--read", "decimal=dot"], example("power"), "--read decimal"),
-        (["simulation"], example("simulation") | {"timeout_seconds": 1e-4}, "timeout"),
     ],
 )
 def test_a_mistake_is_one_clear_line(veilstat, where, arguments, body, words):
@@ -234,3 +255,6 @@ def test_the_demo_writes_both_reports_and_requests_that_run_again(veilstat):
     assert "A gap remains" not in Path("veilstat-demo/imputation.html").read_text()
     veilstat("run", "imputation", "veilstat-demo/imputation.json", "--report", "again.html")
     assert Path("again.html").read_text() == Path("veilstat-demo/imputation.html").read_text()
+
+    Path("veilstat-demo/loglinear.json").write_text(json.dumps(CASES["saturated"][1]))
+    assert "2 questions" in veilstat("demo").out

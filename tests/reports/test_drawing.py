@@ -58,6 +58,7 @@ def test_an_interval_without_an_end_runs_to_the_edge_and_a_ridge_has_no_dot():
         (percent, 0.9999, "99.99%"),
         (percent, -1e-12, "0.0%"),
         (number, -0.5, "−0.500"),
+        (number, 0.00077, "0.00077"),
         (number, 1234.56, "1,234.6"),
         (number, 2.5e-7, "2.5e−07"),
     ],

@@ -151,6 +151,11 @@ def test_a_doubtful_result_opens_with_a_caution(name, words):
     assert page(name).text.index(words) < page(name).text.index(report(name).finding[0])
 
 
+def test_evaders_answer_at_random_where_the_design_has_no_safe_answer():
+    assert "gave the safe answer" in report("prevalence").methods
+    assert "answered at random" in report("categories").methods
+
+
 def test_a_sound_fit_on_the_boundary_has_no_caution():
     assert performed("boundary")[1].result.boundary
     assert report("boundary").caution == ""

@@ -47,7 +47,8 @@ def run(
     ] = False,
 ) -> None:
     """Run an analysis, here or on a server."""
-    from veilstat_api.cli.running import Outputs, run_analysis
+    from veilstat_api.cli.outputs import Outputs
+    from veilstat_api.cli.running import run_analysis
 
     outputs = Outputs(json=json, report=report, tables=tables, files=files, quiet=quiet)
     run_analysis(kind, request, outputs, url=url, parent=parent, read=read or [], erase=erase)
@@ -59,7 +60,8 @@ def demo(
 ) -> None:
     """Write the reports of a real fit and a simulated imputation."""
     from veilstat_api.cli.demonstration import write_requests
-    from veilstat_api.cli.running import Outputs, clear_errors, run_analysis
+    from veilstat_api.cli.outputs import Outputs
+    from veilstat_api.cli.running import clear_errors, run_analysis
 
     with clear_errors():
         requests = write_requests(folder)

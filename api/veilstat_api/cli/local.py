@@ -9,7 +9,7 @@ from typing import Any
 import veilstat
 from veilstat.errors import FitError, InputError
 from veilstat_api.cli.request_files import RequestFile, no_such_data
-from veilstat_api.cli.terminal import progress_bar
+from veilstat_api.cli.terminal import progress_bar, remark_on
 from veilstat_schemas.analysis import AnalysisResult
 
 
@@ -39,7 +39,9 @@ def _perform(
         for pointer, path in paths.items():
             if not path.is_file():
                 raise no_such_data(pointer, path)
-            tables[path] = tables.get(path) or veilstat.dataset(path, **options)
+            if path not in tables:
+                tables[path] = table = veilstat.dataset(path, **options)
+                remark_on(path, table.description)
         datasets = {
             source.data.dataset_id: tables[paths[source.pointer]]
             for source in job.request.inputs()

@@ -14,7 +14,8 @@ from pydantic import ValidationError
 from veilstat.errors import InputError, InvalidFieldsError, UnavailableError, VeilstatError
 from veilstat_api.cli.local import Finished
 from veilstat_api.cli.request_files import RequestFile, no_such_data
-from veilstat_api.cli.terminal import progress_bar, remark
+from veilstat_api.cli.terminal import progress_bar, remark, remark_on
+from veilstat_schemas.datasets import TableDescription
 from veilstat_schemas.problems import Problem
 
 # To connect, and between two bytes of an answer. A server may read a large upload for minutes.
@@ -93,6 +94,7 @@ class Server:
             with path.open("rb") as file:
                 dataset = self._json("POST", "/v1/datasets", data=file, params=self._options)
             self._uploads[path] = dataset["id"]
+            remark_on(path, TableDescription.model_validate(dataset))
         return self._uploads[path]
 
     def _files(self, job_id: str) -> dict[str, Iterator[bytes]]:

@@ -15,15 +15,18 @@ from veilstat_schemas.datasets import ReadOptions
 @dataclass(frozen=True)
 class RequestFile:
     kind: Kind
-    folder: Path
+    path: Path
     document: Any
     request: AnalysisRequest[Any]
+
+    def paths(self) -> list[Path]:
+        return [self.path, *self.data_paths().values()]
 
     def data_paths(self) -> dict[str, Path]:
         """Where each `dataset_id` leads if it is a path, by the pointer of its data."""
         named = {source.pointer: source.data.dataset_id for source in self.request.inputs()}
         return {
-            pointer: self.folder / Path(name).expanduser()
+            pointer: self.path.parent / Path(name).expanduser()
             for pointer, name in named.items()
             if name
         }
@@ -32,7 +35,7 @@ class RequestFile:
 def read_request(kind: Kind, path: Path) -> RequestFile:
     """Validated here, so that no data is read or sent for a request that would be refused."""
     document = read_json(path.read_bytes())
-    return RequestFile(kind, path.parent, document, validate(kind.request, document))
+    return RequestFile(kind, path, document, validate(kind.request, document))
 
 
 def find_kind(name: str) -> Kind:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -12,14 +13,22 @@ from rich.text import Text
 from veilstat.reports import document
 from veilstat.reports.labels import Abbreviations
 from veilstat.reports.wording import printable
+from veilstat_schemas.datasets import TableDescription
 
 _PROSE_WIDTH = 100
+_LABEL_WIDTH = 12
 _UNLIMITED = 10_000
 
 
 def remark(line: str) -> None:
     """On standard error, which leaves standard output to the result."""
     print(printable(line), file=sys.stderr)
+
+
+def remark_on(path: Path, table: TableDescription) -> None:
+    """All that was skipped or renamed when a data file was read."""
+    for note in table.notes:
+        remark(f"Note on {path} ({note.code}): {note.message}")
 
 
 @contextmanager
@@ -59,16 +68,18 @@ def print_report(report: document.Report) -> None:
                 say(" ".join(excerpt.notes), "dim")
     for warning in report.result.warnings:
         say(f"\nWarning ({warning.code}): {warning.message}", "yellow")
+    for form, label in short.key.items():
+        console.print(_text(console, f"{form} is short for “{label}”", "dim"))
     console.print()
 
 
 def _print_table(console: Console, excerpt: document.Excerpt, short: Abbreviations) -> None:
     """Labels and headings wrap to fit, but a number is never cut, however narrow the terminal."""
     rows = [[_text(console, " ".join(short(cell).split())) for cell in row] for row in excerpt.rows]
-    columns, least = [], 0
+    columns, least = [], -2
     for place, (heading, is_text) in enumerate(zip(excerpt.headings, excerpt.is_text, strict=True)):
         longest = max(row[place].cell_len for row in rows) if rows else 0
-        width = max(min(longest, 20) if is_text else longest, *map(len, heading.split()))
+        width = max(min(longest, _LABEL_WIDTH) if is_text else longest, *map(len, heading.split()))
         least += width + 2
         columns.append(
             Column(

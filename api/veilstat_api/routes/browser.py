@@ -10,7 +10,6 @@ from importlib.resources import files
 from fastapi import APIRouter, HTTPException, Response
 
 from veilstat.analyses.registry import KINDS
-from veilstat.reports import page
 
 router = APIRouter(include_in_schema=False)
 
@@ -42,6 +41,8 @@ def home() -> Response:
 
 @router.get("/static/{name}")
 def static_file(name: str) -> Response:
+    from veilstat.reports import page
+
     if name not in _STATIC:
         raise HTTPException(404)
     content = page.stylesheet() if name == "report.css" else _read(name)

@@ -1,4 +1,4 @@
-"""A result's report and files."""
+"""A result's report and files. `veilstat.reports` is loaded at first use, not at start-up."""
 
 from collections.abc import Callable
 from itertools import chain
@@ -11,7 +11,6 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from veilstat.analyses.execution import Outcome
 from veilstat.analyses.registry import KINDS
 from veilstat.jobs.errands import run_errand
-from veilstat.reports import page, stored
 from veilstat.store.database import Row
 from veilstat.store.jobs import StoredParts, draws_erased, read_succeeded
 from veilstat_api.auth import Authenticated, Caller
@@ -26,6 +25,8 @@ T = TypeVar("T")
 @router.get("/report", response_class=HTMLResponse, response_description="The report.")
 async def read_report(id: str, request: Request, caller: Authenticated) -> Response:
     """One self-contained page: the finding, warnings, tables, plots and a methods paragraph."""
+    from veilstat.reports import page, stored
+
     _, html = await _from_result(request, caller, id, stored.report_page)
     return HTMLResponse(html, headers={"Content-Security-Policy": page.policy()})
 
@@ -33,6 +34,8 @@ async def read_report(id: str, request: Request, caller: Authenticated) -> Respo
 @router.get("/files", responses={200: gives(FileList, "The job's files.")})
 async def list_files(id: str, request: Request, caller: Authenticated) -> Response:
     """The analysis's own files, such as a release, and then its tables as xlsx and CSV."""
+    from veilstat.reports import stored
+
     job, files = await _from_result(request, caller, id, stored.list_files)
     return answer(FileList(items=[file for file in files if not (file.row_level and job.erased)]))
 
@@ -43,6 +46,8 @@ async def list_files(id: str, request: Request, caller: Authenticated) -> Respon
     responses={200: {"description": "The file.", "content": {"*/*": BINARY}}},
 )
 async def download_file(id: str, name: str, request: Request, caller: Authenticated) -> Response:
+    from veilstat.reports import stored
+
     job, table = await _from_result(request, caller, id, stored.table_file, name)
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     if table is None:

@@ -6,12 +6,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from veilstat.reports.document import Column, Row, Table
-from veilstat.reports.wording import counted, listed, named, plain, short
+from veilstat.reports.wording import counted, listed, named, plain, short, short_percent
 from veilstat_schemas.analysis import AnalysisResult
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.sampling import SamplingSummary
 
+MISCODED = (
+    "Some answers are far from what the design can produce. Check the coding and the design before "
+    "using any figure."
+)
 RATES = {
     "harmless_rate": "the yes-rate of the harmless question",
     "honesty": "the share of people with the trait who answer honestly",
@@ -20,6 +24,7 @@ RATES = {
     "prevalence_with_cheaters": "the prevalence if all cheaters have the trait",
     "self_protection": "the share who answer self-protectively",
 }
+_MOST_VALUES = 32
 _DESIGNS = {
     "direct": "direct questioning",
     "warner": "Warner’s design",
@@ -86,7 +91,7 @@ def _parameters(fields: Mapping[str, Any]) -> str:
 
 def _value(value: Any) -> str:
     if isinstance(value, list):
-        return listed(map(_value, value))
+        return listed(map(_value, value), _MOST_VALUES)
     if not isinstance(value, dict):
         return short(value)
     if isinstance(value.get("type"), str):
@@ -127,6 +132,13 @@ def design_table(designs: Iterable[tuple[str, DesignEcho]], of: str = "Question"
     return Table("design", title, columns, rows)
 
 
+def evasion_in_words(rates: Iterable[float], evaders: str, design: DesignEcho) -> str:
+    """Such as "10% of all respondents gave the safe answer whatever the device said"."""
+    who = "all respondents" if evaders == "anyone" else "those with the trait"
+    how = "answered at random" if design.evasive_answer is None else "gave the safe answer"
+    return f"{listed(map(short_percent, rates), 20)} of {who} {how} whatever the device said"
+
+
 def sampling_in_words(sampling: SamplingSummary | None, subject: str = "The analysis") -> str:
     if sampling is None:
         return ""
@@ -151,6 +163,10 @@ def rows_in_words(rows: RowCount | None, of: str = "") -> str:
 def software(result: AnalysisResult, seed: int | None = None) -> str:
     with_seed = "" if seed is None else f", with seed {seed}"
     return f"The analysis was run in veilstat {result.engine_version}{with_seed}."
+
+
+def cautions(result: AnalysisResult, by_code: Mapping[str, str]) -> str:
+    return " ".join(text for code, text in by_code.items() if warned(result, code))
 
 
 def warned(result: AnalysisResult, *codes: str) -> bool:

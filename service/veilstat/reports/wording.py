@@ -1,5 +1,6 @@
 """Numbers and lists as a reader sees them."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 
@@ -27,8 +28,10 @@ def number(value: float) -> str:
     size = abs(value)
     if isinstance(value, int) or value == 0:
         return fixed(0)(value)
-    if not 1e-3 <= size < 1e9:
+    if not 1e-5 <= size < 1e9:
         return f"{value:.1e}".replace("-", "−")
+    if size < 0.00995:
+        return fixed(1 - math.floor(math.log10(size)))(value)
     return fixed(3 if size < 10 else 2 if size < 100 else 1 if size < 1e4 else 0)(value)
 
 

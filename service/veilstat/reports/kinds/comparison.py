@@ -104,7 +104,11 @@ def _finding(result: ComparisonResult, chosen: Sequence[ComparedFit]) -> list[st
     loose = sum(not fit.identified for fit in result.fits)
     rates = [
         sentences(
-            share_in_words(fit.self_protection[0], bool(fit.ranges), None if n else result.level),
+            share_in_words(
+                fit.self_protection[0],
+                bool(fit.ranges) or "weakly_identified" in fit.warnings,
+                None if n else result.level,
+            ),
             len(chosen) > 1 and f"in {named(fit.table)}",
         )
         for n, fit in enumerate(chosen)
@@ -140,7 +144,7 @@ def _fit_tables(result: ComparisonResult) -> list[Table]:
     ]
     columns = [
         Column("table", "Table" if len(result.tables) > 1 else None),
-        Column("model", "Self-protection, terms"),
+        Column("model", "Model"),
         Column("parameters"),
         *fit_columns("fit_"),
         Column("remarks", "Remarks"),
@@ -152,7 +156,8 @@ def _fit_tables(result: ComparisonResult) -> list[Table]:
         "The fit of each model",
         columns,
         rows,
-        note="p is Pearson’s. Lower AIC and BIC are better, within one table.",
+        note="A model is its self-protection and its terms. p is Pearson’s. Lower AIC and BIC are "
+        "better, within one table.",
         nulls="a saturated model has no test of fit",
         headline=True,
     )
@@ -294,8 +299,9 @@ def _methods(request: ComparisonRequest, result: ComparisonResult) -> str:
         and "Nested models were compared by likelihood-ratio tests, referred to "
         f"{' or '.join(references)}.",
         "Among the models that were identified, were not rejected at the 1% level and were not "
-        "significantly improved by such an extension, we chose the simplest whose AIC was within "
-        "2 for each table of the lowest; a criterion that no model met was passed over.",
+        "improved by an extension (at 5% divided by the number of tables), we chose the simplest "
+        "whose AIC was within 2 for each table of the lowest. A criterion that no model met was "
+        "passed over.",
         f"Intervals are {short_percent(result.level)} {' or '.join(intervals)} intervals, and take "
         "the chosen model as given.",
         software(result, result.seed),

@@ -82,7 +82,7 @@ def _loss_tables(result: ImputationResult) -> list[Table]:
             Column("specks", "SPECKS"),
         ],
         records(result.information_loss.pmse),
-        note="A ratio under 3 is good, and one over 10 is poor.",
+        note="The ratio is near 1 at best, and over 10 the two are easy to tell apart.",
     )
     return [overlaps, pmse]
 

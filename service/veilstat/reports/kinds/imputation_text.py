@@ -1,7 +1,7 @@
 """An imputation's finding and methods paragraph."""
 
 from veilstat.reports.kinds.pooling import RULES
-from veilstat.reports.methods import rows_in_words, sampling_in_words, software, warned
+from veilstat.reports.methods import cautions, rows_in_words, sampling_in_words, software, warned
 from veilstat.reports.wording import (
     counted,
     excludes,
@@ -33,7 +33,7 @@ _MOST_NAMED = 4
 
 
 def caution(result: ImputationResult) -> str:
-    return sentences(*(text for code, text in _CAUTIONS.items() if warned(result, code)))
+    return cautions(result, _CAUTIONS)
 
 
 def means_found(result: ImputationResult) -> str:

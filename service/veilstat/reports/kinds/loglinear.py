@@ -27,6 +27,8 @@ from veilstat.reports.kinds.loglinear_model import (
 )
 from veilstat.reports.kinds.loglinear_plots import curve_section, is_yes_no, profile_blocks
 from veilstat.reports.methods import (
+    MISCODED,
+    cautions,
     design_table,
     designs_in_words,
     rows_in_words,
@@ -56,8 +58,8 @@ _CAUTIONS = {
     "weakly_identified": "This model is only weakly identified. Report the intervals, not the "
     "point estimates.",
     "evasion_confounded": "This model cannot tell evasion from an association between the traits.",
-    "impossible_rate": "Some answers are far from what the design can produce. Check the coding "
-    "and the design before using any figure.",
+    "impossible_rate": MISCODED,
+    "among_non_cheaters": "These prevalences are those among the people who do not cheat.",
     "lack_of_fit": "The test of fit rejects this model, so the estimates may be biased.",
 }
 _MOST_NAMED = 6
@@ -69,7 +71,7 @@ def describe(request: LoglinearRequest, result: LoglinearResult) -> Report:
         subject=f"{counted(len(result.questions), 'question')} · {counted(result.n, 'respondent')}"
         f" · self-protection: {plain(result.model.self_protection)}",
         result=result,
-        caution=sentences(*(text for code, text in _CAUTIONS.items() if warned(result, code))),
+        caution=cautions(result, _CAUTIONS),
         finding=[_prevalence_found(result), _evasion_found(result), _fit_found(result)],
         sections=[
             Section("Prevalence", [_prevalence_figure(result), *_share_tables(result)]),
@@ -211,8 +213,9 @@ def _share_tables(result: LoglinearResult) -> list[Table]:
         "bootstrap",
         f"Percentile intervals from a parametric bootstrap of {bootstrap.replicates:,} samples",
         [Column("name", "Quantity"), *estimate_columns(result.level, percent)],
-        records(bootstrap.prevalence)
-        + [record(each, name=with_theta(each.name)) for each in bootstrap.self_protection],
+        [share_row(each, ridges) for each in bootstrap.prevalence]
+        + [share_row(e, ridges, name=with_theta(e.name)) for e in bootstrap.self_protection],
+        nulls=SHARE_NULLS,
     )
     return [prevalence, rates, drawn]
 

@@ -112,8 +112,8 @@ def _by_profile(profiles: Sequence[ProfileFit]) -> Figure:
     counts = {n: (each.observed, each.expected or 0) for n, each in enumerate(profiles)}
     residuals: list[Point] = [(n - 0.4, n + 0.4, each.residual) for n, each in enumerate(profiles)]
     return Figure(
-        "Observed against fitted counts of each profile. Where the model holds, at most one "
-        "residual in twenty lies beyond the dashed lines.",
+        "Observed against fitted counts of each profile. Where the model holds, few residuals "
+        "lie beyond the dashed lines.",
         [_counts(names, counts), _residuals(names, Layer("bars", residuals, None))],
         ["Observed", "Fitted"],
         across=2,
@@ -140,7 +140,7 @@ def _by_total(profiles: Sequence[ProfileFit]) -> Figure:
             "Observed against fitted counts, summed by the number of answers other than 0.",
             bool(common)
             and f"The residuals are those of the {len(common)} profiles with the highest fitted "
-            "counts. Where the model holds, at most one in twenty lies beyond the dashed lines.",
+            "counts. Where the model holds, few lie beyond the dashed lines.",
         ),
         panels if totals else [],
         ["Observed", "Fitted"],

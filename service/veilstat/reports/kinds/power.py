@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from veilstat.reports.document import Column, Report, Section, Table, record
 from veilstat.reports.figures import Axis, Figure, Layer, Plot
-from veilstat.reports.methods import design_in_words, design_table, software
+from veilstat.reports.methods import design_in_words, design_table, evasion_in_words, software
 from veilstat.reports.wording import (
     fixed,
     listed,
@@ -30,6 +30,8 @@ def describe(request: PowerRequest, result: PowerResult) -> Report:
         title="Power and privacy",
         subject=f"{plain(plans[0].name)} design · solved for {_SOLVED[result.solved_for]}",
         result=result,
+        caution="Evasion biases the estimate, and power that comes from bias is no evidence of the "
+        "trait." * bool(plans[0].bias),
         finding=[_power_found(request, result), _privacy_found(request, result)],
         sections=[
             Section("Power", [_plans(result, plans), _curves(request, result, drawn, len(plans))]),
@@ -103,12 +105,13 @@ def _plans(result: PowerResult, plans: Sequence[Plan]) -> Table:
             Column("variance"),
             Column("relative_cost", "Relative cost", fixed(2)),
             Column("epsilon", "ε", fixed(2)),
-            Column("p_trait_if_answer", "Highest P(trait | answer)", percent),
+            Column("p_trait_if_answer", "Highest risk", percent),
             Column("within_privacy_limit", "Within limit", optional=True),
         ],
         [record(plan, name=plain(plan.name)) for plan in plans],
         note="Relative cost: the respondents who match one direct, truthful answer. No answer is "
-        "more than exp(ε) times as likely with the trait as without it, or the reverse.",
+        "more than exp(ε) times as likely with the trait as without it, or the reverse. Highest "
+        "risk: the highest chance of having the trait that an answer implies.",
         nulls="ε is infinite where an answer gives the truth away, and other figures do not exist "
         "where the power is out of reach",
         headline=True,
@@ -215,16 +218,18 @@ def _methods(request: PowerRequest, result: PowerResult) -> str:
         f"{named(plain(request.design.nuisance or ''))}",
     ]
     against = "a second group with a prevalence" if result.groups == 2 else "a null prevalence"
-    evaders = "all respondents" if result.evaders == "anyone" else "those with the trait"
+    evasion = evasion_in_words([result.evasion_rate], result.evaders, result.plans[0].design)
+    classes = request.design.class_names
     return sentences(
         f"We computed {_SOLVED[result.solved_for]} for {design_in_words(request.design)}, given "
         f"{listed(part for part in given if isinstance(part, str))}.",
         f"The test was {'one' if result.sides == 1 else 'two'}-sided at the "
         f"{short_percent(result.alpha)} level, against {against} of "
         f"{short_percent(result.baseline)} ({result.method}).",
-        result.evasion_rate
-        and f"We assumed that {short_percent(result.evasion_rate)} of {evaders} give the safe "
-        "answer whatever the device says, unknown to the analyst.",
+        len(classes) > 2
+        and f"The trait was the class {named(classes[request.trait_class])}, and the other classes "
+        "were taken as equally common.",
+        result.evasion_rate and f"We assumed that {evasion}, unknown to the analyst.",
         "Privacy is given as local differential privacy, ε, and as the highest probability of "
         "having the trait given an answer.",
         software(result),

@@ -13,13 +13,15 @@ from veilstat.reports.document import (
 )
 from veilstat.reports.figures import Axis, Figure, Layer, Plot, forest_of
 from veilstat.reports.methods import (
+    MISCODED,
     RATES,
+    cautions,
     design_in_words,
     design_table,
+    evasion_in_words,
     rows_in_words,
     sampling_in_words,
     software,
-    warned,
 )
 from veilstat.reports.wording import (
     Style,
@@ -43,8 +45,7 @@ from veilstat_schemas.base import Estimate
 from veilstat_schemas.prevalence import PrevalenceRequest, PrevalenceResult
 
 _CAUTIONS = {
-    "rate_out_of_range": "The answers are far from what the design can produce. Check the coding "
-    "and the design before using any figure.",
+    "rate_out_of_range": MISCODED,
     "check_coding": "The answers may be coded the wrong way round.",
     "lack_of_fit": "The answers do not fit the design, so the estimate may be biased.",
     "bounds_only": "This design gives only bounds: the prevalence below counts no cheater as "
@@ -61,7 +62,7 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
         title="Mean of a scrambled amount" if is_mean else "Prevalence of a sensitive trait",
         subject=" · ".join(filter(None, [*subject, f"design: {plain(result.design.type)}"])),
         result=result,
-        caution=sentences(*(text for code, text in _CAUTIONS.items() if warned(result, code))),
+        caution=cautions(result, _CAUTIONS),
         finding=[_overall_found(result), _subgroups_found(request, result), _evasion_found(result)],
         sections=[
             Section(capitalised(result.estimand), [_figure(result), _estimates(result)]),
@@ -132,15 +133,11 @@ def _evasion_found(result: PrevalenceResult) -> str:
         said.append("This assumes that everybody followed the instructions.")
         middle = assumed[(len(assumed) - 1) // 2]
         if len(middle.prevalence) == 1:
+            evasion = evasion_in_words([middle.evasion_rate], result.evaders, result.design)
             said.append(
-                f"If {short_percent(middle.evasion_rate)} of {_evaders(result)} gave the safe "
-                f"answer instead, it would be {with_interval(middle.prevalence[0], percent)}."
+                f"If {evasion}, it would be {with_interval(middle.prevalence[0], percent)}."
             )
     return sentences(*said)
-
-
-def _evaders(result: PrevalenceResult) -> str:
-    return "all respondents" if result.evaders == "anyone" else "those with the trait"
 
 
 def _figure(result: PrevalenceResult) -> Figure | None:
@@ -196,6 +193,11 @@ def _rates(result: PrevalenceResult) -> Table:
     )
 
 
+def _assumed(result: PrevalenceResult) -> str:
+    rates = (each.evasion_rate for each in result.sensitivity)
+    return evasion_in_words(rates, result.evaders, result.design)
+
+
 def _sensitivity(result: PrevalenceResult) -> list[Figure | Table]:
     if not result.sensitivity:
         return []
@@ -207,15 +209,15 @@ def _sensitivity(result: PrevalenceResult) -> list[Figure | Table]:
         band = Layer("band", [(rate, each.lower, each.upper) for rate, each in points])
         panels.append(
             Plot(
-                Axis(f"Assumed share of {_evaders(result)} who evade", percent=True),
+                Axis("Assumed share who evade", percent=True),
                 Axis("Prevalence", percent=True, covers=[0]),
                 [band, Layer("line", estimates), Layer("dots", estimates)],
                 overall.name * (len(by_rate[0.0]) > 1),
             )
         )
     caption = (
-        "The prevalence if some people give the safe answer whatever the device tells them, with "
-        f"its {short_percent(result.level)} interval. The answers cannot tell how many do."
+        f"The prevalence, with its {short_percent(result.level)} interval, if "
+        f"{_assumed(result)}. The answers cannot tell how many did."
     )
     table = Table(
         "sensitivity",
@@ -281,8 +283,6 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         f"standard errors come from {result.standard_errors}.",
         sampling_in_words(result.sampling),
         bool(result.sensitivity)
-        and "As a sensitivity analysis we assumed that "
-        f"{listed((short_percent(each.evasion_rate) for each in result.sensitivity), 20)} of "
-        f"{_evaders(result)} gave the safe answer whatever the device said.",
+        and f"As a sensitivity analysis we assumed that {_assumed(result)}.",
         software(result),
     )

@@ -12,7 +12,14 @@ from veilstat.reports.document import (
     records,
 )
 from veilstat.reports.figures import Axis, Figure, forest_of
-from veilstat.reports.kinds.regression_text import MODELS, caution, finding, is_share, methods
+from veilstat.reports.kinds.regression_text import (
+    MODELS,
+    caution,
+    change_in_points,
+    finding,
+    is_share,
+    methods,
+)
 from veilstat.reports.methods import design_table
 from veilstat.reports.wording import (
     Style,
@@ -25,7 +32,6 @@ from veilstat.reports.wording import (
     p_value,
     percent,
     plain,
-    points,
     sentences,
     short_percent,
 )
@@ -151,7 +157,9 @@ def _effects(result: RegressionResult) -> list[Table]:
     title = "Average marginal effects" + ", in percentage points" * shares
     means = "Predicted means, if every respondent had these values"
     return [
-        _table("marginal_effects", title, effects, result.level, points if shares else number),
+        _table(
+            "marginal_effects", title, effects, result.level, change_in_points if shares else number
+        ),
         _table("predictions", means, predictions, result.level, percent if shares else number),
     ]
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from veilstat.reports.kinds.loglinear_model import PROTECTIONS
 from veilstat.reports.methods import (
+    MISCODED,
     RATES,
+    cautions,
     designs_in_words,
     rows_in_words,
     sampling_in_words,
     software,
-    warned,
 )
 from veilstat.reports.wording import (
     capitalised,
@@ -41,7 +42,8 @@ _CAUTIONS = {
     "not_identified": "This model is not identified: many values of some coefficients fit equally "
     "well. Report their intervals, or fit a simpler model.",
     "separation": "Some coefficients have no finite estimate. Report their intervals.",
-    "rival_maximum": "Other coefficients fit almost as well as these.",
+    "rate_out_of_range": MISCODED,
+    "rival_maximum": "A second maximum, with other coefficients, fits almost as well.",
     "self_protection_assumed": "Self-protection is told from the traits only by the model’s form, "
     "so the prevalence may be far too high.",
 }
@@ -49,12 +51,17 @@ _MOST_NAMED = 3
 
 
 def caution(result: RegressionResult) -> str:
-    return sentences(*(text for code, text in _CAUTIONS.items() if warned(result, code)))
+    return cautions(result, _CAUTIONS)
 
 
 def is_share(request: RegressionRequest, target: str) -> bool:
     outcome = request.outcome
     return not (outcome and outcome.family == "linear" and outcome.column == target)
+
+
+def change_in_points(value: float) -> str:
+    """A slope may be tiny, as one for each euro of income is."""
+    return points(value) if abs(value) >= 0.001 else number(100 * value)
 
 
 def finding(request: RegressionRequest, result: RegressionResult) -> list[str]:
@@ -69,8 +76,13 @@ def finding(request: RegressionRequest, result: RegressionResult) -> list[str]:
         f"{capitalised(RATES.get(each.name, each.name))} is {with_interval(each, percent)}."
         for each in result.noncompliance
     ]
+    alike = [
+        f"The intraclass correlation of a person’s true answers is {with_interval(each)}."
+        for each in result.variation
+        if each.name == "intraclass_correlation"
+    ]
     return [
-        sentences(f"The mean prevalence in the sample is {shares}.", *rates),
+        sentences(f"The mean prevalence in the sample is {shares}.", *rates, *alike),
         _effects_found(request, result),
     ]
 
@@ -81,29 +93,28 @@ def _effects_found(request: RegressionRequest, result: RegressionResult) -> str:
         return ""
     clear = sorted(filter(excludes, effects), key=lambda each: each.p_value or 0)
     if not clear:
-        return (
-            "No predictor has a clear association: the interval of each average marginal effect "
-            "includes 0, or does not exist."
-        )
-    several = len({each.of for each in effects}) > 1 or request.outcome is not None
+        return "No average marginal effect has an interval that excludes 0."
     return sentences(
         f"Of {counted(len(effects), 'average marginal effect')}, {len(clear)} "
-        f"{'has' if len(clear) == 1 else 'have'} an interval that excludes 0.",
-        *(_effect(request, result, each, several) for each in clear[:_MOST_NAMED]),
+        f"{'has' if len(clear) == 1 else 'have'} an interval that excludes 0"
+        f"{', with no allowance for multiple comparisons' * (len(effects) > 1)}.",
+        *(_effect(request, result, each) for each in clear[:_MOST_NAMED]),
         "These are associations, given the other predictors.",
     )
 
 
-def _effect(
-    request: RegressionRequest, result: RegressionResult, effect: MarginalEffect, several: bool
-) -> str:
+def _effect(request: RegressionRequest, result: RegressionResult, effect: MarginalEffect) -> str:
     reference = result.reference_levels.get(effect.term)
     change = named(effect.name) + (f", against {named(reference)}," if reference else "")
     if effect.change == "slope":
         change = f"One more unit of {named(effect.name)}"
-    target = named(effect.of) if several else "the prevalence"
+    target = named(effect.of)
+    if effect.of in [each.name for each in result.noncompliance]:
+        target = RATES.get(effect.of, target)
+    elif effect.of in [each.name for each in result.prevalence]:
+        target = "the prevalence" + f" of {target}" * (len(result.prevalence) > 1)
     if is_share(request, effect.of):
-        amount = f"{with_interval(effect, points)} percentage points"
+        amount = f"{with_interval(effect, change_in_points)} percentage points"
     else:
         amount = with_interval(effect, number)
     return f"{change} goes with a change in {target} of {amount}."
@@ -123,10 +134,12 @@ def _model(request: RegressionRequest, result: RegressionResult) -> str:
             f"the unobserved true status, jointly with a regression of that status, with {link}, "
             f"on {'the other predictors' if own is None else _terms(own)}."
         )
+    equations = {each.equation for each in result.coefficients}
+    baseline = [name for name in result.designs[0].classes if name not in equations]
     further = {
         "loglinear": ", and with an association between each pair of traits" * request.associations,
         "random_intercept": ", and with a normal random intercept for each respondent",
-        "multinomial": ", as a multinomial model",
+        "multinomial": f", as a multinomial model against the class {listed(map(named, baseline))}",
     }
     return f"We regressed the true status on {terms}, with {link}{further.get(result.model, '')}."
 
