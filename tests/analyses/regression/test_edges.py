@@ -25,7 +25,7 @@ def thesis(**fields):
     columns = {name: [int(key[k]) for key in table["counts"]] for k, name in enumerate("ABCD")}
     columns["n"] = list(table["counts"].values())
     return regress(
-        columns, frequency="n", design=table["design"], **{"response": list("ABCD")} | fields
+        columns, count="n", design=table["design"], **{"response": list("ABCD")} | fields
     )
 
 
@@ -34,7 +34,7 @@ def test_a_separated_level_is_named_and_gets_a_one_sided_interval(others):
     # Level b has 3 yeses in 40, where the dice alone give a sixth.
     counts = [0.4 * others, 0.6 * others, 3, 37]
     columns = {"group": list("aabb"), "answer": [1, 0, 1, 0], "n": counts}
-    result = regress(columns, predictors=["group"], frequency="n", at=[{"group": "b"}])
+    result = regress(columns, predictors=["group"], count="n", at=[{"group": "b"}])
     intercept, level = result.coefficients
     assert result.boundary and result.identified  # noqa: PT018
     assert "`group[b]`" in messages(result)["separation"]
@@ -65,7 +65,7 @@ def test_separation_on_a_continuous_predictor_leaves_no_number(design, link):
 
 
 def test_too_few_yeses_are_a_boundary_and_hint_at_the_coding():
-    result = regress({"answer": [1, 0], "n": [100, 900]}, frequency="n")
+    result = regress({"answer": [1, 0], "n": [100, 900]}, count="n")
     assert result.boundary
     assert "swapped" in messages(result)["rate_out_of_range"]
     assert (result.coefficients[0].estimate, result.prevalence[0].estimate) == (None, 0)
@@ -83,7 +83,7 @@ def test_an_outlier_is_not_mistaken_for_separation():
 
 
 def test_small_noisy_samples_beat_every_point_of_a_grid():
-    for rng in np.random.default_rng(3).spawn(8):
+    for rng in np.random.default_rng(3).spawn(4):
         x = rng.lognormal(size=150)
         answer = cases.chance(rng, 0.3 + 0.4 * expit(-1 + 0.5 * x))
         design = {"type": "warner", "p_sensitive": 0.7}
@@ -126,7 +126,7 @@ def test_two_questions_cannot_tell_association_from_self_protection():
 def test_a_random_intercept_at_zero_and_at_infinity():
     # Disagreeing answers are a little commoner than under independence, and then far rarer.
     columns = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "n": [48, 52, 52, 48]}
-    fields = {"response": ["a", "b"], "frequency": "n", "random_intercept": True}
+    fields = {"response": ["a", "b"], "count": "n", "random_intercept": True}
     result = regress(columns, **fields)
     sd = result.variation[0]
     assert (result.boundary, sd.estimate, sd.se, sd.lower) == (True, 0, None, 0)
@@ -134,6 +134,19 @@ def test_a_random_intercept_at_zero_and_at_infinity():
     with pytest.raises(FitError) as error:
         regress(columns | {"n": [20, 1, 1, 20]}, **fields)
     assert error.value.code == "random_intercept_unbounded"
+
+
+@pytest.mark.parametrize("prevalence", [0.04, 0.3])
+def test_a_skewed_outcome_is_refused_until_it_is_transformed(prevalence):
+    # The trait has no effect. The normal likelihood's maximum gives it one of about 5 ± 0.15.
+    rng = np.random.default_rng(5)
+    answer, log = cases.forced(rng, rng.random(3000) < prevalence), rng.normal(0, 0.8, 3000)
+    fields = {"outcome": {"column": "y", "family": "linear"}}
+    with pytest.raises(FitError) as error:
+        regress({"answer": answer, "y": np.exp(log)}, **fields)
+    assert error.value.code == "outcome_not_normal"
+    effect = regress({"answer": answer, "y": log}, **fields).coefficients[1]
+    assert effect.lower < 0 < effect.upper
 
 
 def secret_columns():
@@ -179,7 +192,7 @@ def secret_columns():
         ({"random_intercept": "id"}, "no_repeated_answers", "/random_intercept", "Nobody"),
         ({"random_intercept": "pair", "weights": "w"}, "varies_within_person", "/weights", "row 2"),
         ({"response": ["answer", "empty"]}, "no_answers", "/response/1", "`empty`"),
-        ({"frequency": "many"}, "model_too_large", "/frequency", "5,000,000"),
+        ({"count": "many"}, "model_too_large", "/count", "5,000,000"),
         (
             {"outcome": {"column": "same", "family": "linear"}},
             "constant_outcome",

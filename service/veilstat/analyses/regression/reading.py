@@ -49,9 +49,9 @@ def read(request: RegressionRequest, table: Table) -> Reading:
         person = table.categories(request.random_intercept).codes
         tally.drop_missing({request.random_intercept: person})
     frequencies = None
-    if request.frequency is not None:
-        frequencies = table.frequencies(request.frequency)
-        tally.drop(frequencies == 0, "zero frequency")
+    if request.count is not None:
+        frequencies = table.frequencies(request.count)
+        tally.drop(frequencies == 0, "zero count")
     sample = read_sample(table, request, tally)
     rows = tally.count()
 

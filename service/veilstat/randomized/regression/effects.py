@@ -46,7 +46,7 @@ class Predictor:
 
     @property
     def flat(self) -> bool:
-        """Whether it is 0 or 1 for everybody, so that it has no slope to speak of."""
+        """Whether it is 0 or 1 for everybody, so that no predictor has an effect to speak of."""
         own = (each for each in self.findings if each.role == self.target.role)
         stuck = (each for each in own if each.cause in ("at_zero", "at_one"))
         return any(each.equation in ("", self.target.name) for each in stuck)
@@ -94,8 +94,8 @@ class Predictor:
         return effects
 
     def _slopes(self, block: Block, names: list[str]) -> dict[str, Inferred]:
-        if not names or self.flat:
-            return dict.fromkeys(names, UNKNOWN)
+        if not names:
+            return {}
         averages = self._averager.slopes(self.inference.parameters, names, self.target.role)
         exact = [_central_difference(name, block.variables[name]) for name in names]
         return dict(zip(names, self._infer(averages, exact, [self.target.role]), strict=True))
@@ -120,7 +120,7 @@ class Predictor:
         shares: bool = False,
         errors: Floats | None = None,
     ) -> list[Inferred]:
-        if self.stepped:
+        if self.stepped or (self.flat and not shares):
             return [UNKNOWN] * len(combinations)
         if not self.target.is_share:
             averages.saturated[:] = 0

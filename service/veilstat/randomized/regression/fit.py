@@ -15,6 +15,7 @@ from veilstat.randomized.regression.effects import Effect, Predictor, Setting
 from veilstat.randomized.regression.emissions import SMALLEST_LOG_SD
 from veilstat.randomized.regression.intervals import Inference, Inferred
 from veilstat.randomized.regression.models import Model, build_model
+from veilstat.randomized.regression.normality import require_normal_errors
 from veilstat.randomized.regression.parts import Role
 from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
@@ -98,6 +99,8 @@ def fit_regression(
         tested = term_tests(model, found, submodels)
 
     uncertainty = Uncertainty.at(model.likelihood, found.best, model.problem)
+    if "log_sd" in model.parts:
+        require_normal_errors(model, found.best, max(uncertainty.mean_design_effect, 1))
     findings = diagnose(model, found.best.parameters[0], uncertainty)
     if intervals == "auto" and findings and _has_several_equations(model):
         intervals = "profile"
