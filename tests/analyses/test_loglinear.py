@@ -185,6 +185,13 @@ def test_a_rare_direct_answer_gets_nearly_clopper_and_pearson_s_interval(yes):
     assert values(result.prevalence, "lower", "upper")[0] == pytest.approx(exact, rel=0.1)
 
 
+def test_two_people_cannot_show_that_everybody_has_a_trait():
+    design = {"type": "mangat", "p_sensitive": 0.7}
+    result = fit(design=design, counts={"1011": 2}, order=1, self_protection="multiple_parameter")
+    # Three prevalences of 0.7 have a deviance of -12 log 0.79 = 2.8, so they lie inside.
+    assert result.at_least_one.lower < 1 - 0.3**3
+
+
 def test_direct_questions_give_the_plain_odds_ratio_and_wilson_s_interval():
     counts = {"00": 60, "01": 20, "10": 12, "11": 8}
     result = fit(design=DIRECT, counts=counts, interval="wilson", level=0.9)

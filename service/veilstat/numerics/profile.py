@@ -107,6 +107,7 @@ def profile_intervals(
         dataset,
         which,
         sign,
+        estimate=sign * estimate,
         top=maximum.value[dataset],
         allowed=allowed,
         limit=limit,
@@ -139,6 +140,7 @@ class _Search:
     dataset: Ints
     which: Ints
     sign: Floats
+    estimate: Floats
     top: Floats
     allowed: Floats
     limit: Floats
@@ -226,7 +228,11 @@ def _find_ends(
         anew = rows[astray]
         points[anew] = refuges[np.minimum(restarts[anew], 1), anew]
         restarts[anew] += 1
-        search.scale[anew] = first_scale[anew] * 4.0 ** restarts[anew]
+        # How far it went for its deviance is a better scale than the one that sent it there.
+        secant = (reached - search.estimate[rows]) / np.sqrt(
+            search.allowed[rows] * np.fmax(share, 1)
+        )
+        search.scale[anew] = np.fmax(first_scale[anew] * 4.0 ** restarts[anew], secant[astray])
 
         rows = rows[~(done | _outdone(rows, reached, share, converged, ends, rivals))]
         if not len(rows):

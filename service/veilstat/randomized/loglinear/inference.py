@@ -27,6 +27,7 @@ _AT_THE_TOP = 1e-4
 # With more coefficients than this, a maximum on the boundary has emptied so many profiles to fit
 # the noise that its likelihood is too sharp: at eight questions profile intervals cover 86% to 96%.
 _FEW_COEFFICIENTS = 15
+_HANDFUL = 5
 
 Method = Literal["profile", "profile_widened", "wilson"]
 
@@ -124,7 +125,7 @@ class Analyst:
         values = _snapped(shares.values(self.point[None])[0])
         gradients = shares.gradients(self.point)
         variances, effects = self._variances(gradients)
-        allowed, effects = self._allowed(wanted, effects)
+        allowed, effects = self._allowed(wanted, values, effects)
         if method == "auto" and self._profiler.affords(len(wanted)):
             method = "profile_widened" if self._overfitted else "profile"
         chosen = cast(Method, "wilson" if method == "auto" else method)
@@ -164,12 +165,15 @@ class Analyst:
             identified=not undetermined[: len(quantities.prevalences(self.likelihood.model))].any(),
         )
 
-    def _allowed(self, wanted: Sequence[Quantity], effects: Floats) -> tuple[Floats, Floats]:
+    def _allowed(
+        self, wanted: Sequence[Quantity], values: Floats, effects: Floats
+    ) -> tuple[Floats, Floats]:
         """(Q,): each interval's critical value, and the design effect to multiply it by."""
         usual = critical_value(self._level)
         allowed = critical_values(self.likelihood, self.counts[None], wanted, self._level)[0]
-        # A handful of answers cannot show their design effect, so Kish's is the least taken.
-        effects = np.where(allowed > usual, np.maximum(effects, self._weights_effect), effects)
+        # A handful of people cannot show their design effect, so Kish's is the least taken.
+        few = (allowed > usual) | (np.minimum(values, 1 - values) * self.counts.sum() < _HANDFUL)
+        effects = np.where(few, np.maximum(effects, self._weights_effect), effects)
         return allowed * self._critical / usual, effects
 
     def _variances(self, gradients: Floats) -> tuple[Floats, Floats]:
