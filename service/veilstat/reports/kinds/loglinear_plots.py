@@ -52,6 +52,7 @@ def curve_section(result: LoglinearResult) -> Section:
 
 def _curve(curve: Curve, ridge: tuple[float, float] | None) -> Plot:
     is_rate = curve.kind == "self_protection"
+    traced = zip(curve.values, curve.deviance, strict=True)
     top = max([*curve.deviance, 1.5 * curve.critical])
     return Plot(
         Axis("Self-protection" if is_rate else "Prevalence", percent=True),
@@ -59,15 +60,15 @@ def _curve(curve: Curve, ridge: tuple[float, float] | None) -> Plot:
         [
             Layer("band", [(end, 0, top) for end in ridge or ()], 1),
             Layer("rule", [(curve.critical,)], None),
-            Layer("line", _between(curve)),
+            Layer("line", _between(sorted([*traced, *((end, 0.0) for end in ridge or ())]))),
         ],
         (with_theta(curve.name) if is_rate else curve.name) + ": not identified" * bool(ridge),
     )
 
 
-def _between(curve: Curve) -> list[Point]:
+def _between(traced: Sequence[tuple[float, float]]) -> list[Point]:
     """The traced points and some between them, where the deviance's root is nearly straight."""
-    roots = [(x, math.sqrt(max(y, 0))) for x, y in zip(curve.values, curve.deviance, strict=True)]
+    roots = [(x, math.sqrt(max(y, 0))) for x, y in traced]
     return [
         (x + (next_x - x) * step / _STEPS, (root + (next_root - root) * step / _STEPS) ** 2)
         for (x, root), (next_x, next_root) in pairwise(roots)

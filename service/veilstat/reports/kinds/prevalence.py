@@ -193,11 +193,6 @@ def _rates(result: PrevalenceResult) -> Table:
     )
 
 
-def _assumed(result: PrevalenceResult) -> str:
-    rates = (each.evasion_rate for each in result.sensitivity)
-    return evasion_in_words(rates, result.evaders, result.design)
-
-
 def _sensitivity(result: PrevalenceResult) -> list[Figure | Table]:
     if not result.sensitivity:
         return []
@@ -216,8 +211,8 @@ def _sensitivity(result: PrevalenceResult) -> list[Figure | Table]:
             )
         )
     caption = (
-        f"The prevalence, with its {short_percent(result.level)} interval, if "
-        f"{_assumed(result)}. The answers cannot tell how many did."
+        f"The prevalence, with its {short_percent(result.level)} interval, under each assumed rate "
+        "of evasion. The answers cannot tell which rate is right."
     )
     table = Table(
         "sensitivity",
@@ -266,7 +261,7 @@ def _design(result: PrevalenceResult) -> Table:
 
 
 def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
-    rate = result.design.nuisance
+    rate, assumed = result.design.nuisance, [each.evasion_rate for each in result.sensitivity]
     estimator = (
         "The mean was estimated from each respondent’s unbiased score."
         if result.estimand == "mean"
@@ -283,6 +278,7 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         f"standard errors come from {result.standard_errors}.",
         sampling_in_words(result.sampling),
         bool(result.sensitivity)
-        and f"As a sensitivity analysis we assumed that {_assumed(result)}.",
+        and "As a sensitivity analysis we assumed in turn that "
+        f"{evasion_in_words(assumed, result.evaders, result.design)}.",
         software(result),
     )
