@@ -15,6 +15,8 @@ from veilstat.randomized.loglinear.search import Search, repeated, smooth
 # `Likelihood.cost` times the intervals times their starts: a few seconds of one core.
 _BUDGET = 1.2e9
 _FLAT_TOP = 1.55
+# Respondents for each parameter.
+_SMALL_SAMPLE = 40
 
 
 class Profiler:
@@ -66,6 +68,10 @@ class Profiler:
             return inside
         hills = smooth(likelihood, repeated(self._counts, len(hills)), hills, smoothing=0.02)
         starts = np.vstack([inside, hills])
+        if self._counts.sum() < _SMALL_SAMPLE * likelihood.model.size:
+            # A small sample has hills that rise only once a share is pulled away from its estimate.
+            noise = np.random.default_rng(0).normal(0, 0.4, (6, likelihood.model.size))
+            starts = np.vstack([starts, 0.6 * inside + noise])
         distances = np.abs(starts[:, None] - starts).max(axis=2)
         return np.asarray(starts[~np.tril(distances < 0.1, -1).any(axis=1)])
 
