@@ -156,6 +156,12 @@ def test_evaders_answer_at_random_where_the_design_has_no_safe_answer():
     assert "answered at random" in report("categories").methods
 
 
+def test_a_curves_axis_spans_its_whole_interval():
+    rate = performed("weak")[1].result.self_protection[-1]
+    figure = next(s for s in report("weak").sections if s.title == "Identification").blocks[0]
+    assert list(figure.panels[-1].x.covers) == [rate.lower, rate.upper]
+
+
 def test_a_sound_fit_on_the_boundary_has_no_caution():
     assert performed("boundary")[1].result.boundary
     assert report("boundary").caution == ""

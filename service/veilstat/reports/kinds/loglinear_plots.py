@@ -9,6 +9,7 @@ from veilstat.reports.document import MOST_ROWS, Block, Column, Row, Section, Ta
 from veilstat.reports.figures import Axis, Figure, Layer, Plot, Point
 from veilstat.reports.kinds.loglinear_model import ridges_of, with_theta
 from veilstat.reports.wording import fixed, percent, sentences, short_percent
+from veilstat_schemas.base import Estimate
 from veilstat_schemas.loglinear import Curve, LoglinearResult, ProfileFit
 from veilstat_schemas.loglinear_table import SKIP
 
@@ -25,13 +26,20 @@ def is_yes_no(result: LoglinearResult) -> bool:
 
 def curve_section(result: LoglinearResult) -> Section:
     ridges = ridges_of(result.ranges)
+    shares = {each.name: each for each in [*result.prevalence, *result.self_protection]}
+    stops_short = any(
+        min(c.deviance[:1] + c.deviance[-1:], default=c.critical) < 0.99 * c.critical
+        for c in result.curves
+    )
     widened = result.interval_method == "profile_widened"
     figure = Figure(
         "Profile likelihoods: how much worse the model fits when one share is held at each value. "
         f"The {short_percent(result.level)} interval is where the curve is under the dashed line"
         f"{', before it is widened' * widened}. A single lowest point means that the answers pin "
-        "the share down, and a flat bottom (shaded) that they do not.",
-        [_curve(curve, ridges.get(curve.name)) for curve in result.curves],
+        "the share down, and a flat bottom (shaded) that they do not."
+        + " A curve that stops under the line stays under it, up to 0 or 100%."
+        * stops_short,
+        [_curve(curve, shares.get(curve.name), ridges.get(curve.name)) for curve in result.curves],
         across=3,
     )
     rows: list[Row] = [
@@ -50,12 +58,13 @@ def curve_section(result: LoglinearResult) -> Section:
     )
 
 
-def _curve(curve: Curve, ridge: tuple[float, float] | None) -> Plot:
+def _curve(curve: Curve, share: Estimate | None, ridge: tuple[float, float] | None) -> Plot:
+    ends = [end for end in (share.lower, share.upper) if end is not None] if share else []
     is_rate = curve.kind == "self_protection"
     traced = zip(curve.values, curve.deviance, strict=True)
     top = max([*curve.deviance, 1.5 * curve.critical])
     return Plot(
-        Axis("Self-protection" if is_rate else "Prevalence", percent=True),
+        Axis("Self-protection" if is_rate else "Prevalence", percent=True, covers=ends),
         Axis("Deviance", covers=[0, top]),
         [
             Layer("band", [(end, 0, top) for end in ridge or ()], 1),
