@@ -7,6 +7,7 @@ BENCHMARKS = [
     "interfaces",
     "service",
     "upload",
+    "reports",
     "loglinear",
     "simulation",
     "prevalence",
