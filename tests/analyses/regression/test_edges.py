@@ -95,6 +95,25 @@ def test_small_noisy_samples_beat_every_point_of_a_grid():
         assert result.log_likelihood > np.log(np.where(answer, yes, 1 - yes)).sum(2).max() - 1e-6
 
 
+def test_each_small_category_gets_the_higher_of_its_peaks():
+    # Fifteen categories of about twelve people. Without the scan, the search ends on a lower peak.
+    rng = np.random.default_rng(23)
+    level = np.where(rng.random(6000) < 0.03, rng.integers(1, 16, 6000), 0)
+    x = rng.normal(size=6000)
+    answer = cases.forced(rng, cases.chance(rng, expit(-1 + 2 * x)))
+    predictors = ["x", {"column": "level", "categorical": True}]
+    result = regress(
+        {"x": x, "level": level, "answer": answer}, predictors=predictors, intervals="wald"
+    )
+    intercept, slope = (each.estimate for each in result.coefficients[:2])
+    scanned = 0
+    for own in range(16):
+        rows, effects = level == own, np.arange(-20, 20, 0.02) if own else np.zeros(1)
+        yes = 1 / 6 + 0.75 * expit(intercept + slope * x[rows] + effects[:, None])
+        scanned += np.log(np.where(answer[rows], yes, 1 - yes)).sum(axis=1).max()
+    assert result.log_likelihood > scanned - 1e-6
+
+
 def test_without_predictors_self_protection_is_the_thesis_model():
     # The thesis stops at -3598.70. The figures are the best of 600 starts of another optimiser.
     assert thesis(self_protection="multiple_parameter").log_likelihood == pytest.approx(

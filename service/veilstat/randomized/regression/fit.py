@@ -20,12 +20,14 @@ from veilstat.randomized.regression.parts import Role
 from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
 from veilstat.randomized.regression.search import Found, refit, search
+from veilstat.randomized.regression.sparse_levels import level_starts
 from veilstat.randomized.regression.term_tests import TermTest, fit_submodels, term_tests
 from veilstat.randomized.regression.thresholds import step_starts
 from veilstat.randomized.regression.uncertainty import Uncertainty
 
 _QUADRATURE_ERROR = 1e-4
 _MOST_NODES = 1000
+_LEVEL_ROUNDS = 3
 _NO_SD = 1e-2
 _LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 
@@ -84,10 +86,7 @@ def fit_regression(
 ) -> Regression:
     model = build_model(problem.collapsed())
     progress(0.1)
-    found = search(model.likelihood, model.start)
-    if not found.firm and len(steps := step_starts(model, found)):
-        found = refit(model.likelihood, found, steps)
-    model, found = _settled(model, found)
+    model, found = _settled(model, _highest(model))
     progress(0.3)
     tested = []
     if tests:
@@ -126,6 +125,17 @@ def fit_regression(
         starts=found.starts,
         other_maxima=rivals.value[rivals.converged].tolist(),
     )
+
+
+def _highest(model: Model) -> Found:
+    found = search(model.likelihood, model.start)
+    for _ in range(_LEVEL_ROUNDS):
+        if not len(starts := level_starts(model, found.best)):
+            break
+        found = refit(model.likelihood, found, starts)
+    if not found.firm and len(starts := step_starts(model, found)):
+        found = refit(model.likelihood, found, starts)
+    return found
 
 
 def _has_several_equations(model: Model) -> bool:

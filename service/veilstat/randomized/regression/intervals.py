@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import expit
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.numerics.newton import Maximum
 from veilstat.numerics.profile import Quantities, linear, profile_intervals
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.averages import SATURATED, Averages
@@ -140,7 +139,7 @@ class Inference:
     ) -> Floats:
         """(2, k): the ends of profile intervals, of quantities with gradients (k, p) at the top."""
         critical = self.quantile**2 * self.uncertainty.design_effects(gradients)
-        maxima: Maximum = self.found.maxima
+        maxima = self.found.maxima
         starts = maxima.parameters[2 * (maxima.value[0] - maxima.value) < critical.max()]
         if self.uncertainty.flat.size:
             starts = np.vstack([self._softened, starts])

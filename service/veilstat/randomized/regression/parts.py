@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from veilstat.numerics.arrays import Categorical, Floats, Variable
+from veilstat.numerics.arrays import Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding
 from veilstat.numerics.scaling import Scaling
 from veilstat.randomized.regression.emissions import Rows
@@ -33,11 +33,15 @@ class Part:
         """(..., equations, columns) from (..., parameters)."""
         return parameters[..., self.span].reshape(*parameters.shape[:-1], len(self.equations), -1)
 
+    def places(self, size: int) -> Ints:
+        """(equations, columns): where its parameters stand among all `size`."""
+        return np.arange(size)[self.span].reshape(len(self.equations), -1)
+
     def contrasts(self, size: int) -> Floats:
         """(equations, columns, size): the raw coefficients are contrasts @ parameters."""
         to_raw, count = self.scaling.to_raw, len(self.equations)
         contrasts = np.zeros((count, len(to_raw), size))
-        for equation, own in enumerate(self.working(np.arange(size))):
+        for equation, own in enumerate(self.places(size)):
             contrasts[equation][:, own] = self.unit * to_raw
         return contrasts
 

@@ -114,4 +114,4 @@ def _design_effects(uncertainty: Uncertainty, tested: Floats) -> Floats:
     if uncertainty.free(tested).any():
         return np.full(len(tested), max(uncertainty.mean_design_effect, 1e-6))
     own, sandwich = (tested @ m @ tested.T for m in (uncertainty.inverse, uncertainty.covariance))
-    return np.maximum(np.linalg.eigvals(np.linalg.lstsq(own, sandwich)[0]).real, 1e-6)
+    return np.asarray(np.linalg.eigvals(np.linalg.lstsq(own, sandwich)[0]).real.clip(1e-6))

@@ -115,7 +115,7 @@ class Softmax:
 
     @property
     def width(self) -> int:
-        return self.size**2 + self.features.shape[1]
+        return self.size**2 + len(self.features.T)
 
     @cached_property
     def _products(self) -> Floats:

@@ -67,7 +67,7 @@ class Uncertainty:
         """
         if self.sample is None or self.scores is None:
             return float(
-                np.sqrt(max(gradient @ self.inverse @ gradient, 0) + deviations @ deviations)
+                np.hypot(self.standard_errors(gradient[None])[0], np.linalg.norm(deviations))
             )
         influence = self.scores @ (self.inverse @ gradient) + deviations
         return float(np.sqrt(self.sample.covariance(influence[:, None])[0, 0]))
@@ -75,7 +75,7 @@ class Uncertainty:
     def free(self, gradients: Floats) -> Bools:
         """Which quantities change in a flat direction, and so have no estimate."""
         drift = ((gradients @ self.flat) ** 2).sum(axis=1)
-        return np.greater(drift, 1e-6 * np.abs(_forms(gradients, self.inverse)))
+        return np.asarray(drift > 1e-6 * np.abs(_forms(gradients, self.inverse)))
 
     def design_effects(self, gradients: Floats) -> Floats:
         """The variance over the model's own. Where there is none, the parameters' mean ratio."""
@@ -85,7 +85,7 @@ class Uncertainty:
         usable = ~self.free(gradients) & (own > 1e-200)
         effects = np.full(len(gradients), self.mean_design_effect)
         np.divide(_forms(gradients, self.covariance), own, out=effects, where=usable)
-        return np.maximum(effects, 1e-6)
+        return effects.clip(1e-6)
 
     @cached_property
     def mean_design_effect(self) -> float:
@@ -95,7 +95,7 @@ class Uncertainty:
         regular = len(self.inverse) - self.flat.shape[1]
         if not regular:
             return float(np.mean(self.sample.weights**2))
-        return float(np.trace(np.linalg.pinv(self.inverse) @ self.covariance)) / regular
+        return float(np.trace(np.linalg.pinv(self.inverse) @ self.covariance) / regular)
 
     def quantile(self, level: float) -> float:
         """Of the normal distribution, or with a sampling design of Student's."""
