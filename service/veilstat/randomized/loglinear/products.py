@@ -64,7 +64,8 @@ class ModelMatrix:
     def gram(self, weights: Floats) -> Floats:
         """X' diag(w) X: (B, cells) to (B, coefficients, coefficients)."""
         moments = _sandwich(self._left_pairs, weights, self._right_pairs)
-        return moments.take(self._pair_places, axis=1)
+        gram: Floats = moments.take(self._pair_places, axis=1)
+        return gram
 
 
 def _sandwich(left: Floats, vectors: Floats, right: Floats) -> Floats:
