@@ -90,3 +90,22 @@ def test_what_cannot_be_estimated_is_null_or_at_the_edge_with_a_warning():
 def test_bad_requests_point_at_their_field(variables, code, pointer):
     columns = {"y": [0, 1, 1, 0], "x": [1, 2, 3, 4], "group": [0] * 4, "gaps": [1, 2, 3, None]}
     assert refusal("correlation", columns, variables=variables) == (code, pointer)
+
+
+def test_a_direct_answer_coded_1_for_yes_and_2_for_no_does_not_turn_the_sign():
+    rng = np.random.default_rng(3)
+    trait = rng.random(500) < 0.4
+    columns = {"y": 2 - trait, "x": 2 - (trait ^ (rng.random(500) < 0.3))}
+    coding, direct = {"mapping": {"1": "yes", "2": "no"}}, {"design": {"type": "direct"}}
+    variables = [{"column": "y"} | direct, {"column": "x"}]
+    error = refusal("correlation", columns, coding, variables=variables)
+    assert error == ("doubtful_coding", "/variables/1/column")
+
+    r = np.corrcoef(columns["y"], columns["x"])[0, 1]
+    as_numbers = run("correlation", columns, coding | {"numeric": ["x"]}, variables=variables)
+    as_answers = run(
+        "correlation", columns, coding, variables=[variables[0], variables[1] | direct]
+    )
+    assert [as_numbers.matrix[0][1], as_answers.matrix[0][1]] == near([-r, r])
+    rising = run("correlation", columns, {"mapping": {"1": "no", "2": "yes"}}, variables=variables)
+    assert rising.matrix[0][1] == near(r)

@@ -14,6 +14,7 @@ from veilstat.randomized.correlation import Correlations, Scores, correlate, tra
 from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.estimates import quantile
 from veilstat.tables.names import quoted
+from veilstat.tables.table import Table
 from veilstat_schemas.base import Estimate, Notice
 from veilstat_schemas.correlation import (
     CorrelatedVariable,
@@ -33,6 +34,7 @@ def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
     if table.rows * len(request.variables) > _MOST_VALUES:
         detail = f"Rows times variables may be at most {_MOST_VALUES:,}."
         raise InputError("correlation_too_large", detail, "Use fewer variables.", "/variables")
+    _refuse_doubtful_coding(request, table)
     tally = table.tally()
     answers = [
         read_responses(table, variable.design, variable.column, tally)
@@ -78,6 +80,20 @@ def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
         rows=rows,
         warnings=_warnings(found, names, pairs, rows.used) + sampling_warnings(complex_sample),
     )
+
+
+def _refuse_doubtful_coding(request: CorrelationRequest, table: Table) -> None:
+    """With 1 for yes and 2 for no, a direct answer read as a number turns every sign round."""
+    for index, variable in enumerate(request.variables):
+        if variable.design is None and table.runs_against_mapping(variable.column):
+            raise InputError(
+                "doubtful_coding",
+                f"Column {quoted([variable.column])} holds only the codes of the data's `mapping`. "
+                "Its correlations have one sign if they mean yes and no, and the other as numbers.",
+                'For yes and no, give it the design {"type": "direct"}. For numbers, list it in '
+                "the data's `numeric`.",
+                f"/variables/{index}/column",
+            )
 
 
 def _scores(

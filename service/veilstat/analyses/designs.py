@@ -5,7 +5,6 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.survey import renumber
 from veilstat.randomized.designs import Nuisance, Responses, Scrambling, Transitions
-from veilstat.tables.names import quoted
 from veilstat.tables.rows import RowTally
 from veilstat.tables.table import Table
 from veilstat_schemas.design_base import LEAST_CONTRAST, MAX_GROUPS, GroupMatrix
@@ -58,7 +57,12 @@ def read_groups(table: Table, design: Discrete) -> tuple[Transitions, Ints]:
     if isinstance(design, PerRow):
         return _read_probabilities(table, design)
     if isinstance(design, Grouped) and design.group is not None:
-        return transitions_of(design), _read_named(table, design.group, list(design.matrices()))
+        remedy = (
+            "Name every group in the design. To leave a group out, list it in the data's "
+            "`missing_by_column`."
+        )
+        groups = table.places(design.group, list(design.matrices()), "unknown_group", remedy)
+        return transitions_of(design), groups
     return transitions_of(design), np.zeros(table.rows, np.intp)
 
 
@@ -130,30 +134,6 @@ def echo(
         nuisance=design.nuisance,
         evasive_answer=design.evasive,
     )
-
-
-def _comparable(name: str) -> str | float:
-    try:
-        return float(name)
-    except ValueError:
-        return name.strip().casefold()
-
-
-def _read_named(table: Table, column: str, names: list[str]) -> Ints:
-    found = table.categories(column)
-    places = {_comparable(name): place for place, name in enumerate(names)}
-    exact = {name: place for place, name in enumerate(names)}
-    by_level = [exact.get(level, places.get(_comparable(level), -1)) for level in found.levels]
-    groups: Ints = np.array([*by_level, -1])[found.codes]
-    table.refuse_rows(
-        column,
-        (groups < 0) & (found.codes >= 0),
-        "unknown_group",
-        f"a group other than the design's {quoted(names)}",
-        "Name every group in the design, by its label if it has one. To leave a group out, list "
-        "it in the data's `missing_by_column`.",
-    )
-    return groups
 
 
 def _read_probability(table: Table, column: str) -> Floats:

@@ -27,6 +27,7 @@ def read_sample(
     fields = request.sampling_fields()
     if not request.is_complex:
         return None
+    table = table.of_sampling()
     weights = _weights(table, request.weights) if request.weights else None
     strata = table.categories(request.strata).codes if request.strata else None
     clusters = table.categories(request.clusters).codes if request.clusters else None

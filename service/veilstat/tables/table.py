@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.tables.column import Column
 from veilstat.tables.names import finder, quoted, resolve_names
 from veilstat.tables.rows import RowTally
-from veilstat.tables.values import Values
+from veilstat.tables.values import Values, may_be_positive
 from veilstat_schemas.analysis import Input
 
 _LARGEST_COUNT = 2**53
@@ -30,6 +31,7 @@ class Table:
         self.rows = next((column.rows for column in self._columns.values()), 0)
         resolve_names(input.columns.items(), list(columns))
         data = input.data
+        self._common_missing = data.missing
         self._missing = {self._find(name): own for name, own in data.missing_by_column.items()}
         self._mappings = {self._find(name): own for name, own in data.mapping_by_column.items()}
         self._categorical = set(map(self._find, data.categorical))
@@ -39,6 +41,15 @@ class Table:
         """The request's field that names the column."""
         named = (at for at, column in self._input.columns.items() if column == name)
         return next(named, self._input.pointer)
+
+    def of_sampling(self) -> "Table":
+        """For weights, strata and clusters, where the 99 that means no answer is a real value.
+
+        Of the codes that are common to all columns, only words and negative numbers apply.
+        """
+        table = copy(self)
+        table._common_missing = [code for code in self._common_missing if not may_be_positive(code)]
+        return table
 
     def tally(self) -> RowTally:
         return RowTally(self.rows, self._input.pointer)
@@ -76,7 +87,7 @@ class Table:
     def yes_no(self, name: str) -> Ints:
         """1 for yes and 0 for no."""
         values, unmapped = self._answers(name)
-        answers = np.where(unmapped, -1, values.yes_no()).astype(np.int8)
+        answers = np.where(unmapped | values.contradicted, -1, values.yes_no()).astype(np.int8)
         self._refuse_values(
             name,
             values,
@@ -109,6 +120,27 @@ class Table:
         values = self._recoded(name)
         by_value = values.categories()
         return Categorical(values.by_row(by_value.codes), by_value.levels)
+
+    def places(self, name: str, levels: Sequence[str], code: str, remedy: str) -> Ints:
+        """The place of each value among `levels`, by its number, its text or its label."""
+        values = self._recoded(name)
+        places = values.find(levels)
+        fault = f"a value other than {quoted(levels)}"
+        self._refuse_values(name, values, values.present & (places < 0), code, fault, remedy)
+        return values.by_row(places)
+
+    def runs_against_mapping(self, name: str) -> bool:
+        """Whether the data's `mapping` covers a column of numbers, and makes the lower one yes."""
+        stored = self._find(name)
+        values = self._declared(name)
+        if stored in self._mappings or stored in self._numeric or values.kind == "yes_no":
+            return False
+        mapping, numbers = self._input.data.mapping, values.numbers
+        if not mapping or (values.find(mapping) < 0)[values.present].any():
+            return False
+        answers = values.mapped(mapping).yes_no()
+        lowest_yes = numbers[answers == 1].min(initial=np.inf)
+        return bool(lowest_yes < numbers[answers == 0].max(initial=-np.inf))
 
     def variable(self, name: str) -> Variable:
         """Categories for text, fully labelled and declared columns. Otherwise numbers.
@@ -160,7 +192,7 @@ class Table:
         """Without its own missing codes, and those `common` to all columns."""
         missing = self._missing.get(self._find(name), [])
         values = Values.of(self._column(name))
-        return values.without(missing + self._input.data.missing if common else missing)
+        return values.without(missing + self._common_missing if common else missing)
 
     def _recoded(self, name: str) -> Values:
         return self._declared(name).mapped(self._mappings.get(self._find(name), {}))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -22,6 +22,8 @@ _NO_ANSWER = re.compile(
     r"\b(refus\w+|do(n.?t| not) know|dk|no (answer|response)|missing|iap|inapplicable"
     r"|not (applicable|asked|answered|ascertained)|prefer not)\b"
 )
+_LIKE_YES = re.compile(r"(yes|true|same|ja|oui|s[iíì]|sim|tak|да)\b")
+_LIKE_NO = re.compile(r"(no|false|different|nee|nein|nej|nei|non|não|nie|нет)\b(?!-)")
 
 Texts = NDArray[np.object_]
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -82,9 +84,14 @@ class Values:
     @cached_property
     def labelled_no_answer(self) -> Bools:
         """Such as an age of 99 that the file labels "Refused" and does not declare missing."""
-        labels = set(self.labels[self.labelled])
-        found = {_folded(label): 1 for label in labels if _NO_ANSWER.search(_folded(label))}
-        return np.greater(_look_up(self.labels, found), 0)
+        return self._labelled_like(_NO_ANSWER.search)
+
+    @cached_property
+    def contradicted(self) -> Bools:
+        """Such as a 0 labelled "Yes, once" or a 1 labelled "Nee", which needs a mapping."""
+        like_yes, like_no = map(self._labelled_like, (_LIKE_YES.match, _LIKE_NO.match))
+        against: Bools = (like_yes & (self.numbers == 0)) | (like_no & (self.numbers == 1))
+        return against & (self.said < 0)
 
     @cached_property
     def kind(self) -> Kind:
@@ -164,6 +171,10 @@ class Values:
             codes, names = np.append(np.argsort(order), -1)[codes], [names[old] for old in order]
         return Categorical(codes, tuple(names))
 
+    def _labelled_like(self, matches: Callable[[str], object]) -> Bools:
+        labels = map(_folded, set(self.labels[self.labelled]))
+        return np.greater(_look_up(self.labels, dict.fromkeys(filter(matches, labels), 1)), 0)
+
     def _spellings(self) -> Texts:
         """The texts, with "Male" and "male" both spelt the commoner way.
 
@@ -188,6 +199,13 @@ class Values:
             np.where(where, texts, self.texts),
             np.where(where, "", self.labels),
         )
+
+
+def may_be_positive(code: float | str | MissingRange) -> bool:
+    """Whether a missing code can match a number of 0 or more."""
+    if isinstance(code, MissingRange):
+        return code.max is None or code.max >= 0
+    return _number(code) >= 0
 
 
 def _filled(texts: Texts) -> Bools:

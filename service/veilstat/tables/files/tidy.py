@@ -12,6 +12,7 @@ from veilstat.tables.cells import distinct_texts
 from veilstat.tables.files.platforms import Export, key
 from veilstat.tables.files.raw import RawColumn, RawTable, Record, counted
 from veilstat.tables.names import quoted, resolve_names
+from veilstat.tables.text_cells import Notation, from_text
 from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import ReadOptions
 
@@ -19,6 +20,7 @@ REMARK = re.compile(r"```|#.*|\D[^: ]*[: ].+", re.DOTALL)
 """The only cell of a line below the table, such as "Source: wave 2"."""
 _TOTAL = r"(?i)(grand |all )?(totals?|sum|totaal|totale?|gesamt|summe|n\s*=.*)\s*(\(.*\))?:?"
 _MOST_REMARKS = 20
+_MOST_TOTALLED = 10_000
 _LONGEST_NAME = 1990  # With its number, it must be a `Name` that a request can send.
 
 
@@ -117,11 +119,25 @@ def _footer(columns: Sequence[RawColumn], empty: Bools) -> Bools:
         is_remark = len(columns) > 1 and not (first or others) and REMARK.fullmatch(cells[0])
         if not (is_remark or re.fullmatch(_TOTAL, cells[first])):
             break
-        # What other rows hold too is an answer.
-        if arrow.equal(columns[first][:row], cells[first]).any():
+        alike = arrow.equal(columns[first], cells[first])
+        # What other rows hold too is an answer, unless together they total the table.
+        if alike[:row].any() and not _add_up(columns, alike, ~alike & ~footer & ~empty):
             break
         footer[row] = True
     return footer
+
+
+def _add_up(columns: Sequence[RawColumn], totals: Bools, parts: Bools) -> bool:
+    """Whether in some column a few rows of `totals` exceed all `parts`, and have the same sum."""
+    if totals.sum() > _MOST_REMARKS or not 1 < parts.sum() <= _MOST_TOTALLED:
+        return False
+    for cells in columns:
+        column = from_text(cells, Notation())
+        numbers = column.numbers if column.codes is None else column.numbers[column.codes]
+        whole, each = numbers[totals], numbers[parts]
+        if whole.sum() == each.sum() and whole.max() > each.max() > 0:
+            return True
+    return False
 
 
 def _marked(raw: RawTable, patterns: dict[str, str]) -> Bools:
