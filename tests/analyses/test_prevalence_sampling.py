@@ -140,3 +140,32 @@ def test_rows_without_a_weight_are_counted():
 def test_a_bad_sampling_design_is_refused(columns, fields, code, pointer):
     found = refusal("prevalence", COLUMNS | columns, design=FORCED, **COMPLEX, **fields)
     assert found == (code, pointer)
+
+
+def test_intervals_cover_a_rare_trait_under_unequal_weights():
+    # From the estimated design effect alone, they cover 86% of the time.
+    rng, size, surveys = np.random.default_rng(2), 300, 400
+    rows = size * surveys
+    columns = {
+        "y": rng.random(rows) < 0.01,
+        "weight": rng.lognormal(0, 1, rows),
+        "survey": np.arange(rows) // size,
+    }
+    fields = {"response": "y", "weights": "weight", "by": "survey", "evasion_rates": []}
+    found = run("prevalence", columns, design=DIRECT, **fields).prevalence[1:]
+    assert np.mean([each.lower <= 0.01 <= each.upper for each in found]) >= 0.95
+
+
+def test_a_code_for_no_answer_does_not_drop_the_stratum_or_weight_with_that_number():
+    columns = COLUMNS | {"stratum": 97 + STRATA, "weight": 96 + COLUMNS["weight"]}
+    plain = run("prevalence", columns, design=FORCED, **COMPLEX)
+    for code in (99, "99", {"min": 98}):
+        coded = run("prevalence", columns, {"missing": [code]}, design=FORCED, **COMPLEX)
+        assert (coded.prevalence, coded.rows) == (plain.prevalence, plain.rows)
+    columns["cluster"] = np.where(ROW == 0, -99, COLUMNS["cluster"])
+    coding = {"missing": [-99], "missing_by_column": {"stratum": [100]}}
+    dropped = run("prevalence", columns, coding, design=FORCED, **COMPLEX).rows.dropped[1:]
+    assert [(each.reason, each.rows) for each in dropped] == [
+        ("missing stratum", 10),
+        ("missing cluster", 1),
+    ]

@@ -124,7 +124,11 @@ def of_design(design: Discrete, overall: Estimate, tests: Sequence[HypothesisTes
                 "may be biased. Some people may not have followed the instructions."
             )
             if "one_sayers" in type(design).model_fields and design.nuisance is None:
-                message += " Try `one_sayers` in the design."
+                message += (
+                    " Try `one_sayers` in the design. If the design's groups truly differ, report "
+                    "`moment`: it counts everybody alike, where `prevalence` leans to the groups "
+                    "whose answers are most precise."
+                )
             warnings.append(Notice(code="lack_of_fit", message=message))
         if test.statistic is None:
             message = (

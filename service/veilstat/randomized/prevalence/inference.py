@@ -5,6 +5,7 @@ from scipy.special import betaincinv
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.profile import critical_value
+from veilstat.numerics.survey import Sample
 from veilstat.randomized.prevalence.estimates import Estimates, quantile, variances_of, wald
 from veilstat.randomized.prevalence.likelihood import Likelihood
 from veilstat.randomized.prevalence.tabulation import Block, Tabulation
@@ -43,7 +44,7 @@ def by_likelihood(table: Tabulation, level: float) -> Estimates:
     if table.sample is not None:
         covariances = table.covariances(table.sample, influences)
         variances = np.where(np.isnan(plain), np.nan, variances_of(covariances))
-        inflation = design_effects(table, variances, plain)
+        inflation = _guarded_effects(table, table.sample, influences, variances, plain)
         inflation *= quantile(level, table.degrees_of_freedom)[:, None] ** 2 / critical_value(level)
 
     splits = np.cumsum([len(block.counts) for block in table.blocks])[:-1]
@@ -62,6 +63,26 @@ def design_effects(table: Tabulation, variances: Floats, plain: Floats) -> Float
     measured = plain > 1e-12 / table.sizes[:, None] ** 2
     effects = np.where(measured, variances / np.where(measured, plain, 1), table.kish[:, None])
     return np.maximum(effects, 1e-6)
+
+
+def _guarded_effects(
+    table: Tabulation, sample: Sample, influences: list[Floats], variances: Floats, plain: Floats
+) -> Floats:
+    """(domains, Q): design effects, where one below Kish's is believed only on enough evidence.
+
+    When the few who gave a rare answer happen to have small weights, the estimate and its variance
+    are both too low. Intervals from that variance alone cover under 90% of the time.
+    """
+    effects, expected = design_effects(table, variances, plain), table.kish[:, None]
+    if sample.fractions.any():
+        infinite = variances_of(table.covariances(sample.with_replacement(), influences))
+        expected = expected * np.divide(
+            variances, infinite, out=np.ones_like(plain), where=infinite > 0
+        )
+    rarest = np.concatenate([block.counts.sum(axis=1).min(axis=1) for block in table.blocks])
+    doubt = np.maximum(1 - rarest / table.kish / _FEW, 0)[:, None]
+    guarded: Floats = effects + doubt * np.maximum(expected - effects, 0)
+    return guarded
 
 
 def _intervals(block: Block, inflation: Floats, level: float) -> Floats:
