@@ -1,22 +1,23 @@
 """Planning a survey: power, sample size, detectable prevalence and privacy."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Name, Number, Output, Probability, Strict, refuse
 from veilstat_schemas.design_base import MAX_GROUPS
-from veilstat_schemas.designs import Design, DesignEcho, PerRow
+from veilstat_schemas.designs import AnyDesign, DesignEcho, Discrete, PerRow, Scrambled
 from veilstat_schemas.prevalence import MAX_RESPONDENTS, Evaders, EvasionRate
 
 Chance = Annotated[float, Field(ge=1e-6, le=1 - 1e-6, strict=True)]
+Mean = Annotated[float, Field(ge=-1e12, le=1e12, strict=True)]
 
 
 class PlannedDesign(Strict):
     """A design, with what must be assumed to plan it."""
 
-    design: Design
+    design: AnyDesign
     trait: Name | None = None
     """Of more than two true classes, the one whose prevalence is planned for. By default the last.
     The others are taken to be equally common."""
@@ -27,12 +28,20 @@ class PlannedDesign(Strict):
     """How respondents are divided among the design's groups. By default equally."""
 
     @property
+    def discrete(self) -> Discrete:
+        """The design, in a request without `amount`."""
+        return cast(Discrete, self.design)
+
+    @property
     def trait_class(self) -> int:
-        classes = self.design.class_names
+        classes = self.discrete.class_names
         return classes.index(self.trait or classes[-1])
 
     @model_validator(mode="after")
     def _can_be_planned(self) -> Self:
+        if isinstance(self.design, Scrambled):
+            _refuse_for_amounts(self, "trait", "nuisance_rate", "group_shares")
+            return self
         if isinstance(self.design, PerRow):
             message = "Probabilities by row are not known before there is data."
             refuse("needs_rows", message, "Describe the arms with a `by_group` design.", "design")
@@ -50,6 +59,25 @@ class PlannedDesign(Strict):
             message = "The shares and the design name different groups."
             refuse("design_groups", message, "Give a share for each group.", "group_shares")
         return self
+
+
+def _refuse_for_amounts(request: Strict, *fields: str) -> None:
+    for field in fields:
+        if getattr(request, field) != type(request).model_fields[field].default:
+            refuse("amount", "This does not apply to scrambled amounts.", "Leave it out.", field)
+
+
+class Amount(Strict):
+    """What is expected of the true amounts behind a `scrambled` design."""
+
+    sd: Annotated[float, Field(ge=1e-12, le=1e12, strict=True)]
+    """Their standard deviation, the same in both groups if there are two."""
+    mean: Mean | None = None
+    """Their mean. Left out, it is the lowest detectable one above the baseline."""
+    null_mean: Mean | None = None
+    """For one group: the mean under the null hypothesis. By default 0."""
+    comparison_mean: Mean | None = None
+    """For two groups: the true mean in the other one."""
 
 
 class PrivacyLimit(Strict):
@@ -94,10 +122,12 @@ class Plan(Output):
     n: int | None
     power: Number
     prevalence: Number
+    mean: Number = None
+    """With scrambled amounts, in place of `prevalence`."""
     variance: Number
-    """n times the variance of the estimated prevalence, design effect included."""
+    """n times the variance of the estimate, design effect included."""
     se: Number
-    """Of the estimated prevalence, or with two groups of the difference."""
+    """Of the estimate, or with two groups of the difference."""
     bias: Number
     """Of the estimated prevalence, from evasion."""
     relative_cost: Number
@@ -120,10 +150,12 @@ class FrontierPoint(Output):
 
 
 class PowerResult(AnalysisResult):
-    solved_for: Literal["n", "power", "prevalence"]
+    solved_for: Literal["n", "power", "prevalence", "mean"]
     n: int | None
     power: Number
     prevalence: Number
+    mean: Number = None
+    """With scrambled amounts, in place of `prevalence`."""
     plans: list[Plan]
     """The design, whose `n`, `power` and `prevalence` are repeated above, then the alternatives."""
     most_precise: Plan | None
@@ -133,7 +165,7 @@ class PowerResult(AnalysisResult):
     frontier: list[FrontierPoint]
     groups: Literal[1, 2]
     baseline: float
-    """The null prevalence, or that of the comparison group."""
+    """The null prevalence or mean, or that of the comparison group."""
     alpha: float
     sides: Literal[1, 2]
     design_effect: float
@@ -168,6 +200,8 @@ class PowerRequest(AnalysisRequest[PowerResult], PlannedDesign):
     """For one group: the prevalence under the null hypothesis. By default 0."""
     comparison_prevalence: Probability | None = None
     """For two groups: the true prevalence in the other one."""
+    amount: Amount | None = None
+    """For a `scrambled` design, in place of the three prevalences."""
     alpha: Annotated[float, Field(ge=1e-9, le=0.25, strict=True)] = 0.05
     sides: Annotated[int, Field(ge=1, le=2, strict=True)] = 2
     """Whether the test is one-sided or two-sided."""
@@ -181,26 +215,48 @@ class PowerRequest(AnalysisRequest[PowerResult], PlannedDesign):
     privacy_limit: PrivacyLimit | None = None
 
     @property
+    def _hypotheses(self) -> tuple[float | None, float | None, float | None]:
+        """The true, the null and the comparison group's prevalence or mean."""
+        if self.amount is not None:
+            return self.amount.mean, self.amount.null_mean, self.amount.comparison_mean
+        return self.prevalence, self.null_prevalence, self.comparison_prevalence
+
+    @property
     def baseline(self) -> float:
-        return self.comparison_prevalence or self.null_prevalence or 0.0
+        _, null, comparison = self._hypotheses
+        return comparison or null or 0.0
+
+    @property
+    def two_groups(self) -> bool:
+        return self._hypotheses[2] is not None
+
+    @model_validator(mode="after")
+    def _amounts_or_traits(self) -> Self:
+        for design in [self.design, *(planned.design for planned in self.alternatives)]:
+            if isinstance(design, Scrambled) != (self.amount is not None):
+                refuse(
+                    "amount",
+                    "`amount` goes with `scrambled` designs, and with no others.",
+                    'For those, give it in place of `prevalence`: {"mean": 5, "sd": 3}. A direct '
+                    'question about an amount is {"type": "scrambled"}.',
+                    "amount",
+                )
+        if self.amount is not None:
+            prevalences = ("prevalence", "null_prevalence", "comparison_prevalence")
+            _refuse_for_amounts(self, *prevalences, "evasion_rate", "privacy_limit")
+        return self
 
     @model_validator(mode="after")
     def _one_unknown(self) -> Self:
-        if [self.n, self.power, self.prevalence].count(None) != 1:
-            refuse(
-                "power_unknown",
-                "Exactly two of `n`, `power` and `prevalence` are needed.",
-                "Leave out the one to solve for.",
-                "power",
-            )
-        if self.null_prevalence is not None and self.comparison_prevalence is not None:
-            refuse(
-                "power_baseline",
-                "`null_prevalence` is for one group, and `comparison_prevalence` for two.",
-                "Leave one out.",
-                "null_prevalence",
-            )
-        if self.prevalence == self.baseline:
-            message = "The prevalence equals the one that it is compared with."
-            refuse("power_baseline", message, "Give a difference to detect.", "prevalence")
+        truth, null, comparison = self._hypotheses
+        name, at = ("prevalence", ()) if self.amount is None else ("mean", ("amount",))
+        if [self.n, self.power, truth].count(None) != 1:
+            message = f"Exactly two of `n`, `power` and `{name}` are needed."
+            refuse("power_unknown", message, "Leave out the one to solve for.", "power")
+        if null is not None and comparison is not None:
+            message = f"`null_{name}` is for one group, and `comparison_{name}` for two."
+            refuse("power_baseline", message, "Leave one out.", *at, f"null_{name}")
+        if truth == self.baseline:
+            message = f"The {name} equals the one that it is compared with."
+            refuse("power_baseline", message, "Give a difference to detect.", *at, name)
         return self

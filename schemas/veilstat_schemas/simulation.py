@@ -182,8 +182,9 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
     """The model that is fitted has all interactions of up to this many questions. By default 2."""
     terms: Terms | None = None
     """In place of `order`, the fitted model's interactions by name."""
-    self_protection: SelfProtection = "basic"
-    """Of the fitted model. With `two_parameter` or `multiple_parameter`, β is tested too."""
+    self_protection: SelfProtection | None = None
+    """Of the fitted model. By default `basic`, or `none` with one or two questions or a design that
+    has its own rate of evasion. With `two_parameter` or `multiple_parameter`, β is tested too."""
     level: Level = 0.95
     alpha: Annotated[float, Field(ge=0.001, le=0.25, strict=True)] = 0.05
     """The size of the tests."""
@@ -198,6 +199,15 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
     @property
     def designs(self) -> list[Discrete]:
         return [*self.design] if isinstance(self.design, list) else [self.design] * len(self.names)
+
+    @property
+    def protection(self) -> SelfProtection:
+        plain = len(self.names) <= 2 or self._evasion_in_design
+        return self.self_protection or ("none" if plain else "basic")
+
+    @property
+    def _evasion_in_design(self) -> bool:
+        return any(design.nuisance in ("one_sayers", "cheaters") for design in self.designs)
 
     @property
     def sizes(self) -> list[int]:
@@ -246,7 +256,7 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
         self._check_truth()
         if self.order is not None and self.terms is not None:
             refuse("order_and_terms", "Both set the interactions.", "Send only one.", "terms")
-        model = (designs, self.interactions, self.self_protection)
+        model = (designs, self.interactions, self.protection)
         check_size(designs, parameter_count(*model), self._terms_field)
         check_capacity(*model, self.groups, self._terms_field)
         return self
@@ -263,12 +273,12 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
                 f"A survey needs at most {MAX_PROFILES:,} profiles, and someone in each group."
             )
             refuse("model_too_large", message, "Use fewer questions, answers or groups.", "design")
-        if self.self_protection == "none" and self.truth.theta == 0:
+        if self.protection == "none" and self.truth.theta == 0:
             return
         if any(design.evasive is None for design in designs):
             message = "In this design it is not known what a self-protective respondent says."
             refuse("evasive_profile_needed", message, "Set its `evasive_answer`.", "design")
-        if any(design.nuisance in ("one_sayers", "cheaters") for design in designs):
+        if self._evasion_in_design:
             message = "A design already has its own rate of evasion."
             refuse("evasion_twice", message, "Use it without θ, or without that rate.", "design")
 

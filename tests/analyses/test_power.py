@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import veilstat
 from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, DIRECT, FORCED
 from tests.design_cases import codes, near, refusal, run
+from veilstat.reports.kinds.power import describe
+from veilstat_schemas.power import PowerRequest
 
 SIXTHS = {"type": "forced", "p_forced_yes": 1 / 6, "p_forced_no": 1 / 6}
 UNKNOWN = {"type": "unrelated_unknown", "p_sensitive": {"a": 0.7, "b": 0.3}}
@@ -123,7 +126,8 @@ def test_privacy_follows_bayes_rule():
     assert [each.p_trait_if_answer for each in forced.disclosure] == near(expected)
     assert forced.variance == near(yes * (1 - yes) / 0.75**2)
     assert (direct.epsilon, direct.p_trait_if_answer, direct.relative_cost) == near((None, 1, 1))
-    assert {"answer_reveals", "few_answers"} <= set(codes(result))
+    assert codes(result) == ["answer_reveals"]
+    assert "few_answers" in codes(plan(DIRECT, n=500, prevalence=0.2, null_prevalence=0.001))
 
 
 @pytest.mark.parametrize(
@@ -171,3 +175,90 @@ def test_the_most_precise_of_the_given_designs_respects_the_limit():
 def test_bad_requests_point_at_their_field(fields, code, pointer):
     request = {"design": SIXTHS, "n": 500, "prevalence": 0.1} | fields
     assert refusal("power", **request) == (code, pointer)
+
+
+def test_power_is_exact_where_one_answer_refutes_the_baseline():
+    # The chance of at least one yes is 1 - (1 - p)^n. The normal approximation asks for 7 people.
+    assert plan(DIRECT, prevalence=0.1, power=0.8).n == math.ceil(math.log(0.2) / math.log(0.9))
+    assert plan(DIRECT, prevalence=0.1, n=7).power == near(1 - 0.9**7)
+    assert plan(DIRECT, n=500, power=0.8).prevalence == near(1 - 0.2 ** (1 / 500), 1e-8)
+    arms = {"type": "by_group", "designs": {"direct": DIRECT, "dice": SIXTHS}}
+    result = plan(arms, prevalence=0.1, n=20, evasion_rate=0.2)
+    assert result.power == near(1 - (1 - 0.5 * 0.1 * 0.8) ** 20)
+    assert "exact" in result.method
+
+
+def test_without_a_detectable_prevalence_no_answer_is_called_safe():
+    result = plan(n=3, power=0.99, privacy_limit={"p_trait_if_answer": 0.3})
+    (only,) = result.plans
+    assert (only.prevalence, only.p_trait_if_answer, result.most_precise) == (None, None, None)
+    assert not only.within_privacy_limit
+    assert codes(result)[0] == "out_of_reach"
+    assert plan(n=3, power=0.99, privacy_limit={"epsilon": 2}).plans[0].within_privacy_limit
+
+
+SCRAMBLED = {
+    "type": "scrambled",
+    "p_true_amount": 0.2,
+    "p_scrambled": 0.7,
+    "p_replaced": 0.1,
+    "multiplier": {"mean": 1.5, "sd": 0.5},
+    "addend": {"mean": 2, "sd": 3},
+    "replacement": {"mean": 10, "sd": 4},
+}
+
+
+def test_the_power_for_scrambled_amounts_is_that_of_simulated_surveys():
+    amount = {"mean": 5, "sd": 3, "null_mean": 4}
+    (found,) = plan(SCRAMBLED, amount=amount, power=0.8).plans
+    rng, shape = np.random.default_rng(1), (4000, found.n)
+    true = rng.normal(5, 3, shape)
+    scrambled = true * rng.normal(1.5, 0.5, shape) + rng.normal(2, 3, shape)
+    answers = rng.choice(3, shape, p=[0.2, 0.7, 0.1]).choose(
+        [true, scrambled, rng.normal(10, 4, shape)]
+    )
+    scores = (answers - 0.7 * 2 - 0.1 * 10) / (0.2 + 0.7 * 1.5)
+    assert found.variance == pytest.approx(scores.var(), rel=0.01)
+    assert (stats.ttest_1samp(scores, 4, axis=1).pvalue < 0.05).mean() == near(0.8, 0.025)
+
+
+def test_an_unscrambled_amount_needs_the_textbook_sample():
+    # 2(1.96 + 0.8416)² / 0.5² is 62.8 in each group.
+    amount = {"mean": 11, "sd": 2, "comparison_mean": 10}
+    result = plan({"type": "scrambled"}, amount=amount, power=0.8)
+    assert (result.n, result.groups, result.plans[0].relative_cost) == (63, 2, 1)
+    assert codes(result) == ["privacy_unknown"]
+
+
+def test_the_detectable_mean_has_the_power_asked_for():
+    amount, fields = {"sd": 3, "comparison_mean": 4}, {"n": 200, "design_effect": 1.5}
+    mean = plan(SCRAMBLED, amount=amount, power=0.9, **fields).mean
+    assert mean > 4
+    assert plan(SCRAMBLED, amount=amount | {"mean": mean}, **fields).power == near(0.9, 1e-9)
+    noisy = {"type": "scrambled", "multiplier": {"mean": 1, "sd": 5}}
+    result = plan(noisy, amount={"sd": 3}, n=10, power=0.9)
+    assert (result.mean, codes(result)[0]) == (None, "out_of_reach")
+
+
+@pytest.mark.parametrize(
+    ("fields", "error"),
+    [
+        ({"amount": None, "prevalence": 0.1}, ("amount", "/amount")),
+        ({"alternatives": [{"design": SIXTHS}]}, ("amount", "/amount")),
+        ({"evasion_rate": 0.1}, ("amount", "/evasion_rate")),
+        ({"trait": "a"}, ("amount", "/trait")),
+        ({"amount": {"mean": 0, "sd": 1}}, ("power_baseline", "/amount/mean")),
+    ],
+)
+def test_amounts_and_traits_do_not_mix(fields, error):
+    request = {"design": SCRAMBLED, "amount": {"mean": 5, "sd": 3}, "n": 100}
+    assert refusal("power", **request | fields) == error
+
+
+@pytest.mark.parametrize("amount", [{"sd": 3}, {"sd": 3, "mean": 5}])
+def test_the_report_on_amounts_speaks_of_a_mean(amount):
+    given = {"n": 100} if "mean" in amount else {"n": 100, "power": 0.8}
+    request = PowerRequest(design=SCRAMBLED, amount=amount, **given)
+    report = describe(request, veilstat.run(request))
+    assert "mean" in report.finding[0]
+    assert "prevalence" not in " ".join([*report.finding, report.methods])

@@ -98,3 +98,12 @@ def test_the_recorded_seed_repeats_the_study():
 )
 def test_bad_requests_point_at_their_field(fields, code, pointer):
     assert refusal("simulation", **STUDY | fields) == (code, pointer)
+
+
+@pytest.mark.parametrize("prevalence", [[0.2], [0.2, 0.3]])
+def test_one_or_two_questions_are_fitted_without_self_protection(prevalence):
+    design = {"type": "crosswise", "p_harmless_yes": 0.2}
+    fields = {"truth": {"prevalence": prevalence}, "n": 2000, "surveys": 50, "seed": 1}
+    result = run("simulation", design=design, **fields)
+    assert result.self_protection == "none"
+    assert [each.mean for each in result.estimates] == near(prevalence, 0.01)

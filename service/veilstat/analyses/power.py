@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from veilstat.analyses.context import Context
-from veilstat.analyses.designs import echo, transitions_of
+from veilstat.analyses.designs import echo, scrambling_of, transitions_of
 from veilstat.numerics.arrays import Floats
-from veilstat.randomized.planning import Study, Survey, most_precise
+from veilstat.randomized.planning import AmountStudy, Study, Survey, most_precise
 from veilstat.tables.names import quoted
 from veilstat_schemas.base import Notice
 from veilstat_schemas.design_base import LEAST_CONTRAST
+from veilstat_schemas.designs import Scrambled
 from veilstat_schemas.designs_single import Forced
 from veilstat_schemas.power import (
+    Amount,
     Disclosure,
     FrontierPoint,
     Plan,
@@ -28,44 +31,60 @@ from veilstat_schemas.power import (
 _POINTS = 25
 _LARGEST_N = 1e12
 _FEW_ANSWERS = 5
+_FEW_AMOUNTS = 30
 
 
 def run(request: PowerRequest, context: Context) -> PowerResult:
     planned = [request, *request.alternatives]
     types = [each.design.type for each in planned]
     names = [f"{name} {i + 1}" if types.count(name) > 1 else name for i, name in enumerate(types)]
-    plans = [_plan(request, each, name) for each, name in zip(planned, names, strict=True)]
-    prevalence = plans[0].prevalence or request.baseline
+    plans = [
+        _amount_plan(request, request.amount, each.design, name)
+        if request.amount and isinstance(each.design, Scrambled)
+        else _plan(request, each, name)
+        for each, name in zip(planned, names, strict=True)
+    ]
+    first, amounts = plans[0], request.amount is not None
     allowed = [plan for plan in plans if plan.within_privacy_limit and plan.variance is not None]
-    best = _most_precise(request, prevalence)
+    best = _most_precise(request, first.prevalence)
+    unknown: Literal["mean", "prevalence"] = "mean" if amounts else "prevalence"
     return PowerResult(
-        solved_for="n" if request.n is None else "power" if request.power is None else "prevalence",
-        n=plans[0].n,
-        power=plans[0].power,
-        prevalence=plans[0].prevalence,
+        solved_for="n" if request.n is None else "power" if request.power is None else unknown,
+        n=first.n,
+        power=first.power,
+        prevalence=first.prevalence,
+        mean=first.mean,
         plans=plans,
         most_precise=best,
         most_precise_given=min(allowed, key=lambda plan: plan.variance or 0).name
         if allowed
         else None,
-        frontier=_frontier(request, prevalence),
-        groups=1 if request.comparison_prevalence is None else 2,
+        frontier=[] if amounts else _frontier(request, first.prevalence or request.baseline),
+        groups=2 if request.two_groups else 1,
         baseline=request.baseline,
         alpha=request.alpha,
         sides=1 if request.sides == 1 else 2,
         design_effect=request.design_effect,
         evasion_rate=request.evasion_rate,
         evaders=request.evaders,
-        method="normal approximation, with the cut-off from the variance at the baseline",
+        method=_method(request),
         warnings=_warnings(request, plans, best),
     )
 
 
+def _method(request: PowerRequest) -> str:
+    if request.amount is not None:
+        return "normal approximation"
+    if _study(request, request).is_exact:
+        return "the exact chance of an answer that the baseline rules out"
+    return "normal approximation, with the cut-off from the variance at the baseline"
+
+
 def _study(request: PowerRequest, planned: PlannedDesign) -> Study:
-    groups = planned.design.matrices()
+    groups = planned.discrete.matrices()
     shares = np.array([(planned.group_shares or {}).get(group, 1.0) for group in groups])
     survey = Survey(
-        transitions_of(planned.design),
+        transitions_of(planned.discrete),
         shares / shares.sum(),
         planned.trait_class,
         planned.nuisance_rate or 0.0,
@@ -73,34 +92,61 @@ def _study(request: PowerRequest, planned: PlannedDesign) -> Study:
         request.evaders == "carriers",
         request.design_effect,
     )
-    two_groups = request.comparison_prevalence is not None
-    return Study(survey, request.baseline, two_groups, request.alpha / request.sides)
+    return Study(survey, request.baseline, request.two_groups, request.alpha / request.sides)
 
 
-def _solve(request: PowerRequest, study: Study) -> tuple[float, float, float]:
-    """n, power and prevalence, with NaN for one that is out of reach."""
-    size, power, prevalence = (
-        math.nan if given is None else given
-        for given in (request.n, request.power, request.prevalence)
+def _solve(
+    request: PowerRequest, study: Study | AmountStudy, given: float | None
+) -> tuple[float, float, float]:
+    """n, power and the prevalence or mean, with NaN for one that is out of reach."""
+    size, power, truth = (
+        math.nan if each is None else each for each in (request.n, request.power, given)
     )
     if request.n is None:
-        size = study.size(prevalence, power)
+        size = study.size(truth, power)
     elif request.power is None:
-        power = float(study.power(np.array([prevalence]), size)[0])
+        power = float(study.power(np.array([truth]), size)[0])
     else:
-        prevalence = study.detectable(size, power)
-    return size if size <= _LARGEST_N else math.nan, power, prevalence
+        truth = study.detectable(size, power)
+    return size if size <= _LARGEST_N else math.nan, power, truth
+
+
+def _amount_plan(request: PowerRequest, amount: Amount, design: Scrambled, name: str) -> Plan:
+    effect, tail = request.design_effect, request.alpha / request.sides
+    study = AmountStudy(
+        scrambling_of(design), amount.sd, effect, request.baseline, request.two_groups, tail
+    )
+    size, power, mean = _solve(request, study, amount.mean)
+    at, variance = np.array([mean]), study.variance(mean - request.baseline)
+    return Plan(
+        name=name,
+        design=echo(design),
+        n=None if math.isnan(size) else int(size),
+        power=power,
+        prevalence=None,
+        mean=mean,
+        variance=variance,
+        se=study.errors(at)[0] / math.sqrt(size),
+        bias=0,
+        relative_cost=variance / (effect * amount.sd**2),
+        epsilon=None,
+        p_trait_if_answer=None,
+        within_privacy_limit=None,
+        disclosure=[],
+        power_by_n=[] if math.isnan(mean) else _power_by_n(study, at, size),
+        power_by_prevalence=[],
+    )
 
 
 def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
     study = _study(request, planned)
-    survey, design = study.survey, planned.design
-    size, power, solved = _solve(request, study)
+    survey, design = study.survey, planned.discrete
+    size, power, solved = _solve(request, study, request.prevalence)
     prevalence = request.baseline if math.isnan(solved) else solved
     at = np.array([prevalence])
     mean, variance = survey.estimator(at)
-    chances, posterior = survey.disclosure(prevalence)
-    revealed, spent = float(np.nanmax(posterior)), survey.epsilon()
+    chances, posterior = survey.disclosure(solved)
+    revealed, spent = float(np.fmax.reduce(posterior, axis=None)), survey.epsilon()
     direct = request.design_effect * prevalence * (1 - prevalence)
     return Plan(
         name=name,
@@ -133,15 +179,14 @@ def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
 
 def _within(limit: PrivacyLimit, spent: float, revealed: float) -> bool:
     slack = 1 + 1e-6
-    return (
-        spent <= (limit.epsilon or math.inf) * slack
-        and revealed <= (limit.p_trait_if_answer or 1) * slack
+    return spent <= (limit.epsilon or math.inf) * slack and (
+        limit.p_trait_if_answer is None or revealed <= limit.p_trait_if_answer * slack
     )
 
 
-def _power_by_n(study: Study, prevalence: Floats, size: float) -> list[PowerAtSize]:
+def _power_by_n(study: Study | AmountStudy, truth: Floats, size: float) -> list[PowerAtSize]:
     sizes = np.unique(np.ceil(np.linspace(0.1, 2.5, _POINTS) * np.nan_to_num(size, nan=4000)))
-    powers = study.power(prevalence, sizes)
+    powers = study.power(truth, sizes)
     return [PowerAtSize(n=int(n), power=power) for n, power in zip(sizes, powers, strict=True)]
 
 
@@ -163,12 +208,14 @@ def _forced(yes_ratio: float, no_ratio: float) -> PlannedDesign | None:
     )
 
 
-def _most_precise(request: PowerRequest, prevalence: float) -> Plan | None:
+def _most_precise(request: PowerRequest, prevalence: float | None) -> Plan | None:
     limit = request.privacy_limit
     if limit is None:
         return None
     yes_ratio = no_ratio = math.exp(limit.epsilon or math.inf)
-    if (most := limit.p_trait_if_answer) is not None and prevalence > 0:
+    if (most := limit.p_trait_if_answer) is not None:
+        if prevalence is None:
+            return None
         yes_ratio = min(yes_ratio, most * (1 - prevalence) / ((1 - most) * prevalence))
     planned = _forced(yes_ratio, no_ratio) if yes_ratio > 1 else None
     if planned is None:
@@ -188,29 +235,41 @@ def _frontier(request: PowerRequest, prevalence: float) -> list[FrontierPoint]:
     return points
 
 
-def _few_answers(plan: Plan, baseline: float) -> bool:
+def _few_answers(plan: Plan, baseline: float, two_groups: bool) -> bool:
     """Whether a yes or no design expects only a handful of either answer in some group."""
     matrices = np.array([group.matrix for group in plan.design.matrices])
     if plan.n is None or matrices.shape[1:] != (2, 2):
         return False
-    return bool(plan.n / len(matrices) * (matrices @ [1 - baseline, baseline]).min() < _FEW_ANSWERS)
+    least = plan.n / len(matrices) * (matrices @ [1 - baseline, baseline]).min()
+    # With one group, an answer that cannot occur makes the power exact.
+    return bool(least < _FEW_ANSWERS and (least > 0 or two_groups))
 
 
 def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> list[Notice]:
     plans = plans + ([best] if best else [])
     cases = {
         "out_of_reach": (
-            [plan for plan in plans if None in (plan.n, plan.power, plan.prevalence)],
-            "With {} that power cannot be reached: the sample is too small for any prevalence, or "
+            [plan for plan in plans if plan.n is None or not plan.power_by_n],
+            "With {} that power cannot be reached: the sample is too small for any effect, or "
             "evasion hides the effect. Figures that need the missing number are null.",
         ),
         "answer_reveals": (
-            [plan for plan in plans if plan.epsilon is None],
+            [plan for plan in plans if plan.epsilon is None and plan.disclosure],
             "With {} some answer proves whether a person has the trait, so ε is infinite "
             "and given as null. `disclosure` shows which answer.",
         ),
+        "privacy_unknown": (
+            plans if request.amount else [],
+            "For {} there is no prevalence, and ε and what an answer reveals are null: they depend "
+            "on more than the scrambling numbers' means and standard deviations.",
+        ),
+        "small_sample": (
+            [plan for plan in plans if request.amount and (plan.n or math.inf) < _FEW_AMOUNTS],
+            f"With {{}} there are under {_FEW_AMOUNTS} respondents, so the normal approximation "
+            "overstates the power. Allow a few more.",
+        ),
         "few_answers": (
-            [plan for plan in plans if _few_answers(plan, request.baseline)],
+            [plan for plan in plans if _few_answers(plan, request.baseline, request.two_groups)],
             f"With {{}} some answer is expected under {_FEW_ANSWERS} times at the baseline, so the "
             "normal approximation is rough. Allow a larger sample.",
         ),
@@ -226,6 +285,9 @@ def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> li
         if about
     ]
     if request.privacy_limit is not None and best is None:
-        message = "No design is within the privacy limit, which must exceed the prevalence itself."
+        message = (
+            "No design is known to be within the privacy limit. That needs a prevalence, given or "
+            "detectable, and a limit above it."
+        )
         warnings.append(Notice(code="privacy_limit_unreachable", message=message))
     return warnings

@@ -39,7 +39,7 @@ _TIE = 1e-3
 
 def run(request: SimulationRequest, context: Context) -> SimulationResult:
     designs = [transitions_of(design) for design in request.designs]
-    model = Model(designs, request.interactions, request.self_protection)
+    model = Model(designs, request.interactions, request.protection)
     population = _population(request, model)
     level = request.level if request.interval == "profile" else None
     study, sizes = Study(model, population, level), request.sizes
@@ -64,7 +64,7 @@ def run(request: SimulationRequest, context: Context) -> SimulationResult:
         sizes=summaries,
         surveys=request.surveys,
         questions=request.names,
-        self_protection=request.self_protection,
+        self_protection=request.protection,
         terms=[[request.names[place] for place in term] for term in request.interactions],
         true_theta=population.theta.tolist(),
         level=request.level,
@@ -116,7 +116,7 @@ def _name(request: SimulationRequest, quantity: Quantity) -> str:
         question, category = quantity.of
         classes = request.designs[question].class_names
         return request.names[question] + (f"={classes[category]}" if len(classes) > 2 else "")
-    return rate_name(request.self_protection, quantity.of[0])
+    return rate_name(request.protection, quantity.of[0])
 
 
 def _recoveries(
@@ -135,7 +135,7 @@ def _recoveries(
         )
         for index, name in enumerate(names)
     ]
-    if request.self_protection != "none":
+    if request.protection != "none":
         found += [
             _recovery(size, "uncorrected_prevalence", names[i], truth[i], refits.uncorrected[:, i])
             for i in prevalences
@@ -187,7 +187,7 @@ def _detections(request: SimulationRequest, refits: Refits, size: int) -> list[D
                 n=size,
                 parameter="beta" if step else "theta",
                 null="basic" if step else "none",
-                alternative=request.self_protection if step else "basic",
+                alternative=request.protection if step else "basic",
                 power=power,
                 power_se=power_se,
                 critical_value=critical,

@@ -1,13 +1,14 @@
 """Power, sample size and privacy of a design, by the normal approximation."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import Polynomial
 from scipy.special import ndtr, ndtri
 
-from veilstat.numerics.arrays import Floats
-from veilstat.randomized.designs import Transitions
+from veilstat.numerics.arrays import Bools, Floats
+from veilstat.randomized.designs import Scrambling, Transitions
 from veilstat.randomized.prevalence.mixture import Mixture, mixture_of, solve
 
 _GRID = 64
@@ -58,15 +59,20 @@ class Survey:
         chances = matrices[matrices.max(axis=2) > 0]
         return float(np.ptp(np.log(chances), axis=1).max()) if chances.min() > 0 else np.inf
 
+    def answers(self, prevalence: Floats, *, evasion: bool = True) -> Floats:
+        """(P, groups, answers): each answer's chance, at true prevalences (P,)."""
+        fielded = self.transitions.at(self.nuisance_rate)
+        if evasion:
+            fielded = fielded.evaded(self.evasion_rate, carriers_only=self.carriers_only)
+        chances: Floats = np.einsum("gak,pk->pga", fielded.matrices, self.classes(prevalence))
+        return chances
+
     def estimator(self, prevalence: Floats, *, evasion: bool = True) -> tuple[Floats, Floats]:
         """The mean of the estimate and n times its variance (P,), at true prevalences (P,)."""
         classes = self.classes(prevalence)
         mixture, weights = self._mixture, self.group_shares[:, None]
         shares = mixture.shares(classes, self.nuisance_rate)
-        fielded = self.transitions.at(self.nuisance_rate)
-        if evasion:
-            fielded = fielded.evaded(self.evasion_rate, carriers_only=self.carriers_only)
-        actual = np.einsum("gak,pk->pga", fielded.matrices, classes)
+        actual = self.answers(prevalence, evasion=evasion)
 
         # Weighted least squares on the answers' shares, which maximum likelihood approaches.
         precision = (weights / np.maximum(actual, _RAREST)).reshape(len(classes), -1)
@@ -114,14 +120,38 @@ class Study:
         mean, variance = self.survey.estimator(np.array([self.baseline]), evasion=self.two_groups)
         return float(mean[0]), float(variance[0])
 
+    @cached_property
+    def _telling(self) -> Bools:
+        """(groups, answers): those that the baseline rules out, such as a direct yes at 0."""
+        null, other = self.survey.answers(np.array([self.baseline, 0.5]), evasion=False)
+        telling: Bools = (null < _RAREST) & (other >= _RAREST) & (not self.two_groups)
+        return telling
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether one answer refutes the baseline, which leaves no variance for a cut-off."""
+        return bool(self._telling.any())
+
+    def _hazard(self, prevalence: Floats) -> Floats:
+        """(P,): minus the log of the chance that one more respondent gives no telling answer."""
+        survey = self.survey
+        chance = (survey.answers(prevalence) * self._telling).sum(axis=2) @ survey.group_shares
+        hazard: Floats = -np.log1p(-np.minimum(chance, 1 - _RAREST)) / survey.design_effect
+        return hazard
+
     def power(self, prevalence: Floats, size: Floats | float) -> Floats:
         """The chance of rejecting in the direction of the truth. The arguments broadcast."""
+        if self.is_exact:
+            return -np.expm1(-size * self._hazard(prevalence))
         effect, cut_off, error = self.margins(prevalence)
         power: Floats = ndtr((effect * np.sqrt(size) - cut_off) / error)
         return power
 
     def size(self, prevalence: float, power: float) -> float:
         """The least n with this power, or NaN if evasion hides the effect."""
+        if self.is_exact:
+            hazard = max(self._hazard(np.array([prevalence]))[0], 1e-100)
+            return max(2.0, float(np.ceil(-np.log1p(-power) / hazard - 1e-9)))
         effect, cut_off, error = self.margins(np.array([prevalence]))
         if not effect[0] > 1e-12:
             return np.nan
@@ -137,6 +167,60 @@ class Study:
                 return np.nan
             low, high = grid[enough[0]], grid[enough[0] + 1]
         return float(high)
+
+
+@dataclass(frozen=True)
+class AmountStudy:
+    """A test of a scrambled amount's mean, with the variance that the survey will estimate."""
+
+    scrambling: Scrambling
+    sd: float
+    """Of the true amounts."""
+    design_effect: float
+    baseline: float
+    two_groups: bool
+    tail: float
+
+    @cached_property
+    def variance(self) -> Polynomial:
+        """n times the variance of the estimate, by how far the true mean is above the baseline."""
+        slope, offset, (quadratic, linear, constant) = astuple(self.scrambling)
+        # The device's part is expanded about 0, so that a large mean cancels exactly.
+        noise = Polynomial(
+            [constant - offset**2, linear - 2 * slope * offset, quadratic - slope**2]
+        )
+        total = noise(Polynomial([self.baseline, 1])) + quadratic * self.sd**2
+        return Polynomial(total.coef * self.design_effect / slope**2)
+
+    @cached_property
+    def _effect_variance(self) -> Polynomial:
+        return Polynomial((self.variance + self.two_groups * self.variance(0)).coef)
+
+    def errors(self, mean: Floats) -> Floats:
+        """(P,): the standard error of the effect for n = 1, at true means (P,)."""
+        errors: Floats = np.sqrt(np.maximum(self._effect_variance(mean - self.baseline), 1e-100))
+        return errors
+
+    def power(self, mean: Floats, size: Floats | float) -> Floats:
+        effect = np.abs(mean - self.baseline) * np.sqrt(size) / self.errors(mean)
+        power: Floats = ndtr(effect + ndtri(self.tail))
+        return power
+
+    def size(self, mean: float, power: float) -> float:
+        """The least n with this power."""
+        effect = max(abs(mean - self.baseline), 1e-100)
+        ratio = self._reach(power) * self.errors(np.array([mean]))[0] / effect
+        return max(2.0, float(np.ceil(ratio**2)))
+
+    def detectable(self, size: float, power: float) -> float:
+        """The lowest mean above the baseline with this power, or NaN if the noise outgrows it."""
+        shortfall = self._effect_variance * self._reach(power) ** 2 - Polynomial([0, 0, size])
+        roots = shortfall.roots().astype(complex).tolist()
+        effects = [root.real for root in roots if root.imag == 0 and root.real > 0]
+        return self.baseline + float(min(effects, default=np.nan))
+
+    def _reach(self, power: float) -> float:
+        return float(ndtri(power) - ndtri(self.tail))
 
 
 def most_precise(yes_ratio: float, no_ratio: float) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """The report of a power analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from veilstat.reports.document import Column, Report, Section, Table, record
 from veilstat.reports.figures import Axis, Figure, Layer, Plot
@@ -19,45 +19,59 @@ from veilstat.reports.wording import (
 from veilstat_schemas.power import Plan, PowerRequest, PowerResult
 
 _MOST_CURVES = 6
-_SOLVED = {"n": "the sample size", "power": "the power", "prevalence": "the detectable prevalence"}
+_SOLVED = {
+    "n": "the sample size",
+    "power": "the power",
+    "prevalence": "the detectable prevalence",
+    "mean": "the detectable mean",
+}
 
 
 def describe(request: PowerRequest, result: PowerResult) -> Report:
     plans = result.plans + ([result.most_precise] if result.most_precise else [])
     drawn = result.plans[: _MOST_CURVES - 1] + plans[len(result.plans) :]
-    designs = design_table([(plain(plan.name), plan.design) for plan in plans], "Plan")
+    sections = [
+        Section(
+            "Power", [_plans(request, result, plans), _curves(request, result, drawn, len(plans))]
+        )
+    ]
+    if request.amount is None:
+        designs = design_table([(plain(plan.name), plan.design) for plan in plans], "Plan")
+        privacy = _frontier(request, result, drawn), _disclosure(plans), designs.download_only()
+        sections.append(Section("Privacy against precision", [*privacy]))
+    curves = [table for table in _curve_tables(result, plans) if table.rows or not request.amount]
     return Report(
-        title="Power and privacy",
+        title="Power" if request.amount else "Power and privacy",
         subject=f"{plain(plans[0].name)} design · solved for {_SOLVED[result.solved_for]}",
         result=result,
         caution="Evasion biases the estimate, and power that comes from bias is no evidence of the "
         "trait." * bool(plans[0].bias),
-        finding=[_power_found(request, result), _privacy_found(request, result)],
-        sections=[
-            Section("Power", [_plans(result, plans), _curves(request, result, drawn, len(plans))]),
-            Section(
-                "Privacy against precision",
-                [_frontier(request, result, drawn), _disclosure(plans), designs.download_only()],
-            ),
-            Section("Curves", _curve_tables(result, plans)),
-        ],
+        finding=[_power_found(request, result)]
+        + ([] if request.amount else [_privacy_found(request, result)]),
+        sections=[*sections, Section("Curves", [*curves])],
         methods=_methods(request, result),
     )
 
 
+def _estimand(request: PowerRequest) -> tuple[str, Callable[[float], str]]:
+    """Its name, and how its values are written."""
+    return ("mean", short) if request.amount else ("prevalence", short_percent)
+
+
 def _power_found(request: PowerRequest, result: PowerResult) -> str:
     plan, each = result.plans[0], " in each group" * (result.groups == 2)
-    if plan.n is None or plan.power is None or plan.prevalence is None:
+    (name, written), truth = _estimand(request), plan.mean if request.amount else plan.prevalence
+    if plan.n is None or plan.power is None or truth is None:
         return f"With this design a power of {shown(request.power, short_percent)} is out of reach."
-    against = f"{short_percent(result.baseline)}{' in the other group' * (result.groups == 2)}"
-    size, power, prevalence = f"{plan.n:,} respondents{each}", plan.power, plan.prevalence
+    against = f"{written(result.baseline)}{' in the other group' * (result.groups == 2)}"
+    size, power = f"{plan.n:,} respondents{each}", plan.power
     said = {
-        "n": f"It takes {size} to tell a prevalence of {short_percent(prevalence)} from {against} "
+        "n": f"It takes {size} to tell a {name} of {written(truth)} from {against} "
         f"with {short_percent(power)} power.",
-        "power": f"With {size}, the power to tell a prevalence of {short_percent(prevalence)} from "
+        "power": f"With {size}, the power to tell a {name} of {written(truth)} from "
         f"{against} is {percent(power)}.",
-        "prevalence": f"With {size}, the lowest prevalence that can be told from {against} with "
-        f"{short_percent(power)} power is {percent(prevalence)}.",
+        name: f"With {size}, the lowest {name} that can be told from {against} with "
+        f"{short_percent(power)} power is {short(truth) if request.amount else percent(truth)}.",
     }
     cost = plan.relative_cost
     return sentences(
@@ -91,31 +105,39 @@ def _privacy_found(request: PowerRequest, result: PowerResult) -> str:
     )
 
 
-def _plans(result: PowerResult, plans: Sequence[Plan]) -> Table:
-    return Table(
-        "plans",
-        "What each design achieves",
-        [
-            Column("name", "Design"),
-            Column("n", "n" if result.groups == 1 else "n a group"),
-            Column("power", "Power", percent),
+def _plans(request: PowerRequest, result: PowerResult, plans: Sequence[Plan]) -> Table:
+    first = [
+        Column("name", "Design"),
+        Column("n", "n" if result.groups == 1 else "n a group"),
+        Column("power", "Power", percent),
+    ]
+    cost = [Column("variance"), Column("relative_cost", "Relative cost", fixed(2))]
+    rows = [record(plan, name=plain(plan.name)) for plan in plans]
+    note = "Relative cost: the respondents who match one direct, truthful answer."
+    if request.amount:
+        columns = [*first, Column("mean", "Mean", short), Column("se", "SE", short), *cost]
+        nulls = "the power is out of reach"
+    else:
+        columns = [
+            *first,
             Column("prevalence", "Prevalence", percent),
             Column("se", "SE", percent),
-            Column("bias", "Bias" if result.evasion_rate else None, percent),
-            Column("variance"),
-            Column("relative_cost", "Relative cost", fixed(2)),
+            Column("bias", "Bias" if any(plan.bias for plan in plans) else None, percent),
+            *cost,
             Column("epsilon", "ε", fixed(2)),
             Column("p_trait_if_answer", "Highest risk", percent),
             Column("within_privacy_limit", "Within limit", optional=True),
-        ],
-        [record(plan, name=plain(plan.name)) for plan in plans],
-        note="Relative cost: the respondents who match one direct, truthful answer. No answer is "
-        "more than exp(ε) times as likely with the trait as without it, or the reverse. Highest "
-        "risk: the highest chance of having the trait that an answer implies.",
-        nulls="ε is infinite where an answer gives the truth away, and other figures do not exist "
-        "where the power is out of reach",
-        headline=True,
-    )
+        ]
+        note += (
+            " No answer is more than exp(ε) times as likely with the trait as without it, or the "
+            "reverse. Highest risk: the highest chance of having the trait that an answer implies."
+        )
+        nulls = (
+            "ε is infinite where an answer gives the truth away, and other figures do not exist "
+            "where the power is out of reach"
+        )
+    title = "What each design achieves"
+    return Table("plans", title, columns, rows, note=note, nulls=nulls, headline=True)
 
 
 def _curves(
@@ -140,8 +162,10 @@ def _curves(
     ]
     return Figure(
         sentences(
-            "Power by sample size, at each design’s prevalence in the table, and by prevalence, at "
-            "its sample size.",
+            "Power by sample size, at each design’s mean in the table."
+            if request.amount
+            else "Power by sample size, at each design’s prevalence in the table, and by "
+            "prevalence, at its sample size.",
             request.power and "The dashed line is the power asked for.",
             len(plans) < among and f"{len(plans)} of the {among} designs are drawn.",
         ),
@@ -208,29 +232,33 @@ def _curve_tables(result: PowerResult, plans: Sequence[Plan]) -> list[Table]:
 
 
 def _methods(request: PowerRequest, result: PowerResult) -> str:
+    amount, (name, written) = request.amount, _estimand(request)
     given = [
         request.n and f"{request.n:,} respondents{' in each group' * (result.groups == 2)}",
         request.prevalence and f"a true prevalence of {short_percent(request.prevalence)}",
+        amount and amount.mean is not None and f"a true mean of {short(amount.mean)}",
+        amount and f"a standard deviation of {short(amount.sd)}",
         request.power and f"a power of {short_percent(request.power)}",
         result.design_effect != 1 and f"a design effect of {short(result.design_effect)}",
         request.nuisance_rate is not None
         and f"a rate of {short_percent(request.nuisance_rate)} for "
-        f"{named(plain(request.design.nuisance or ''))}",
+        f"{named(plain(request.discrete.nuisance or ''))}",
     ]
-    against = "a second group with a prevalence" if result.groups == 2 else "a null prevalence"
+    against = f"a second group with a {name}" if result.groups == 2 else f"a null {name}"
     evasion = evasion_in_words([result.evasion_rate], result.evaders, result.plans[0].design)
-    classes = request.design.class_names
+    classes = result.plans[0].design.classes
     return sentences(
         f"We computed {_SOLVED[result.solved_for]} for {design_in_words(request.design)}, given "
         f"{listed(part for part in given if isinstance(part, str))}.",
         f"The test was {'one' if result.sides == 1 else 'two'}-sided at the "
         f"{short_percent(result.alpha)} level, against {against} of "
-        f"{short_percent(result.baseline)} ({result.method}).",
+        f"{written(result.baseline)} ({result.method}).",
         len(classes) > 2
         and f"The trait was the class {named(classes[request.trait_class])}, and the other classes "
         "were taken as equally common.",
         result.evasion_rate and f"We assumed that {evasion}, unknown to the analyst.",
-        "Privacy is given as local differential privacy, ε, and as the highest probability of "
+        amount is None
+        and "Privacy is given as local differential privacy, ε, and as the highest probability of "
         "having the trait given an answer.",
         software(result),
     )
