@@ -20,7 +20,15 @@ from veilstat.tables.packed import pack_columns
 def compare(name, case, formula, target, batch=1, forced_no=1 / 12):
     table = pack_columns(case.columns)
     fields = case.fields | {"design": cases.FORCED | {"p_forced_no": forced_no}}
-    seconds, ours = cpu_seconds(lambda: cases.regress(table, **fields), repeats=5 * batch)
+
+    def fit():
+        for _ in range(batch):
+            result = cases.regress(table, **fields)
+        return result
+
+    repeats = 1 if "|" in formula else 10
+    seconds, ours = cpu_seconds(fit, repeats=max(repeats, 3))
+    seconds /= batch
     given = {
         "columns": {name: np.asarray(column) for name, column in case.columns.items()},
         "formula": formula,
@@ -28,7 +36,7 @@ def compare(name, case, formula, target, batch=1, forced_no=1 / 12):
         "p_yes_if_no": 1 / 6,
         "p_yes_if_yes": 1 - forced_no,
         "batch": batch,
-        "repeats": 1 if "|" in formula else 5,
+        "repeats": repeats,
     }
     peer = run_r("regression.R", given)
     gain = ours.log_likelihood - peer["log_likelihood"]

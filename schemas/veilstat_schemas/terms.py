@@ -1,6 +1,7 @@
 """The predictors of a regression, as JSON. No text in them is ever parsed or evaluated."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Annotated, Self
 
 from pydantic import (
@@ -69,9 +70,14 @@ Predictor = Annotated[
 ]
 
 
+@lru_cache(MOST_TERMS)
+def _plain(name: str) -> Column:
+    return Column(column=name)
+
+
 def _factors(predictor: Predictor) -> list[Column]:
     parts = predictor.interaction if isinstance(predictor, Interaction) else [predictor]
-    return [Column(column=part) if isinstance(part, str) else part for part in parts]
+    return [_plain(part) if isinstance(part, str) else part for part in parts]
 
 
 def _all_factors(predictors: Sequence[Predictor]) -> Iterator[tuple[int, Column]]:

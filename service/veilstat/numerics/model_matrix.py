@@ -19,8 +19,8 @@ Term = tuple[str, ...]
 
 MOST_COLUMNS = 500
 MOST_CELLS = 100_000_000
-# Sums of squares of entries up to this size stay finite.
-_LARGEST_ENTRY = 1e100
+# Products of columns up to this length stay finite.
+_LARGEST_LENGTH = 1e100
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,8 @@ class Coding:
             values[:] = next(parts, 1.0)
             for part in parts:
                 values *= part
-        if not -_LARGEST_ENTRY < values.min(initial=0) <= values.max(initial=0) < _LARGEST_ENTRY:
+            square = values @ values
+        if not square < _LARGEST_LENGTH**2:
             raise InputError(
                 "predictor_too_large",
                 f"The predictor `{term_name(column.term)}` has values too large to compute with.",

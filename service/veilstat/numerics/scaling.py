@@ -10,7 +10,7 @@ from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.model_matrix import Coding, term_name
 
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 4096
 # A column is collinear when less than this share of its length is its own, as in R's lm.
 _COLLINEAR = 1e-7
 
@@ -101,7 +101,7 @@ def orthonormalise(coding: Coding, matrix: Floats) -> Scaling:
 def _centre(matrix: Floats) -> Floats:
     centre = matrix.mean(axis=0)
     # The rounding in a mean must not pass for variation, so a constant is its own centre.
-    for index in np.flatnonzero(np.isclose(centre, matrix[0], rtol=1e-9, atol=0)):
+    for index in np.flatnonzero(np.abs(centre - matrix[0]) <= 1e-9 * np.abs(centre)):
         if np.ptp(matrix[:, index]) == 0:
             centre[index] = matrix[0, index]
     centre[0] = 0
@@ -128,6 +128,8 @@ def _triangle(matrix: Floats, centre: Floats) -> Floats:
 def _dependencies(triangle: Floats) -> list[Dependency]:
     length = np.linalg.norm(triangle, axis=0)
     unit = triangle / np.where(length > 0, length, 1)
+    if np.abs(np.diag(unit)).min() > _COLLINEAR:
+        return []
     kept, basis, found = [0], unit[:, :1], []
     for column in range(1, len(unit)):
         own = unit[:, column] - basis @ (basis.T @ unit[:, column])

@@ -14,7 +14,7 @@ from veilstat.tables.packed import pack_columns
 from veilstat.tables.table import Table
 from veilstat_schemas.regression import RegressionRequest
 
-CURVED = ["x", {"column": "x", "power": 2}, "group", {"interaction": ["x", "group"]}]
+CURVED = ["male", "x", {"column": "x", "power": 2}, "group", {"interaction": ["x", "group"]}]
 LIE_DETECTOR = {"type": "lie_detector", "group": "group", "p_sensitive": {"a": 0.2, "b": 0.8}}
 MODELS = {
     "logit": (cases.binary, {}),
@@ -69,6 +69,20 @@ def test_the_likelihood(point):
     bend = differences(lambda p: likelihood(p[None], np.arange(1))[1][0], parameters)
     assert information[1] == pytest.approx(-bend, abs=1e-6)
     assert model.problem.weights @ likelihood.scores(parameters) == pytest.approx(gradient[1])
+
+
+def test_flipping_a_variable_is_the_same_as_setting_it_twice(point):
+    model, parameters = point
+    for target in model.targets:
+        part = model.parts[target.role]
+        if target.role != "outcome" and "male" in part.coding.names:
+            averager = Averager(target.mixture, np.linspace(0, 1, target.mixture.rows))
+            flipped = averager.flips(parameters, [part.coding.names.index("male")], target.role)
+            twice = averager.at(
+                parameters, {"male": np.array([0.0, 1])}, [target.role]
+            ).from_first()
+            assert flipped.values == pytest.approx(twice.values)
+            assert flipped.gradients == pytest.approx(twice.gradients)
 
 
 def test_the_means_of_predictions(point):

@@ -94,6 +94,34 @@ class Averager:
                     change.add_gradient(total.gradients[some], moved)
         return total
 
+    def flips(self, parameters: Floats, columns: list[int], role: Role) -> Averages:
+        """The mean differences from 0 to 1 in these columns, each the only one of its variable.
+
+        A fast form of `at`: every row is at one of the two values already, so only the other is
+        computed, for all variables in one pass. It leaves `saturated` at 0.
+        """
+        total = Averages.zeros(len(columns), len(parameters))
+        block, place = next(
+            each for each in placed(self.mixture.blocks) if each[0].part.role == role
+        )
+        to_raw = block.part.scaling.transform[columns]
+        raw = block.part.working(parameters) @ to_raw.T
+        flipped, direct = [block.part.coding.columns[index] for index in columns], 0 * raw
+        for rows, chunk in self._chunks(len(columns)):
+            signs = 1 - 2 * _columns(block, flipped, rows).T
+            predictors = linear_predictors(chunk.blocks, parameters[None]).repeat(len(signs) + 1, 1)
+            predictors[place, 1:] += raw[:, :, None] * signs
+            jet = chunk.jet(predictors, 1)
+            direct += jet.first[place, 1:] @ self.shares[rows]
+            signs *= self.shares[rows]
+            total.values[:] += np.vecdot(jet.value[1:] - jet.value[0], signs)
+            add_gradient(
+                total.gradients, chunk.blocks, (jet.first[:, 1:] - jet.first[:, :1]) * signs
+            )
+        moved = direct.T[:, :, None] * to_raw[:, None]
+        total.gradients[:, block.part.span] += moved.reshape(len(columns), -1)
+        return total
+
     def slopes(self, parameters: Floats, names: Sequence[str], role: Role) -> Averages:
         """The mean derivative in each of these numeric variables, through the part with `role`."""
         total = Averages.zeros(len(names), len(parameters))
@@ -122,8 +150,8 @@ class Averager:
         total.gradients[:, part.span] += direct.reshape(len(names), -1)
         return total
 
-    def _chunks(self) -> Iterator[tuple[slice, Mixture]]:
-        for rows in row_blocks(self.mixture.rows, self.mixture.cells):
+    def _chunks(self, batch: int = 1) -> Iterator[tuple[slice, Mixture]]:
+        for rows in row_blocks(self.mixture.rows, max(2 * self.mixture.cells // (batch + 1), 256)):
             yield rows, self.mixture[rows]
 
 

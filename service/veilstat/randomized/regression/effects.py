@@ -1,6 +1,6 @@
 """What a fit means on the scale of chances: prevalence, marginal effects and predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -84,13 +84,19 @@ class Predictor:
         block = next(b for b in self.target.mixture.blocks if b.part.role == self.target.role)
         coding = block.part.coding
         names = list(dict.fromkeys(name for column in coding.columns for name in column.term))
-        slopes = self._slopes(block, [name for name in names if block.is_continuous(name)])
-        effects = []
+        continuous = [name for name in names if block.is_continuous(name)]
+        together = self._slopes(block, continuous)
+        together |= self._flips(block, [name for name in names if name not in continuous])
+        effects: list[Effect] = []
         for name in names:
-            if name in slopes:
-                effects.append(Effect(self.target.name, name, name, True, slopes[name]))
-            else:
-                effects += self._differences(name, coding.levels.get(name))
+            found = [together[name]] if name in together else self._differences(block, name)
+            levels = coding.levels.get(name, (None, None))[1:]
+            effects += (
+                Effect(
+                    self.target.name, name, Factor(name, 1, level).name, name in continuous, each
+                )
+                for level, each in zip(levels, found, strict=True)
+            )
         return effects
 
     def _slopes(self, block: Block, names: list[str]) -> dict[str, Inferred]:
@@ -100,16 +106,21 @@ class Predictor:
         exact = [_central_difference(name, block.variables[name]) for name in names]
         return dict(zip(names, self._infer(averages, exact, [self.target.role]), strict=True))
 
-    def _differences(self, name: str, levels: tuple[str, ...] | None) -> Iterator[Effect]:
-        values, roles = levels or (0.0, 1.0), [self.target.role]
+    def _flips(self, block: Block, names: list[str]) -> dict[str, Inferred]:
+        """Of those variables that have two values and one column, in an ordinary fit."""
+        columns, role = block.part.coding.columns, self.target.role
+        holding = {name: [k for k, c in enumerate(columns) if name in c.term] for name in names}
+        simple = {n: k[0] for n, k in holding.items() if len(k) == 1 == len(columns[k[0]].term)}
+        if not simple or role == "outcome" or self.inference.uncertainty.flat.size:
+            return {}
+        averages = self._averager.flips(self.inference.parameters, [*simple.values()], role)
+        exact = [_from_first(name, _values(block, name))[0] for name in simple]
+        return dict(zip(simple, self._infer(averages, exact, [role]), strict=True))
+
+    def _differences(self, block: Block, name: str) -> list[Inferred]:
+        values, roles = _values(block, name), [self.target.role]
         averages = self._averager.at(self.inference.parameters, {name: _variable(values)}, roles)
-        first, *others = (_for_all({name: value}) for value in values)
-        inferred = self._infer(
-            averages.from_first(), [[(1, o), (-1, first)] for o in others], roles
-        )
-        labels = [Factor(name, level=level).name for level in levels[1:]] if levels else [name]
-        for label, each in zip(labels, inferred, strict=True):
-            yield Effect(self.target.name, name, label, False, each)
+        return self._infer(averages.from_first(), _from_first(name, values), roles)
 
     def _infer(
         self,
@@ -126,6 +137,15 @@ class Predictor:
             averages.saturated[:] = 0
         exact = Counterfactuals(self.target.mixture, self._averager.shares, roles, combinations)
         return self.inference.of_averages(averages, exact, shares=shares, errors=errors)
+
+
+def _values(block: Block, name: str) -> Sequence[float | str]:
+    return block.part.coding.levels.get(name, (0.0, 1.0))
+
+
+def _from_first(name: str, values: Sequence[float | str]) -> list[Combination]:
+    first, *others = (_for_all({name: value}) for value in values)
+    return [[(1, other), (-1, first)] for other in others]
 
 
 def _central_difference(name: str, variable: Variable) -> Combination:

@@ -171,6 +171,8 @@ class Inference:
     def _contested(self, gradients: Floats, errors: Floats) -> Bools:
         """Whether a maximum that is nearly as high puts each quantity a standard error away."""
         maxima = self.found.maxima
+        if len(maxima.value) == 1:
+            return np.zeros(len(errors), bool)
         rivals = maxima.parameters[maxima.value > maxima.value[0] - RIVAL]
         return np.asarray((np.abs((rivals - self.parameters) @ gradients.T) > errors).any(axis=0))
 

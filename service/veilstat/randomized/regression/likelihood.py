@@ -10,7 +10,7 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.regression.emissions import Emission, Rows, bordered
+from veilstat.randomized.regression.emissions import Emission, Known, Rows, bordered
 from veilstat.randomized.regression.parts import (
     Block,
     add_gradient,
@@ -18,11 +18,12 @@ from veilstat.randomized.regression.parts import (
     linear_predictors,
     placed,
 )
-from veilstat.randomized.regression.traits import SKIPPED, Jet, Trait
+from veilstat.randomized.regression.traits import SKIPPED, Binary, Jet, Trait, log_mean_under_logit
 
-CACHE_CELLS = 12_000
+CACHE_CELLS = 20_000
 """Batch × rows of a simple model at a time, so that its temporaries stay in the cache."""
 _FEWEST_ROWS = 1500
+_LOGIT = Binary("logit")
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Mixture:
         return Jet(mean.value, first, bordered(mean.second, cross, own), emission.log_scale)
 
     def log_jet(self, predictors: Floats, order: int) -> Jet:
+        if self.trait == _LOGIT and isinstance(self.emission, Known):
+            return log_mean_under_logit(self.emission.chances, predictors[0], order)
         value, first, second, log_scale = self.jet(predictors, order)
         if order:
             first /= value
@@ -144,7 +147,7 @@ class Independent:
         return self.units * self.mixture.width
 
     def thinned(self, step: int) -> "Independent":
-        return self._at(np.arange(0, self.units, step))
+        return self._at(slice(0, None, step))
 
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
         value, gradient, hessian = self.totals(parameters, Mixture.log_jet)

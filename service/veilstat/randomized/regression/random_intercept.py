@@ -26,7 +26,6 @@ LARGEST_SD = 20.0
 """Beyond it over 99% of the latent variance lies between people, and the integrand is a step."""
 
 _COARSEST = Grid(0.75)
-_PANEL_CELLS = 2 * CACHE_CELLS
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class RandomIntercept:
         panels = []
         for size in np.unique(sizes).tolist():
             alike = np.flatnonzero(sizes == size)
-            at_a_time = max(_PANEL_CELLS // (size * len(_COARSEST.nodes)), 1)
+            at_a_time = max(CACHE_CELLS // (size * len(_COARSEST.nodes)), 1)
             for some in row_blocks(len(alike), at_a_time):
                 people = alike[some]
                 rows = order[(firsts[people] + np.arange(size)[:, None]).ravel()]
@@ -144,7 +143,7 @@ class RandomIntercept:
 
     def _terms(self, parameters: Floats, order: int) -> Iterator[tuple[_Panel, slice, _Terms]]:
         for panel in self.panels:
-            at_a_time = max(_PANEL_CELLS // (panel.mixture.rows * len(self.grid.nodes)), 1)
+            at_a_time = max(CACHE_CELLS // (panel.mixture.rows * len(self.grid.nodes)), 1)
             for some in row_blocks(len(parameters), at_a_time):
                 yield panel, some, self._integrate(panel, parameters[some], order)
 

@@ -6,6 +6,7 @@ is near 0 or 1, on which an optimiser stops as if it had converged.
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +25,9 @@ _WIDE_WORK, _WIDE_STARTS = 200_000, (30, 120)
 # The first climbs stop within about a standard error of a maximum.
 _NEAR = 0.5
 _ROUGH = 1e-3
+# A Newton step that gains less than this for each person is taken without a further evaluation:
+# it changes the information in the fifth digit at most.
+_LAST_GAIN = 2e-11
 # Rough climbs that end within this much log-likelihood of each other found the same maximum.
 _SAME = 0.02
 _POLISHED = 4
@@ -50,31 +54,49 @@ class Found:
 
 
 def search(likelihood: Likelihood, neutral: Floats) -> Found:
-    """Climb from several starts around `neutral` (p,), and from many if the surface looks rough.
+    """Climb from a few starts around `neutral` (p,), and from many if the surface looks rough."""
+    starts, agreed, tried = _first_climbs(likelihood, neutral)
+    if agreed:
+        tolerance = max(_LAST_GAIN * likelihood.people, 1e-9)
+        top = maximise(
+            likelihood, starts, max_step=_STEP_CAPS[0], tolerance=tolerance, max_iterations=30
+        )
+        if top.converged[0] and np.linalg.eigvalsh(top.information[0])[0] > _FIRM:
+            return Found(_last_step(top), tried, firm=True)
+        starts = top.parameters
 
-    Large data is scouted on a share of its units, which grows until the starts agree.
-    """
-    rng, tried = np.random.default_rng(0), 0
-    first = np.vstack([neutral, _scattered(neutral, np.full(_FIRST_STARTS - 1, 1.0), rng)])
-    step = max(likelihood.units // _SCOUT_UNITS, 1)
-    while True:
-        scout = _scout(likelihood, neutral, step)
-        ends = maximise(scout, first, max_step=1.5, tolerance=_NEAR, max_iterations=30)
-        tried, agreed = tried + len(first), _agree(ends)
-        if agreed or step == 1:
-            break
-        step = max(step // 4, 1)
-    maxima = _polish(likelihood, (ends.best() if agreed else ends).parameters)
-    if agreed and maxima.converged[0] and np.linalg.eigvalsh(maxima.information[0])[0] > _FIRM:
-        return Found(maxima, tried, firm=True)
-
-    ends, count = _search_widely(likelihood, neutral, maxima.parameters[0], rng)
+    maxima = _polish(likelihood, starts)
+    ends, count = _search_widely(likelihood, neutral, maxima.parameters[0])
     new = np.abs(ends.value[:, None] - maxima.value).min(axis=1) > _SAME
     new &= ends.value > maxima.value[0] - _OF_INTEREST
     new[0] |= ends.value[0] > maxima.value[0]
     if new.any():
         maxima = Maximum.join([maxima, _polish(likelihood, ends.parameters[new])])
     return Found(_distinct(maxima), tried + count, firm=False)
+
+
+def _first_climbs(likelihood: Likelihood, neutral: Floats) -> tuple[Floats, bool, int]:
+    """Points (batch, p) near maxima, whether all climbs agreed on one, and how many there were.
+
+    Large data is scouted on a share of its units, which grows until the climbs agree.
+    """
+    first = neutral + np.vstack([0 * neutral, _directions(_FIRST_STARTS - 1, len(neutral))])
+    step, tried = max(likelihood.units // _SCOUT_UNITS, 1), 0
+    while True:
+        scout = _scout(likelihood, neutral, step)
+        ends = maximise(scout, first, max_step=1.5, tolerance=_NEAR, max_iterations=30)
+        tried += len(first)
+        if _agree(ends):
+            break
+        if step == 1:
+            return ends.parameters, False, tried
+        step = max(step // 4, 1)
+    start = _last_step(ends.best(), damping=1.0).parameters
+    while (step := step // 6) > 3:
+        # A step on a larger share is cheap, and saves one on all the data.
+        share = _ridged(likelihood.thinned(step), neutral, 0.5)
+        start = maximise(share, start, max_iterations=1).parameters
+    return start, True, tried
 
 
 def softened(likelihood: Likelihood, neutral: Floats) -> Floats:
@@ -89,6 +111,13 @@ def refit(likelihood: Likelihood, found: Found, also: Floats | None = None) -> F
     return replace(found, maxima=_polish(likelihood, starts))
 
 
+def _last_step(top: Maximum, damping: float = 0.0) -> Maximum:
+    """With the step taken that the optimiser found too small to try."""
+    gradient = top.gradient[0]
+    step = np.linalg.solve(top.information[0] + damping * np.eye(len(gradient)), gradient)
+    return replace(top, parameters=top.parameters + step, value=top.value + gradient @ step / 2)
+
+
 def _agree(ends: Maximum) -> bool:
     """Whether all lie within a few standard errors of the first, and are about as high."""
     apart = ends.parameters - ends.parameters[0]
@@ -96,17 +125,15 @@ def _agree(ends: Maximum) -> bool:
     return bool(ends.converged.all() and max(np.ptp(ends.value), distances.max() / 8) < 2 * _NEAR)
 
 
-def _scattered(centre: Floats, lengths: Floats, rng: np.random.Generator) -> Floats:
-    """Starts at these distances from the centre, in pairs of opposite directions."""
-    directions = rng.normal(size=(math.ceil(len(lengths) / 2), len(centre)))
+@lru_cache(64)
+def _directions(count: int, size: int) -> Floats:
+    """(count, size): fixed random directions of length 1, in opposite pairs."""
+    directions = np.random.default_rng(count).normal(size=(math.ceil(count / 2), size))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    paired = np.stack([directions, -directions], axis=1).reshape(-1, len(centre))
-    return centre + lengths[:, None] * paired[: len(lengths)]
+    return np.stack([directions, -directions], axis=1).reshape(-1, size)[:count]
 
 
-def _search_widely(
-    likelihood: Likelihood, neutral: Floats, best: Floats, rng: np.random.Generator
-) -> tuple[Maximum, int]:
+def _search_widely(likelihood: Likelihood, neutral: Floats, best: Floats) -> tuple[Maximum, int]:
     """The highest ends of many rough climbs, and how many there were.
 
     They start all around, and at steeper versions of a smooth fit, where separation would lie.
@@ -114,10 +141,10 @@ def _search_widely(
     affordable = _WIDE_WORK // likelihood.work
     count = int(np.clip(affordable, *_WIDE_STARTS))
     smooth = softened(likelihood, neutral)
-    around = _scattered(neutral, np.geomspace(1, 12, count // 2), rng)
-    steepness = np.geomspace(2, 30, count - count // 2 - 2)
-    near = _scattered(smooth, np.full(len(steepness), 0.5 * np.linalg.norm(smooth)), rng)
-    starts = np.vstack([around, steepness[:, None] * near])
+    directions, half = _directions(count - 2, len(neutral)), count // 2
+    around = neutral + np.geomspace(1, 12, half)[:, None] * directions[:half]
+    near = smooth + 0.5 * np.linalg.norm(smooth) * directions[half:]
+    starts = np.vstack([around, np.geomspace(2, 30, len(near))[:, None] * near])
     if (step := likelihood.units // _WIDE_UNITS) > 1:
         starts = _distinct(_climb(_scout(likelihood, neutral, step), starts)).parameters
     # The exact information costs more, and follows a steepening fit better.

@@ -102,6 +102,30 @@ class Binary:
         return expect
 
 
+def log_mean_under_logit(values: Floats, predictor: Floats, order: int) -> Jet:
+    """The log of `Binary("logit")`'s mean of `values` (2, rows), in half the operations.
+
+    It serves the commonest model. The score is the trait's posterior less its prior.
+    """
+    prior = np.exp(predictor.clip(-_TAIL, _TAIL))
+    posterior = prior * values[1]
+    evidence, total = posterior + values[0], prior + 1
+    if order:
+        posterior /= evidence
+        prior /= total
+    evidence /= total
+    value = np.log(evidence, out=evidence)
+    if not order:
+        return Jet(value)
+    first = np.subtract(posterior, prior, out=total)
+    if order == 1:
+        return Jet(value, first[None])
+    second = np.subtract(1, prior, out=prior)
+    second -= posterior
+    second *= first
+    return Jet(value, first[None], second[None, None])
+
+
 @dataclass(frozen=True)
 class Softmax:
     """P(state) ∝ exp(features[:, state] · η): a multinomial or a log-linear model."""
