@@ -117,7 +117,7 @@ def _amount_plan(request: PowerRequest, amount: Amount, design: Scrambled, name:
         scrambling_of(design), amount.sd, effect, request.baseline, request.two_groups, tail
     )
     size, power, mean = _solve(request, study, amount.mean)
-    at, variance = np.array([mean]), study.variance(mean - request.baseline)
+    at, variance = np.array([mean]), float(study.variance(mean))
     return Plan(
         name=name,
         design=echo(design),

@@ -182,24 +182,27 @@ class AmountStudy:
     tail: float
 
     @cached_property
-    def variance(self) -> Polynomial:
-        """n times the variance of the estimate, by how far the true mean is above the baseline."""
+    def _spread(self) -> tuple[Polynomial, float]:
+        """The two parts of `variance`: the device's noise at the true mean, and the rest."""
         slope, offset, (quadratic, linear, constant) = astuple(self.scrambling)
-        # The device's part is expanded about 0, so that a large mean cancels exactly.
-        noise = Polynomial(
-            [constant - offset**2, linear - 2 * slope * offset, quadratic - slope**2]
-        )
-        total = noise(Polynomial([self.baseline, 1])) + quadratic * self.sd**2
-        return Polynomial(total.coef * self.design_effect / slope**2)
+        noise = np.array([constant - offset**2, linear - 2 * slope * offset, quadratic - slope**2])
+        scale = self.design_effect / slope**2
+        return Polynomial(noise * scale), quadratic * self.sd**2 * scale
 
-    @cached_property
-    def _effect_variance(self) -> Polynomial:
-        return Polynomial((self.variance + self.two_groups * self.variance(0)).coef)
+    def variance(self, mean: Floats | float) -> Floats:
+        """n times the variance of the estimate, at true means."""
+        noise, rest = self._spread
+        variance: Floats = np.maximum(noise(np.asarray(mean)), 0) + rest
+        return variance
 
     def errors(self, mean: Floats) -> Floats:
         """(P,): the standard error of the effect for n = 1, at true means (P,)."""
-        errors: Floats = np.sqrt(np.maximum(self._effect_variance(mean - self.baseline), 1e-100))
+        errors: Floats = np.sqrt(self.variance(mean) + self._comparison_variance)
         return errors
+
+    @property
+    def _comparison_variance(self) -> float:
+        return self.two_groups * float(self.variance(self.baseline))
 
     def power(self, mean: Floats, size: Floats | float) -> Floats:
         effect = np.abs(mean - self.baseline) * np.sqrt(size) / self.errors(mean)
@@ -209,12 +212,14 @@ class AmountStudy:
     def size(self, mean: float, power: float) -> float:
         """The least n with this power."""
         effect = max(abs(mean - self.baseline), 1e-100)
-        ratio = self._reach(power) * self.errors(np.array([mean]))[0] / effect
+        ratio = min(self._reach(power) * self.errors(np.array([mean]))[0] / effect, 1e100)
         return max(2.0, float(np.ceil(ratio**2)))
 
     def detectable(self, size: float, power: float) -> float:
         """The lowest mean above the baseline with this power, or NaN if the noise outgrows it."""
-        shortfall = self._effect_variance * self._reach(power) ** 2 - Polynomial([0, 0, size])
+        noise, rest = self._spread
+        by_effect = noise(Polynomial([self.baseline, 1])) + rest + self._comparison_variance
+        shortfall = by_effect * self._reach(power) ** 2 - Polynomial([0, 0, size])
         roots = shortfall.roots().astype(complex).tolist()
         effects = [root.real for root in roots if root.imag == 0 and root.real > 0]
         return self.baseline + float(min(effects, default=np.nan))
