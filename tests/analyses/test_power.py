@@ -192,7 +192,12 @@ def test_without_a_detectable_prevalence_no_answer_is_called_safe():
     result = plan(n=3, power=0.99, privacy_limit={"p_trait_if_answer": 0.3})
     (only,) = result.plans
     assert (only.prevalence, only.p_trait_if_answer, result.most_precise) == (None, None, None)
-    assert not only.within_privacy_limit
+    assert (only.variance, only.se, only.bias, only.within_privacy_limit) == (
+        None,
+        None,
+        None,
+        False,
+    )
     assert codes(result)[0] == "out_of_reach"
     assert plan(n=3, power=0.99, privacy_limit={"epsilon": 2}).plans[0].within_privacy_limit
 
@@ -262,3 +267,18 @@ def test_the_report_on_amounts_speaks_of_a_mean(amount):
     report = describe(request, veilstat.run(request))
     assert "mean" in report.finding[0]
     assert "prevalence" not in " ".join([*report.finding, report.methods])
+
+
+def test_few_answers_are_noticed_among_several_answers_and_in_a_small_group():
+    draws = {"type": "kuk", "p_yes_if_yes": 0.8, "p_yes_if_no": 0.2, "draws": 3}
+    assert codes(plan(draws, prevalence=0.15, power=0.8)) == ["few_answers"]
+    fields = {"prevalence": 0.15, "n": 1000, "nuisance_rate": 0.3}
+    assert codes(plan(UNKNOWN, **fields)) == []
+    assert codes(plan(UNKNOWN, group_shares={"a": 0.01, "b": 0.99}, **fields)) == ["few_answers"]
+
+
+def test_cheaters_lower_the_estimate_but_not_a_known_baseline():
+    # With a fifth cheating, a true 0.125 is estimated as 0.1, which is the baseline.
+    design = {"type": "cheater_detection", "p_forced_yes": {"a": 0.25, "b": 0.75}}
+    result = plan(design, nuisance_rate=0.2, prevalence=0.125, null_prevalence=0.1, n=10**6)
+    assert result.power == near(0.025, 0.005)

@@ -142,12 +142,13 @@ def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
     study = _study(request, planned)
     survey, design = study.survey, planned.discrete
     size, power, solved = _solve(request, study, request.prevalence)
-    prevalence = request.baseline if math.isnan(solved) else solved
-    at = np.array([prevalence])
-    mean, variance = survey.estimator(at)
+    at = np.array([solved])
+    mean, variance, error = np.full((3, 1), np.nan)
+    if not math.isnan(solved):
+        (mean, variance), error = survey.estimator(at), study.margins(at)[2]
     chances, posterior = survey.disclosure(solved)
     revealed, spent = float(np.fmax.reduce(posterior, axis=None)), survey.epsilon()
-    direct = request.design_effect * prevalence * (1 - prevalence)
+    direct = request.design_effect * solved * (1 - solved)
     return Plan(
         name=name,
         design=echo(design, rate=survey.nuisance_rate),
@@ -155,8 +156,8 @@ def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
         power=power,
         prevalence=solved,
         variance=variance[0],
-        se=study.margins(at)[2][0] / math.sqrt(size),
-        bias=round(mean[0] - prevalence, 9),
+        se=error[0] / math.sqrt(size),
+        bias=round(mean[0] - solved, 9),
         relative_cost=variance[0] / direct if direct else None,
         epsilon=spent,
         p_trait_if_answer=revealed,
@@ -203,6 +204,10 @@ def _forced(yes_ratio: float, no_ratio: float) -> PlannedDesign | None:
     forced_yes, forced_no = most_precise(yes_ratio, no_ratio)
     if forced_yes + forced_no > 1 - 10 * LEAST_CONTRAST:
         return None
+    return _planned_forced(forced_yes, forced_no)
+
+
+def _planned_forced(forced_yes: float, forced_no: float) -> PlannedDesign:
     return PlannedDesign(
         design=Forced(type="forced", p_forced_yes=forced_yes, p_forced_no=forced_no)
     )
@@ -235,18 +240,19 @@ def _frontier(request: PowerRequest, prevalence: float) -> list[FrontierPoint]:
     return points
 
 
-def _few_answers(plan: Plan, baseline: float, two_groups: bool) -> bool:
-    """Whether a yes or no design expects only a handful of either answer in some group."""
-    matrices = np.array([group.matrix for group in plan.design.matrices])
-    if plan.n is None or matrices.shape[1:] != (2, 2):
+def _few_answers(request: PowerRequest, planned: PlannedDesign, plan: Plan) -> bool:
+    """Whether the normal approximation rests on a handful of some answer."""
+    if plan.n is None or request.amount is not None:
         return False
-    least = plan.n / len(matrices) * (matrices @ [1 - baseline, baseline]).min()
-    # With one group, an answer that cannot occur makes the power exact.
-    return bool(least < _FEW_ANSWERS and (least > 0 or two_groups))
+    study = _study(request, planned)
+    return not study.is_exact and plan.n * study.rarest < _FEW_ANSWERS
 
 
 def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> list[Notice]:
-    plans = plans + ([best] if best else [])
+    planned: list[PlannedDesign] = [request, *request.alternatives]
+    if best is not None:
+        (_, forced_no), (forced_yes, _) = best.design.matrices[0].matrix
+        plans, planned = [*plans, best], [*planned, _planned_forced(forced_yes, forced_no)]
     cases = {
         "out_of_reach": (
             [plan for plan in plans if plan.n is None or not plan.power_by_n],
@@ -269,7 +275,11 @@ def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> li
             "overstates the power. Allow a few more.",
         ),
         "few_answers": (
-            [plan for plan in plans if _few_answers(plan, request.baseline, request.two_groups)],
+            [
+                plan
+                for each, plan in zip(planned, plans, strict=True)
+                if _few_answers(request, each, plan)
+            ],
             f"With {{}} some answer is expected under {_FEW_ANSWERS} times at the baseline, so the "
             "normal approximation is rough. Allow a larger sample.",
         ),

@@ -118,7 +118,7 @@ class Study:
     def _null(self) -> tuple[float, float]:
         # A comparison group evades too, but a known prevalence is tested as if nobody did.
         mean, variance = self.survey.estimator(np.array([self.baseline]), evasion=self.two_groups)
-        return float(mean[0]), float(variance[0])
+        return float(mean[0]) if self.two_groups else self.baseline, float(variance[0])
 
     @cached_property
     def _telling(self) -> Bools:
@@ -131,6 +131,13 @@ class Study:
     def is_exact(self) -> bool:
         """Whether one answer refutes the baseline, which leaves no variance for a cut-off."""
         return bool(self._telling.any())
+
+    @property
+    def rarest(self) -> float:
+        """The share of respondents with the rarest group and answer, at the baseline."""
+        chances = self.survey.answers(np.array([self.baseline, 0.5]), evasion=False)
+        shares = chances[0] * self.survey.group_shares[:, None]
+        return float(shares[chances[1] >= _RAREST].min())
 
     def _hazard(self, prevalence: Floats) -> Floats:
         """(P,): minus the log of the chance that one more respondent gives no telling answer."""
