@@ -1,6 +1,5 @@
 """The ASGI application."""
 
-from anyio import CapacityLimiter
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
@@ -34,7 +33,6 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.rate_limit = RateLimit(service.settings.requests_per_second)
-    app.state.errands = CapacityLimiter(service.settings.short_fits)
     for resource in (analyses, jobs, files, datasets, feeds, operations, browser):
         app.include_router(resource.router)
     answer_with_problems(app)

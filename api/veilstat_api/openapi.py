@@ -10,8 +10,10 @@ from functools import cache
 from typing import Any, Literal
 
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, create_model
 from pydantic.json_schema import models_json_schema
+from starlette.routing import Route
 
 from veilstat.analyses.registry import Kind
 from veilstat_api.problems import MEDIA_TYPE
@@ -86,3 +88,5 @@ def describe_lazily(app: FastAPI) -> None:
         return whole
 
     app.openapi = document  # type: ignore[method-assign]
+    # A plain function runs in a thread, where FastAPI's own route would hold up all requests.
+    app.router.routes.insert(0, Route("/openapi.json", lambda request: JSONResponse(document())))

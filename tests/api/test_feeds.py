@@ -126,3 +126,20 @@ def test_bad_mappings_pushes_and_an_empty_feed(api):
     problem(push(api, feed, "a", "x" * 2**20), 413)
     skipped = Client(api.url, feed["token"]).post(feed["push_path"], json={"ResponseId": "a"})
     assert skipped.json() == {"absent": ["answer"]}
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"ResponseId=a&Q1=1&Q1=2", 422),
+        (b'{"ResponseId": "a", "Q1": 1, "Q1": 2}', 422),
+        (b"ResponseId=a&Q1=Z%FCrich", 422),
+        (b'{"ResponseId": "a", "Q1": ', 422),
+        (b"ResponseId=a&Q1=1&Q1=1&x=1&x=2&town=Z%FCrich", 200),
+        (b'{"ResponseId": "a", "Q1": 1, "x": 1, "x": "\\ud800", "town": "Z\xfcrich"}', 200),
+    ],
+)
+def test_a_doubtful_field_refuses_a_push_only_if_it_is_mapped(api, body, status):
+    feed = make_feed(api)
+    answer = Client(api.url, feed["token"]).post(feed["push_path"], content=body)
+    assert answer.status_code == status

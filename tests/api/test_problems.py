@@ -47,8 +47,16 @@ def test_each_bad_field_has_a_remedy(api):
 
 @pytest.mark.parametrize(
     "body",
-    [b"", b"{", b"\xff\xfe\x00", b"[" * 100_000, b'{"seed": ' + b"9" * 5000 + b"}", b"a=1&b=2"],
-    ids=["empty", "cut off", "not text", "deep", "huge number", "form"],
+    [
+        b"",
+        b"{",
+        b"\xff\xfe\x00",
+        b"[" * 100_000,
+        b'{"seed": ' + b"9" * 5000 + b"}",
+        b"a=1&b=2",
+        b'{"a": "\\ud800"}',
+    ],
+    ids=["empty", "cut off", "not text", "deep", "huge number", "form", "half a character"],
 )
 def test_a_body_that_is_not_json(api, body):
     problem(api.post(PREVALENCE, content=body), 400, "invalid_json")
@@ -56,7 +64,7 @@ def test_a_body_that_is_not_json(api, body):
 
 @pytest.mark.parametrize(
     "body",
-    ["[]", "null", '{"\\ud800": 1}'],
+    ["[]", "null"],
 )
 def test_json_that_is_no_request(api, body):
     problem(api.post(PREVALENCE, content=body), 422)

@@ -1,3 +1,4 @@
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -5,7 +6,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.requests import ENDLESS, LOGLINEAR, PREVALENCE, pointers, small
-from tests.servers import eventually
+from tests.servers import WAIT, Client, command, eventually
 from veilstat.errors import InputError
 from veilstat.jobs.callbacks import check_callback
 from veilstat.settings import Settings
@@ -102,3 +103,17 @@ def test_the_rule_for_addresses_without_connecting(host):
         check_callback(url, Settings(database_url="unused"))
     allowed = Settings(database_url="unused", callback_internal_hosts=f"a, {host.strip('[]')}")
     check_callback(url, allowed)
+
+
+def test_a_receiver_that_hangs_holds_up_no_other_workspace(launch, receiver, database_url):
+    api = launch("serve", **ALLOWED).client()
+    command(database_url, "workspaces", "create", "other")
+    other = Client(
+        api.url, command(database_url, "keys", "create", "--workspace", "other").stdout[:-1]
+    )
+    with socket.create_server(("127.0.0.1", 0), backlog=100) as silent:
+        request = small() | {"callback_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        batch = {"jobs": [{"kind": "prevalence", "request": request}] * 200}
+        assert api.post("/v1/batches", json=batch, headers=WAIT).status_code == 200
+        job_id = other.submit(PREVALENCE, small() | {"callback_url": receiver.url})
+        assert settled(other, job_id) == "delivered"

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, TypeVar
 
-from anyio import to_thread
 from fastapi import APIRouter, Depends, Header, Path, Request, Response
 
 from veilstat.analyses.registry import KINDS, Kind
@@ -16,6 +15,7 @@ from veilstat.store.jobs import job_not_found
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import json_body
 from veilstat_api.openapi import gives, job_model, takes
+from veilstat_api.threads import working, writing
 from veilstat_api.waiting import Patience, job_json, wait_for_jobs
 from veilstat_schemas.jobs import Batch, BatchRequest
 
@@ -38,7 +38,7 @@ async def _submit(
     is_small = len(body) < _SMALL_BYTES
 
     def parsed(function: Callable[[bytes], T]) -> T:
-        return function(body) if is_small else run_errand(caller.service.processes, function, body)
+        return function(body) if is_small else run_errand(caller.service, function, body)
 
     def accept() -> list[str]:
         submission = Submission(
@@ -51,7 +51,7 @@ async def _submit(
         )
         return submit(caller.service, submission)
 
-    return await to_thread.run_sync(accept, limiter=None if is_small else request.app.state.errands)
+    return await (writing if is_small else working)(accept)
 
 
 def _add_route(kind: Kind) -> None:

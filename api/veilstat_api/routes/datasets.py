@@ -17,6 +17,7 @@ from veilstat_api.auth import Authenticated
 from veilstat_api.bodies import PageSize, answer, is_multipart, limited, read_whole
 from veilstat_api.openapi import BINARY, gives, query_parameters
 from veilstat_api.problems import in_parameters
+from veilstat_api.threads import working
 from veilstat_schemas.datasets import Dataset, ReadOptions
 from veilstat_schemas.feeds import DatasetPage, DatasetSummary, FeedMapping
 
@@ -50,14 +51,7 @@ async def upload_dataset(request: Request, caller: Authenticated) -> Response:
             options = _options(fields + [f for f in form.multi_items() if isinstance(f[1], str)])
     else:
         content = await read_whole(body)
-    dataset = await to_thread.run_sync(
-        store_file,
-        caller.service,
-        caller.workspace,
-        content,
-        options,
-        limiter=request.app.state.errands,
-    )
+    dataset = await working(store_file, caller.service, caller.workspace, content, options)
     return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
 
 
@@ -70,11 +64,11 @@ def list_datasets(
 
 
 @router.get("/{id}", responses={200: gives(Dataset, "What it holds. Never its rows.")})
-def read_dataset(id: str, caller: Authenticated) -> Response:
-    row = datasets.read_dataset(caller.database, caller.workspace, id)
+async def read_dataset(id: str, caller: Authenticated) -> Response:
+    row = await to_thread.run_sync(datasets.read_dataset, caller.database, caller.workspace, id)
     if row.mapping:
         mapping = FeedMapping.model_validate_json(row.mapping)
-        packed, _ = snapshot_feed(caller.service, row.id, mapping, list(mapping.columns))
+        packed, _ = await working(snapshot_feed, caller.service, row.id, mapping)
         description = dict(packed.description) | {"platform": mapping.platform}
     else:
         description = json.loads(row.description)
@@ -82,12 +76,12 @@ def read_dataset(id: str, caller: Authenticated) -> Response:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_dataset(id: str, caller: Authenticated) -> None:
+async def delete_dataset(id: str, caller: Authenticated) -> None:
     """Erase a dataset or a feed, with all row-level files made from it. Aggregate results stay.
 
     A job that still needs it fails with `dataset_deleted`.
     """
-    datasets.delete_dataset(caller.database, caller.workspace, id)
+    await working(datasets.delete_dataset, caller.database, caller.workspace, id)
 
 
 def _options(fields: list[tuple[str, Any]]) -> ReadOptions:

@@ -3,8 +3,6 @@
 import base64
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
-from urllib.parse import parse_qsl
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
@@ -18,6 +16,7 @@ from veilstat.store.ids import new_secret
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import answer, is_multipart, limited
 from veilstat_api.openapi import gives, takes
+from veilstat_api.threads import overloaded, writing
 from veilstat_schemas.feeds import Feed, FeedMapping, Receipt
 
 router = APIRouter(prefix="/v1/feeds", tags=["Feeds"])
@@ -49,7 +48,7 @@ async def create_feed(request: Request, caller: Authenticated) -> Response:
             caller, feeds.create_feed(caller.database, caller.workspace, mapping, token), token
         )
 
-    feed = await to_thread.run_sync(create)
+    feed = await writing(create)
     return answer(feed, 201, f"/v1/feeds/{feed.id}")
 
 
@@ -59,17 +58,15 @@ def read_feed(id: str, caller: Authenticated) -> Response:
 
 
 @router.post("/{id}/token", responses={200: _WITH_TOKEN})
-def replace_token(id: str, caller: Authenticated) -> Response:
+async def replace_token(id: str, caller: Authenticated) -> Response:
     """Make a new token. The old one stops working."""
-    token = new_secret("vsfeed")
-    feeds.set_token(caller.database, _feed(caller, id).id, token)
-    return answer(_feed(caller, id, token))
+    return answer(await writing(_set_token, caller, id, new_secret("vsfeed")))
 
 
 @router.delete("/{id}/token", status_code=204)
-def revoke_token(id: str, caller: Authenticated) -> None:
+async def revoke_token(id: str, caller: Authenticated) -> None:
     """Close the feed to pushes. Its responses stay."""
-    feeds.set_token(caller.database, _feed(caller, id).id, None)
+    await writing(_set_token, caller, id, None)
 
 
 @router.post("/{id}/responses", openapi_extra=_PUSH, responses={200: gives(Receipt, "Stored.")})
@@ -91,18 +88,24 @@ async def push_response(id: str, request: Request) -> Response:
     request.scope["workspace"] = feed.workspace_id
     # Platforms retry a 503, and Kobo nothing else.
     if not request.app.state.rate_limit.allows(f"pushes {feed.workspace_id}"):
-        raise UnavailableError("overloaded", "Too many pushes at once.", "Send it again.")
-    response_id, cells, absent = read_push(_mapping(feed.mapping), await _push(request))
+        raise overloaded()
+    push = await _push(request)
 
-    def store() -> None:
+    def store() -> Receipt:
+        response_id, cells, absent = read_push(_mapping(feed.mapping), push)
         try:
             service.quotas.admit(feed.workspace_id, len(cells))
         except TooLargeError as full:
             raise UnavailableError(full.code, full.detail, full.remedy) from None
         feeds.store_response(service.database, id, response_id, cells)
+        return Receipt(absent=absent)
 
-    await to_thread.run_sync(store)
-    return answer(Receipt(absent=absent))
+    return answer(await writing(store))
+
+
+def _set_token(caller: Caller, feed_id: str, token: str | None) -> Feed:
+    feeds.set_token(caller.database, _feed(caller, feed_id).id, token)
+    return _feed(caller, feed_id, token)
 
 
 def _feed(caller: Caller, feed_id: str, token: str | None = None) -> Feed:
@@ -131,13 +134,9 @@ def _tokens(request: Request) -> list[str]:
     return [token.strip() for token in tokens if token]
 
 
-async def _push(request: Request) -> Any:
-    """JSON or a form, told by the content: some senders label their JSON as a form."""
+async def _push(request: Request) -> bytes | list[tuple[str, str]]:
     push = limited(request, _MAX_BYTES, "Send one response at a time, without attachments.")
-    if is_multipart(push):
-        async with push.form() as form:
-            return {name: value for name, value in form.items() if isinstance(value, str)}
-    body = await push.body()
-    if body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
-        return read_json(body)
-    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+    if not is_multipart(push):
+        return await push.body()
+    async with push.form(max_fields=10_000) as form:
+        return [(name, value) for name, value in form.multi_items() if isinstance(value, str)]

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import TypeVar
 
-from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from veilstat.analyses.execution import Outcome
@@ -16,6 +15,7 @@ from veilstat.store.jobs import StoredParts, draws_erased, read_succeeded
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import answer
 from veilstat_api.openapi import BINARY, gives
+from veilstat_api.threads import working
 from veilstat_schemas.files import FileList
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["Jobs"])
@@ -23,20 +23,20 @@ T = TypeVar("T")
 
 
 @router.get("/report", response_class=HTMLResponse, response_description="The report.")
-async def read_report(id: str, request: Request, caller: Authenticated) -> Response:
+async def read_report(id: str, caller: Authenticated) -> Response:
     """One self-contained page: the finding, warnings, tables, plots and a methods paragraph."""
     from veilstat.reports import page, stored
 
-    _, html = await _from_result(request, caller, id, stored.report_page)
+    _, html = await _from_result(caller, id, stored.report_page)
     return HTMLResponse(html, headers={"Content-Security-Policy": page.policy()})
 
 
 @router.get("/files", responses={200: gives(FileList, "The job's files.")})
-async def list_files(id: str, request: Request, caller: Authenticated) -> Response:
+async def list_files(id: str, caller: Authenticated) -> Response:
     """The analysis's own files, such as a release, and then its tables as xlsx and CSV."""
     from veilstat.reports import stored
 
-    job, files = await _from_result(request, caller, id, stored.list_files)
+    job, files = await _from_result(caller, id, stored.list_files)
     return answer(FileList(items=[file for file in files if not (file.row_level and job.erased)]))
 
 
@@ -45,28 +45,28 @@ async def list_files(id: str, request: Request, caller: Authenticated) -> Respon
     response_class=StreamingResponse,
     responses={200: {"description": "The file.", "content": {"*/*": BINARY}}},
 )
-async def download_file(id: str, name: str, request: Request, caller: Authenticated) -> Response:
+async def download_file(id: str, name: str, caller: Authenticated) -> Response:
     from veilstat.reports import stored
 
-    job, table = await _from_result(request, caller, id, stored.table_file, name)
+    job, table = await _from_result(caller, id, stored.table_file, name)
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     if table is None:
-        return await to_thread.run_sync(_stream, caller, job, name, headers)
+        return await working(_stream, caller, job, name, headers)
     content, media_type = table
     return Response(content, headers=headers, media_type=media_type)
 
 
 async def _from_result(
-    request: Request, caller: Caller, id: str, make: Callable[..., T], *arguments: object
+    caller: Caller, id: str, make: Callable[..., T], *arguments: object
 ) -> tuple[Row, T]:
     """The job, and what `make` makes of its kind, request and result in a child process."""
 
     def work() -> tuple[Row, T]:
         job = read_succeeded(caller.database, caller.workspace, id)
         given = KINDS[job.kind], job.request, job.result, *arguments
-        return job, run_errand(caller.service.processes, make, *given)
+        return job, run_errand(caller.service, make, *given)
 
-    return await to_thread.run_sync(work, limiter=request.app.state.errands)
+    return await working(work)
 
 
 def _stream(caller: Caller, job: Row, name: str, headers: dict[str, str]) -> Response:

@@ -9,6 +9,7 @@ from veilstat.store import jobs
 from veilstat_api.auth import Authenticated
 from veilstat_api.bodies import PageSize, answer
 from veilstat_api.openapi import gives, job_model
+from veilstat_api.threads import working, writing
 from veilstat_api.waiting import Patience, job_json, summary, wait_for_jobs
 from veilstat_schemas.jobs import JobPage, Status
 
@@ -40,14 +41,13 @@ async def read_job(id: str, caller: Authenticated, patience: Patience) -> Respon
 
 
 @router.post("/{id}/cancel", responses={200: _ANY_JOB})
-def cancel_job(id: str, caller: Authenticated) -> Response:
+async def cancel_job(id: str, caller: Authenticated) -> Response:
     """Stop the job. One that has ended already stays as it is."""
-    jobs.cancel_job(caller.database, caller.workspace, id)
-    job = jobs.read_job(caller.database, caller.workspace, id)
-    return Response(job_json(job), media_type="application/json")
+    await writing(jobs.cancel_job, caller.database, caller.workspace, id)
+    return await read_job(id, caller, patience=0)
 
 
 @router.delete("/{id}", status_code=204)
-def delete_job(id: str, caller: Authenticated) -> None:
+async def delete_job(id: str, caller: Authenticated) -> None:
     """Stop the job and erase it, with its files and its inline data."""
-    jobs.delete_job(caller.database, caller.workspace, id)
+    await working(jobs.delete_job, caller.database, caller.workspace, id)

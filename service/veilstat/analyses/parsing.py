@@ -24,7 +24,7 @@ _REMEDIES = {
 }
 
 
-def read_json(text: bytes | str) -> Any:
+def read_json(body: bytes) -> Any:
     """Parse JSON. A repeated key is refused, as keeping only its last value would lose data."""
     repeats: dict[int, str] = {}
     # Held, so that the id of one that a later repeat replaces is not used again.
@@ -38,7 +38,11 @@ def read_json(text: bytes | str) -> Any:
         return built
 
     try:
+        text = body.decode(json.detect_encoding(body))
         document = json.loads(text, object_pairs_hook=build)
+        if "\\ud" in text or "\\uD" in text:
+            # JSON can spell half of a surrogate pair, which could never be written out again.
+            json.dumps(document, ensure_ascii=False).encode()
         pointer = next(_repeated_keys(document, repeats, "")) if repeats else None
     except json.JSONDecodeError as error:
         raise _not_json(f"{error.msg}: line {error.lineno}, column {error.colno}.") from None
@@ -51,7 +55,7 @@ def read_json(text: bytes | str) -> Any:
             "repeated_key",
             "This key stands twice in its object.",
             "Send it once. For a profile, add its counts together.",
-            _printable(pointer),
+            pointer,
         )
     return document
 
@@ -71,9 +75,9 @@ def invalid_fields(errors: Iterable[Mapping[str, Any]], document: Any) -> Invali
         missing = error["type"] == "missing" and not ours
         path = [*_path(error["loc"], document, missing), *ours.get("at", ())]
         fault = FieldProblem(
-            pointer=_printable(json_pointer(*path)),
+            pointer=json_pointer(*path),
             code=error["type"],
-            detail=_printable(ours.get("message", error["msg"].removesuffix(".") + ".")),
+            detail=ours.get("message", error["msg"].removesuffix(".") + "."),
             remedy=ours.get("remedy") or _REMEDIES.get(error["type"], "Change it to such a value."),
         )
         faults.setdefault(fault.pointer, fault)
@@ -101,11 +105,6 @@ def _repeated_keys(document: Any, repeats: Mapping[int, str], pointer: str) -> I
     for key, value in document.items() if isinstance(document, dict) else enumerate(document):
         if isinstance(value, dict | list):
             yield from _repeated_keys(value, repeats, pointer + json_pointer(key))
-
-
-def _printable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
 
 
 def _not_json(cause: str) -> VeilstatError:

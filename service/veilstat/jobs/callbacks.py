@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import threading
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from veilstat.logs import log
 from veilstat.settings import Settings
 from veilstat.store.database import Database, Row
 from veilstat.store.ids import now
+from veilstat.store.jobs import CALLBACKS
 from veilstat.store.schema import jobs, workspaces
 
 _TRIES = 9
@@ -52,25 +54,38 @@ class Callbacks:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._settings = settings
-        self._sending: set[str] = set()
+        self._sending: dict[str, str] = {}
+        """The workspace of each job whose callback is under way."""
 
     def send_due(self) -> None:
+        """Each workspace has its own share of threads, so a slow receiver holds up no other."""
+        sending = dict(self._sending)
+        busy = Counter(sending.values())
         due = (
             sa.select(
-                *jobs.c["id", "kind", "status", "finished_at", "callback_url", "callback_tries"],
+                *jobs.c["id", "workspace_id", "kind", "status", "finished_at"],
+                *jobs.c["callback_url", "callback_tries"],
                 workspaces.c.callback_secret,
             )
             .join(workspaces)
-            .where(jobs.c.callback_due <= now(), jobs.c.id.not_in(list(self._sending)))
+            .where(
+                jobs.c.callback_due <= now(),
+                jobs.c.id.not_in(list(sending)),
+                jobs.c.workspace_id.not_in([w for w, count in busy.items() if count >= _AT_ONCE]),
+            )
             .order_by(jobs.c.callback_due)
-            .limit(_AT_ONCE - len(self._sending))
+            .limit(_AT_ONCE)
         )
         for job in self._database.rows(due):
-            # The claim books the next try too, in case this worker dies in the middle of this one.
-            lease = now() + timedelta(seconds=self._settings.worker_timeout_seconds + 15)
-            if self._update(job, 0, callback_tries=job.callback_tries + 1, callback_due=lease):
-                self._sending.add(job.id)
+            if busy[job.workspace_id] < _AT_ONCE and self._claim(job):
+                busy[job.workspace_id] += 1
+                self._sending[job.id] = job.workspace_id
                 threading.Thread(target=self._try, args=[job], daemon=True).start()
+
+    def _claim(self, job: Row) -> bool:
+        """This books the next try too, in case the worker dies in the middle of this one."""
+        lease = now() + timedelta(seconds=2 * sum(_TIMEOUT_SECONDS))
+        return self._update(job, 0, callback_tries=job.callback_tries + 1, callback_due=lease)
 
     def _try(self, job: Row) -> None:
         try:
@@ -86,7 +101,8 @@ class Callbacks:
         except Exception:
             log.exception("callback_failed", job=job.id)
         finally:
-            self._sending.discard(job.id)
+            del self._sending[job.id]
+            self._database.signals.deliver([CALLBACKS])
 
     def _post(self, job: Row) -> str:
         from requests_hardened import Config, Manager

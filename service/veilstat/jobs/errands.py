@@ -4,16 +4,18 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from veilstat.errors import TooLargeError
-from veilstat.jobs.processes import CrashError, Processes
+from veilstat.jobs.processes import CrashError
+from veilstat.jobs.service import Service
 
 T = TypeVar("T")
 
 _SECONDS = 300
 
 
-def run_errand(processes: Processes, function: Callable[..., T], *arguments: object) -> T:
+def run_errand(service: Service, function: Callable[..., T], *arguments: object) -> T:
     try:
-        return processes.call(_watch, function, *arguments)
+        with service.errand_slots:
+            return service.processes.call(_watch, function, *arguments)
     except CrashError:
         raise TooLargeError(
             "out_of_memory",

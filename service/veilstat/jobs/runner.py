@@ -1,11 +1,11 @@
 """Running the jobs of one ticket, each in a child process under a supervising thread."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from threading import Semaphore, get_ident
 from typing import TypeVar
 
 from prometheus_client import Counter, Histogram
@@ -49,11 +49,11 @@ class Runner:
         self._timeout = settings.job_timeout_seconds
         sizes = {"short": settings.short_fits, "batch": settings.short_fits}
         sizes["long"] = settings.long_fits
-        self._slots = {lane: threading.Semaphore(size) for lane, size in sizes.items()}
+        self._slots = {lane: Semaphore(size) for lane, size in sizes.items()}
         # Short tickets are fetched ahead, because a fetch takes longer than many a fit.
         self.concurrency = sizes | {"short": max(16, 2 * settings.short_fits)}
-        self.held: dict[str, str] = {}
-        """The lane whose slot each running ticket occupies."""
+        self.held: dict[int, str] = {}
+        """The lane whose slot each thread occupies. After a freeze, two may have one ticket."""
         self._stop_at = math.inf
 
     def drain(self, seconds: float) -> None:
@@ -75,7 +75,7 @@ class Runner:
 
     def _run_in_slot(self, ticket: str, lane: str) -> None:
         endings: list[Ending] = []
-        self.held[ticket] = lane
+        self.held[get_ident()] = lane
         try:
             stored_at = time.monotonic()
             for attempt in self._patiently(stored.start_attempts, ticket):
@@ -83,15 +83,15 @@ class Runner:
                     self._store(endings)
                     endings, stored_at = [], time.monotonic()
                 with bound_contextvars(job=attempt.id, request_id=attempt.request_id):
-                    endings.extend(self._attempt(ticket, lane, attempt))
+                    endings.extend(self._attempt(lane, attempt))
         finally:
-            self._slots[self.held.pop(ticket, lane)].release()
+            self._slots[self.held.pop(get_ident())].release()
         if endings:
             self._store(endings)
 
-    def _attempt(self, ticket: str, lane: str, attempt: Attempt) -> list[Ending]:
+    def _attempt(self, lane: str, attempt: Attempt) -> list[Ending]:
         try:
-            return [Ending(attempt, *self._fit(ticket, lane, attempt))]
+            return [Ending(attempt, *self._fit(lane, attempt))]
         except VeilstatError as error:
             return [Ending(attempt, error=error)]
         except _Requeue as requeue:
@@ -101,13 +101,13 @@ class Runner:
             log.info("job_released")
         return []
 
-    def _fit(self, ticket: str, lane: str, attempt: Attempt) -> tuple[str, dict[str, bytes]]:
+    def _fit(self, lane: str, attempt: Attempt) -> tuple[str, dict[str, bytes]]:
         for crashes in range(attempt.crashes, _TRIES):
             if time.monotonic() > self._stop_at:
                 raise _Requeue(lane)
             columns = self._patiently(stored.load_columns, attempt)
             parent = self._patiently(stored.load_parent, attempt)
-            watch = partial(self._watch, ticket, lane, attempt)
+            watch = partial(self._watch, lane, attempt)
             started = time.monotonic()
             try:
                 result, parts = self._processes.call(
@@ -128,9 +128,7 @@ class Runner:
             "The usual cause is lack of memory: make the job smaller, or tell the operator.",
         )
 
-    def _watch(
-        self, ticket: str, lane: str, attempt: Attempt, seconds: float, share: float
-    ) -> None:
+    def _watch(self, lane: str, attempt: Attempt, seconds: float, share: float) -> None:
         limit = min(attempt.timeout_seconds or math.inf, self._timeout)
         if seconds > limit:
             raise FitError(
@@ -140,17 +138,17 @@ class Runner:
             )
         if time.monotonic() > self._stop_at:
             raise _Requeue(lane)
-        if seconds > _SHORT_SECONDS and self.held.get(ticket) != "long":
-            self._move_to_long_lane(ticket, lane)
+        if seconds > _SHORT_SECONDS and self.held[get_ident()] != "long":
+            self._move_to_long_lane(lane)
         with suppress(*OUTAGES):
             if not stored.update_attempt(self._database, attempt, progress=min(max(share, 0), 1)):
                 raise _Released
 
-    def _move_to_long_lane(self, ticket: str, lane: str) -> None:
+    def _move_to_long_lane(self, lane: str) -> None:
         """A job that only looked short runs on if a long slot is free, and else starts again."""
         if lane == "batch" or not self._slots["long"].acquire(blocking=False):
             raise _Requeue("long")
-        self.held[ticket] = "long"
+        self.held[get_ident()] = "long"
         self._slots[lane].release()
 
     def _store(self, endings: list[Ending]) -> None:

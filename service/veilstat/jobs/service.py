@@ -25,6 +25,7 @@ class Service:
     queue: Queue
     quotas: Quotas
     processes: Processes
+    errand_slots: threading.Semaphore
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set at SIGTERM or Ctrl-C."""
 
@@ -50,7 +51,10 @@ def open_service() -> Iterator[Service]:
         queue.migrate()
         ensure_default_workspace(database)
         database.listen()
-        yield Service(settings, database, queue, Quotas(database, settings), processes)
+        errand_slots = threading.Semaphore(settings.short_fits)
+        yield Service(
+            settings, database, queue, Quotas(database, settings), processes, errand_slots
+        )
 
 
 def _read_settings() -> Settings:

@@ -2,26 +2,23 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import sqlalchemy as sa
 
-from veilstat.errors import InputError
+from veilstat.errors import InputError, NotFoundError
 from veilstat.jobs.callbacks import check_callback
 from veilstat.jobs.preparation import Prepared, located
 from veilstat.jobs.service import Service
-from veilstat.jobs.uploads import snapshot_feed
-from veilstat.store.database import Database, Row
-from veilstat.store.datasets import read_dataset
+from veilstat.jobs.sources import Source, Sources, open_source
+from veilstat.store.database import Database
+from veilstat.store.datasets import dataset_not_found
 from veilstat.store.ids import digest, new_id, now
 from veilstat.store.jobs import draws_erased, job_not_found, read_job, read_succeeded
 from veilstat.store.schema import job_columns, job_datasets, jobs
-from veilstat.tables.names import check_columns
-from veilstat_schemas.analysis import Input
-from veilstat_schemas.feeds import FeedMapping
 
 _JOBS_A_TICKET = 50
 
@@ -37,23 +34,6 @@ class Submission:
 
     def key(self, place: int) -> str | None:
         return self.idempotency_key and digest(f"{place} {self.idempotency_key}")
-
-
-@dataclass
-class _Sources:
-    """Where a job will find its respondent data."""
-
-    since: datetime
-    rows: int = 0
-    located: dict[str, tuple[str | None, dict[str, int]]] = field(default_factory=dict)
-    own_columns: list[bytes] = field(default_factory=list)
-    datasets: set[str] = field(default_factory=set)
-
-    def add_own(self, pointer: str, rows: int, columns: dict[str, bytes]) -> None:
-        positions = {name: i for i, name in enumerate(columns, start=len(self.own_columns))}
-        self.located[pointer] = (None, positions)
-        self.own_columns.extend(columns.values())
-        self.rows = max(self.rows, rows)
 
 
 def submit(service: Service, submission: Submission) -> list[str]:
@@ -87,9 +67,11 @@ def _earlier(database: Database, submission: Submission) -> list[str]:
 
 def _accept(service: Service, submission: Submission) -> list[str]:
     rows, columns, links = [], [], []
+    # The jobs of a batch see a feed at one moment, and it is read once.
+    datasets = cache(partial(open_source, service, submission.workspace))
     for place, prepared in enumerate(submission.requests):
         try:
-            sources = _check(service, submission, prepared)
+            sources = _check(service, submission, prepared, datasets)
         except InputError as error:
             raise located(error, prepared.at) from None
         row = _row(submission, place, sources)
@@ -110,47 +92,27 @@ def _accept(service: Service, submission: Submission) -> list[str]:
     return [row["id"] for row in rows]
 
 
-def _check(service: Service, submission: Submission, prepared: Prepared) -> _Sources:
+def _check(
+    service: Service, submission: Submission, prepared: Prepared, datasets: Callable[[str], Source]
+) -> Sources:
     if prepared.request.callback_url:
         check_callback(str(prepared.request.callback_url), service.settings)
-    sources = _Sources(since=now())
+    sources = Sources(since=now())
     if submission.parent_id is not None:
         _add_parent(service.database, submission, prepared, sources)
     for source in prepared.request.inputs():
         if source.data.dataset_id is None:
             sources.add_own(source.pointer, *prepared.inline[source.pointer])
             continue
-        pointer = f"{prepared.at}{source.pointer}/dataset_id"
-        dataset = read_dataset(
-            service.database, submission.workspace, source.data.dataset_id, pointer
-        )
-        sources.datasets.add(dataset.id)
-        if dataset.mapping:
-            _add_feed(service, source, dataset, sources)
-        else:
-            _add_upload(source, dataset, sources)
+        try:
+            sources.add(source, datasets(source.data.dataset_id))
+        except NotFoundError:
+            raise dataset_not_found(f"{prepared.at}{source.pointer}/dataset_id") from None
     return sources
 
 
-def _add_upload(source: Input, dataset: Row, sources: _Sources) -> None:
-    description = json.loads(dataset.description)
-    names = [column["name"] for column in description["columns"]]
-    positions = {name: names.index(name) for name in check_columns(source, names)}
-    sources.located[source.pointer] = (dataset.id, positions)
-    sources.rows = max(sources.rows, description["rows"])
-    sources.since = min(sources.since, dataset.created_at)
-
-
-def _add_feed(service: Service, source: Input, feed: Row, sources: _Sources) -> None:
-    mapping = FeedMapping.model_validate_json(feed.mapping)
-    used = check_columns(source, list(mapping.columns))
-    packed, since = snapshot_feed(service, feed.id, mapping, used)
-    sources.add_own(source.pointer, packed.description.rows, packed.columns)
-    sources.since = min(sources.since, since)
-
-
 def _add_parent(
-    database: Database, submission: Submission, prepared: Prepared, sources: _Sources
+    database: Database, submission: Submission, prepared: Prepared, sources: Sources
 ) -> None:
     parent = read_job(database, submission.workspace, submission.parent_id or "", whole=False)
     if parent.kind != prepared.kind.parent:
@@ -163,7 +125,7 @@ def _add_parent(
     sources.datasets.update(link.dataset_id for link in links)
 
 
-def _row(submission: Submission, place: int, sources: _Sources) -> dict[str, Any]:
+def _row(submission: Submission, place: int, sources: Sources) -> dict[str, Any]:
     prepared = submission.requests[place]
     request = prepared.request
     short_lane = "batch" if len(submission.requests) > 1 else "short"

@@ -1,6 +1,5 @@
 """Respondent data on its way in: files, and feeds as they stand at one moment."""
 
-from collections.abc import Collection
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -19,18 +18,18 @@ if TYPE_CHECKING:
 def store_file(service: Service, workspace: str, content: bytes, options: ReadOptions) -> Dataset:
     from veilstat.tables.reading import read_table
 
-    packed = run_errand(service.processes, read_table, content, options)
+    packed = run_errand(service, read_table, content, options)
     service.quotas.admit(workspace, sum(map(len, packed.columns.values())))
     return create_dataset(service.database, workspace, packed.description, packed.columns)
 
 
 def snapshot_feed(
-    service: Service, feed_id: str, mapping: FeedMapping, wanted: Collection[str]
+    service: Service, feed_id: str, mapping: FeedMapping
 ) -> tuple["PackedTable", datetime]:
-    """The wanted columns as they are now, and when the oldest response arrived."""
+    """The feed as it is now, and when the oldest response arrived."""
     from veilstat.tables.pushes import pack_responses
 
     responses = read_responses(service.database, feed_id)
     cells = [response.cells for response in responses]
-    packed = run_errand(service.processes, pack_responses, mapping, cells, wanted)
+    packed = run_errand(service, pack_responses, mapping, cells)
     return packed, responses[0].received_at if responses else now()

@@ -1,6 +1,7 @@
 """Connections to SQLite or PostgreSQL, and the few things in which the two differ."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -22,6 +23,9 @@ OUTAGES = (
 
 Row = sa.Row[*tuple[Any, ...]]
 
+_BUSY_SECONDS = 30
+_SCRUB_SECONDS = 10
+
 
 class Database:
     """`writer` and `reader` are engines. Write through `write()`, which delivers announcements."""
@@ -30,6 +34,7 @@ class Database:
         self.url = _supported(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.signals = Signals()
+        self._scrub_owed = False
         if self.is_sqlite:
             # Writers that queue in a pool of one wait far less than in SQLite's busy handler.
             self.writer = _sqlite_engine(self.url, "IMMEDIATE", pool_size=1, max_overflow=0)
@@ -69,13 +74,23 @@ class Database:
             return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Float)
         return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Float)
 
-    def scrub(self) -> None:
-        """After an erasure: drop the copies of deleted rows that SQLite's log still holds."""
-        if self.is_sqlite:
+    def scrub(self, erased: bool) -> None:
+        """Drop the copies of erased rows that SQLite's log holds, also after a try that failed.
+
+        It has to wait for readers, such as a backup, and lets writers go first meanwhile.
+        """
+        if erased and self.is_sqlite:
+            self._scrub_owed = True
+        deadline = time.monotonic() + _SCRUB_SECONDS
+        while self._scrub_owed:
             with self.writer.connect() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout=100")
                 busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-            if busy:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={1000 * _BUSY_SECONDS}")
+                self._scrub_owed = bool(busy)
+            if busy and time.monotonic() > deadline:
                 raise sa.exc.TimeoutError("another program is reading the database")
+            time.sleep(0.2 * bool(busy))
 
     def listen(self) -> None:
         """Hear what other processes announce. With SQLite they are noticed by polling."""
@@ -123,7 +138,9 @@ def _supported(text: str) -> sa.URL:
 
 
 def _sqlite_engine(url: sa.URL, isolation: str | None, **pool: int) -> sa.Engine:
-    engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": 30}, **pool)
+    engine = sa.create_engine(
+        url, hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS}, **pool
+    )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, record: object) -> None:

@@ -51,13 +51,11 @@ def create_dataset(
     return dataset
 
 
-def read_dataset(
-    database: Database, workspace: str, dataset_id: str, pointer: str | None = None
-) -> Row:
+def read_dataset(database: Database, workspace: str, dataset_id: str) -> Row:
     """An upload has a `description`. A feed has a `mapping` and `pushed_rows`."""
     if dataset := database.row(_DATASETS.where(_one(workspace, dataset_id))):
         return dataset
-    raise dataset_not_found(pointer)
+    raise dataset_not_found()
 
 
 def list_datasets(

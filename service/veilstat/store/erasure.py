@@ -37,27 +37,29 @@ def erase_datasets(database: Database, which: sa.ColumnElement[bool]) -> int:
             readers = sa.select(job_datasets.c.job_id).filter_by(dataset_id=dataset_id)
             _erase_rows_of_jobs(connection, jobs.c.id.in_(readers))
             connection.execute(datasets.delete().filter_by(id=dataset_id))
-    database.scrub()
+    database.scrub(erased=bool(ids))
     return len(ids)
 
 
 def erase_workspace(database: Database, workspace_id: str) -> None:
     with database.write() as connection:
         connection.execute(workspaces.delete().filter_by(id=workspace_id))
-    database.scrub()
+    database.scrub(erased=True)
 
 
 def erase_expired(database: Database, retention: timedelta) -> None:
     """Erase the uploads, pushed responses and row-level output that are older than `retention`."""
     limit = now() - retention
     with database.write() as connection:
-        connection.execute(feed_rows.delete().where(feed_rows.c.received_at < limit))
+        pushed = connection.execute(feed_rows.delete().where(feed_rows.c.received_at < limit))
         holders = sa.union(sa.select(job_parts.c.job_id), sa.select(job_columns.c.job_id))
         old = sa.select(jobs.c.id).where(jobs.c.id.in_(holders), jobs.c.data_since < limit)
-        for job_id in connection.execute(old).scalars().all():
+        ids = connection.execute(old).scalars().all()
+        for job_id in ids:
             _erase_rows_of_jobs(connection, jobs.c.id == job_id)
     uploads = datasets.c.description.is_not(None)
     erase_datasets(database, sa.and_(uploads, datasets.c.created_at < limit))
+    database.scrub(erased=bool(pushed.rowcount or ids))
 
 
 def _erase_rows_of_jobs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:

@@ -92,8 +92,7 @@ def delete_job(database: Database, workspace: str, job_id: str) -> None:
     with database.write() as connection:
         deleted = connection.execute(jobs.delete().where(_one(workspace, job_id))).rowcount
         announce(connection, as_id(job_id))
-    # Also when nothing was left to delete, for a caller who retries after a failed scrub.
-    database.scrub()
+    database.scrub(erased=bool(deleted))
     if not deleted:
         raise job_not_found()
 
@@ -111,6 +110,7 @@ def end_jobs(
         .values(
             status=status,
             finished_at=now(),
+            bytes=sa.func.length(jobs.c.request),
             error=error and error.problem().model_dump_json(),
             callback_due=sa.case((jobs.c.callback.is_not(None), sa.literal(now(), Moment))),
         )

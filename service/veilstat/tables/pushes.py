@@ -1,8 +1,10 @@
 """What survey platforms push, one response at a time, and the table that the responses make."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+from urllib.parse import parse_qsl
 
 from veilstat.errors import InputError
 from veilstat.tables.packed import PackedTable, pack_columns
@@ -11,47 +13,76 @@ from veilstat_schemas.data import Cell
 from veilstat_schemas.feeds import FeedMapping
 
 _ABSENT = object()
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-def read_push(mapping: FeedMapping, push: Any) -> tuple[str, str, list[str]]:
-    """The response's id, its mapped cells as JSON, and the columns that it lacks."""
-    response_id = _find(push, mapping.id_field) if isinstance(push, dict) else _ABSENT
-    if not isinstance(response_id, str | int) or not str(response_id).strip():
+def read_push(
+    mapping: FeedMapping, body: bytes | list[tuple[str, str]]
+) -> tuple[str, str, list[str]]:
+    """The response's id, its mapped cells as JSON, and the columns that it lacks.
+
+    A fault in a field that is not mapped is no reason to lose the response.
+    """
+    push = _parse(body) if isinstance(body, bytes) else _gathered(body)
+    found = {name: _find(push, column.field) for name, column in mapping.columns.items()}
+    response_id = _cell(_find(push, mapping.id_field), mapping.id_field)
+    if response_id is None:
         raise InputError(
             "no_response_id",
             f'The push has no response id in "{mapping.id_field}".',
             "Send one response as an object or a form, with its id in that field.",
             json_pointer(mapping.id_field),
         )
-    cells: list[str | None] = []
-    absent = []
-    for name, column in mapping.columns.items():
-        value = _find(push, column.field)
-        if isinstance(value, dict | list):
-            raise InputError(
-                "invalid_cell",
-                f'The field "{column.field}" holds several values.',
-                "Map only fields that hold one answer.",
-                json_pointer(column.field),
-            )
-        if value is _ABSENT:
-            absent.append(name)
-        cells.append(None if value is _ABSENT else _as_text(value))
-    return str(response_id).strip(), json.dumps(cells, separators=(",", ":")), absent
+    cells = [_cell(value, mapping.columns[name].field) for name, value in found.items()]
+    absent = [name for name, value in found.items() if value is _ABSENT]
+    return response_id, json.dumps(cells, separators=(",", ":")), absent
 
 
-def pack_responses(
-    mapping: FeedMapping, rows: Sequence[str], wanted: Collection[str]
-) -> PackedTable:
-    """The wanted columns of a feed, from each response's cells as `read_push` gave them."""
+def pack_responses(mapping: FeedMapping, rows: Sequence[str]) -> PackedTable:
+    """A feed's table, from each response's cells as `read_push` gave them."""
     responses = json.loads(f"[{','.join(rows)}]")
     return pack_columns(
         {
             name: _decoded([response[place] for response in responses], column.codes)
             for place, (name, column) in enumerate(mapping.columns.items())
-            if name in wanted
         }
     )
+
+
+def _parse(body: bytes) -> dict[str, Any]:
+    """JSON or a form, told by the content: some senders label their JSON as a form."""
+    text = body.decode("utf-8-sig", "surrogateescape").strip()
+    try:
+        if text.startswith("{"):
+            return dict(json.loads(text, object_pairs_hook=_gathered))
+        return _gathered(parse_qsl(text, True, errors="surrogateescape", max_num_fields=10_000))
+    except (ValueError, RecursionError):
+        raise InputError(
+            "invalid_push",
+            "The push is neither a JSON object nor a form of up to 10,000 fields.",
+            "Send one response, whole.",
+        ) from None
+
+
+def _gathered(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A field that is repeated with another value becomes a list, as which it can be refused."""
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        fields[name] = value if fields.get(name, value) == value else [value]
+    return fields
+
+
+def _cell(value: Any, field: str) -> str | None:
+    if value is _ABSENT:
+        return None
+    if isinstance(value, dict | list) or _UNDECODED.search(str(value)):
+        raise InputError(
+            "invalid_cell",
+            f'The field "{field}" holds several values, or text that is not UTF-8.',
+            "Map only fields that hold one answer, and send them in UTF-8.",
+            json_pointer(field),
+        )
+    return _as_text(value)
 
 
 def _find(push: dict[str, Any], field: str) -> Any:
@@ -67,7 +98,7 @@ def _as_text(value: Cell) -> str | None:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
-    return text.strip().encode(errors="replace").decode() or None
+    return text.strip() or None
 
 
 def _decoded(cells: list[str | None], codes: Mapping[str, Cell] | None) -> list[str | None]:

@@ -1,0 +1,64 @@
+"""Where a job will find its respondent data."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from veilstat.jobs.service import Service
+from veilstat.jobs.uploads import snapshot_feed
+from veilstat.store.datasets import read_dataset
+from veilstat.tables.names import check_columns
+from veilstat_schemas.analysis import Input
+from veilstat_schemas.feeds import FeedMapping
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset as it stands."""
+
+    id: str
+    names: list[str]
+    rows: int
+    since: datetime
+    """When its oldest row arrived."""
+    snapshot: dict[str, bytes] | None = None
+    """A feed's columns. An upload never changes, so its own are read when the job runs."""
+
+
+def open_source(service: Service, workspace: str, dataset_id: str) -> Source:
+    dataset = read_dataset(service.database, workspace, dataset_id)
+    if dataset.mapping:
+        mapping = FeedMapping.model_validate_json(dataset.mapping)
+        feed, since = snapshot_feed(service, dataset.id, mapping)
+        return Source(dataset.id, list(feed.columns), feed.description.rows, since, feed.columns)
+    description = json.loads(dataset.description)
+    names = [column["name"] for column in description["columns"]]
+    return Source(dataset.id, names, description["rows"], dataset.created_at)
+
+
+@dataclass
+class Sources:
+    """All that one job reads."""
+
+    since: datetime
+    rows: int = 0
+    located: dict[str, tuple[str | None, dict[str, int]]] = field(default_factory=dict)
+    """For each input's pointer: its dataset, or None for `own_columns`, and columns' positions."""
+    own_columns: list[bytes] = field(default_factory=list)
+    datasets: set[str] = field(default_factory=set)
+    """Erasing any of these stops the job, and erases its row-level output."""
+
+    def add(self, wanted: Input, source: Source) -> None:
+        used = check_columns(wanted, source.names)
+        self.datasets.add(source.id)
+        self.since, self.rows = min(self.since, source.since), max(self.rows, source.rows)
+        if source.snapshot is None:
+            self.located[wanted.pointer] = source.id, {n: source.names.index(n) for n in used}
+        else:
+            self.add_own(wanted.pointer, source.rows, {n: source.snapshot[n] for n in used})
+
+    def add_own(self, pointer: str, rows: int, columns: dict[str, bytes]) -> None:
+        positions = {name: i for i, name in enumerate(columns, start=len(self.own_columns))}
+        self.located[pointer] = (None, positions)
+        self.own_columns.extend(columns.values())
+        self.rows = max(self.rows, rows)
