@@ -89,6 +89,7 @@ class Curve(Output):
     kind: Literal["prevalence", "self_protection"]
     values: list[float]
     deviance: list[float]
+    """Where a curve is cut short by 0 or 1, the deviance there is at most the one given."""
     critical: float
 
 

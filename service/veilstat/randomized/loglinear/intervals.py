@@ -98,7 +98,7 @@ class Curves:
         return flat
 
     def points(self, index: int) -> tuple[Floats, Floats]:
-        """One share's values, from low to high, and the deviance at each."""
+        """One share's values, from low to high, and their deviances: at 0 or 1, an upper bound."""
         steps = np.append(self.steps, 1)
         order = np.argsort(steps)
         ends = np.column_stack([self.traced[:, index], self.intervals[:, index]])[:, order]
@@ -106,8 +106,7 @@ class Curves:
         for sign, side in zip((-1, 1), ends, strict=True):
             furthest = sign * values[0]
             for step, end in zip(steps[order], side, strict=True):
-                # An end at 0 or 1 is cut short there, so its deviance is not known.
-                if sign * end > furthest and 0 < end < 1:
+                if sign * end > furthest:
                     values.append(end)
                     deviance.append(self.critical[index] * step)
                     furthest = sign * end
