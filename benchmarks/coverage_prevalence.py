@@ -95,7 +95,7 @@ def design_coverage(name, prevalence, n, surveys, rng):
         response = ["ever", "last year"]
     if name == "per_row":
         design, (columns["if_no"], columns["if_yes"]) = BY_ROW, matrices[group, 1].T
-    result = _by_survey(design, columns, response=response, count="count")
+    result = _by_survey(design, columns, response=response, count_column="count")
     each, rates = len(result.prevalence) // (surveys + 1), len(result.nuisance) // (surveys + 1)
     # Cheaters count as not having the trait.
     truth = prevalence * (1 - rate * (model.nuisance == "cheaters"))

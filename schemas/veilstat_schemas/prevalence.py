@@ -132,7 +132,7 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
     data: Data | None = None
     response: Response | None = None
     """The column of answers. For a `joint` design, a list with a column for each question."""
-    count: Name | None = None
+    count_column: Name | None = None
     """Where the data is a frequency table: the column with the number of people in each row."""
     by: Name | None = None
     """A column of subgroups."""
@@ -146,7 +146,7 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
     def inputs(self) -> list[Input]:
         if self.data is None or self.response is None:
             return []
-        named = {"/count": self.count, "/by": self.by}
+        named = {"/count_column": self.count_column, "/by": self.by}
         columns = (
             response_columns(self.response, "response")
             | design_columns(self.design, "design")
@@ -182,14 +182,19 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
         else:
             check_response(self.design, self.response, "response")
             check_reads_data(self.design, "design")
-        if self.count is not None and isinstance(self.design, Scrambled):
-            refuse("needs_rows", "Amounts need a row a person.", "Leave out `count`.", "count")
+        if self.count_column is not None and isinstance(self.design, Scrambled):
+            refuse(
+                "needs_rows",
+                "Amounts need a row a person.",
+                "Leave out `count_column`.",
+                "count_column",
+            )
         return self
 
     def _check_counts(self) -> None:
         if isinstance(self.design, Scrambled | PerRow):
             refuse("needs_rows", "This design needs rows.", "Send `data` and `response`.", "counts")
-        columns = {"response": self.response, "count": self.count, "by": self.by}
+        columns = {"response": self.response, "count_column": self.count_column, "by": self.by}
         for field, name in (columns | self.sampling_fields()).items():
             if name is not None:
                 refuse(

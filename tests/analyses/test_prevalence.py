@@ -158,7 +158,7 @@ def test_one_sayers_show_as_lack_of_fit_and_can_then_be_estimated():
 def test_a_difference_of_direct_shares_is_close_to_newcombes():
     # Newcombe (1998), example (a): 56/70 - 48/80, by his score method with continuity correction.
     columns = {"y": [1, 0, 1, 0], "n": [48, 32, 56, 14], "by": list("aabb")}
-    result = run("prevalence", columns, response="y", count="n", by="by", design=DIRECT)
+    result = run("prevalence", columns, response="y", count_column="n", by="by", design=DIRECT)
     assert [each.name for each in result.prevalence] == ["overall", "a", "b"]
     assert result.differences[0].name == "b - a"
     se = (0.8 * 0.2 / 70 + 0.6 * 0.4 / 80) ** 0.5
@@ -169,7 +169,7 @@ def test_subgroups_that_cannot_be_estimated_are_null_and_named():
     columns = {"y": [1, 0, 1, 0, 1, 1], "group": [0, 0, 1, 1, 1, 1], "n": [60, 40, 30, 70, 1, 5]}
     columns["by"] = ["one group", "one group", "other", "other", "one person", None]
     design = DESIGNS["lie_detector"][0]
-    result = run("prevalence", columns, response="y", count="n", by="by", design=design)
+    result = run("prevalence", columns, response="y", count_column="n", by="by", design=design)
     overall, one_group, one_person, _ = result.prevalence
     assert overall.estimate > 0
     assert one_group.estimate is None

@@ -98,7 +98,7 @@ def test_one_sayers_in_a_frequency_table():
     case, table = right("one_sayers_rrsp1"), data("rrsp1_counts").query("item == 'doping'")
     expected = case["expected"]["intercepts"]
     design = extended_crosswise("p", one_sayers=True)
-    result = run("prevalence", table, response="same", count="count", design=design)
+    result = run("prevalence", table, response="same", count_column="count", design=design)
     found = result.prevalence + result.nuisance
     assert [each.estimate for each in found] == near(expected["pi_theta"], 1e-6)
     logit_errors = [each.se / (each.estimate * (1 - each.estimate)) for each in found]

@@ -94,7 +94,7 @@ def test_a_frequency_table_equals_its_rows():
     rows = {key: column.repeat(repeats) for key, column in COLUMNS.items()}
     for sampling in (COMPLEX, {"response": "y"}):
         fields = {"design": FORCED, "by": "by", **sampling}
-        table = run("prevalence", COLUMNS | {"n": repeats}, count="n", **fields)
+        table = run("prevalence", COLUMNS | {"n": repeats}, count_column="n", **fields)
         assert flat(table.prevalence) == near(
             flat(run("prevalence", rows, **fields).prevalence), 1e-12
         )

@@ -58,8 +58,8 @@ def from_table(request: PrevalenceRequest, design: Discrete, table: Table) -> Re
     tally = table.tally()
     responses = read_responses(table, design, request.response or "", tally)
     frequencies = None
-    if request.count is not None:
-        frequencies = table.frequencies(request.count).astype(float)
+    if request.count_column is not None:
+        frequencies = table.frequencies(request.count_column).astype(float)
         tally.drop(frequencies == 0, "a count of 0")
         if frequencies.sum() > (MAX_ROWS if request.is_complex else MAX_RESPONDENTS):
             raise InputError(
@@ -67,7 +67,7 @@ def from_table(request: PrevalenceRequest, design: Discrete, table: Table) -> Re
                 f"The counts sum to more than {MAX_RESPONDENTS:,}, or with a sampling design to "
                 f"more than {MAX_ROWS:,}.",
                 "Give numbers of respondents here. Sampling weights go in `weights`.",
-                "/count",
+                "/count_column",
             )
     subgroups = read_subgroups(request, table, tally, len(design.class_names) - 1)
     repeats = None if frequencies is None else frequencies.astype(np.intp)
