@@ -112,7 +112,7 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
     """The column that identifies a person in long data, or true for wide data, where `response`
     is a list and the predictor "question" tells its columns apart."""
     outcome: Outcome | None = None
-    count: Name | None = None
+    count_column: Name | None = None
     """Where the rows are a frequency table, its column of counts."""
     at: Annotated[list[Setting], Field(max_length=200)] = Field(default_factory=list)
     """Values to predict at, such as [{"age": 30}]. Other predictors stay as they were observed."""
@@ -172,7 +172,7 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
         others = {
             "/random_intercept": self.random_intercept,
             "/outcome/column": self.outcome and self.outcome.column,
-            "/count": self.count,
+            "/count_column": self.count_column,
         }
         columns |= {pointer: name for pointer, name in others.items() if isinstance(name, str)}
         return [
@@ -182,7 +182,7 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
     def is_long(self, rows: int) -> bool:
         effort = (len(self.predictors) + 5) * (1 if self.model == "binary" else 10)
         effort *= len(self.questions) * (10 if self.tests or self.intervals == "profile" else 1)
-        return self.count is not None or rows * (effort + len(self.at)) > 3_000_000
+        return self.count_column is not None or rows * (effort + len(self.at)) > 3_000_000
 
     def _placed_designs(self) -> list[tuple[tuple[str | int, ...], Design]]:
         if isinstance(self.design, list):
@@ -236,11 +236,11 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
                 "Set `random_intercept` to true, or use fewer.",
                 "response",
             )
-        if self.count and isinstance(self.random_intercept, str):
+        if self.count_column and isinstance(self.random_intercept, str):
             _conflict(
                 "A row of a known person stands for nobody else.",
-                "Leave out `count`.",
-                "count",
+                "Leave out `count_column`.",
+                "count_column",
             )
         return self
 

@@ -25,7 +25,7 @@ def thesis(**fields):
     columns = {name: [int(key[k]) for key in table["counts"]] for k, name in enumerate("ABCD")}
     columns["n"] = list(table["counts"].values())
     return regress(
-        columns, count="n", design=table["design"], **{"response": list("ABCD")} | fields
+        columns, count_column="n", design=table["design"], **{"response": list("ABCD")} | fields
     )
 
 
@@ -34,7 +34,7 @@ def test_a_separated_level_is_named_and_gets_a_one_sided_interval(others):
     # Level b has 3 yeses in 40, where the dice alone give a sixth.
     counts = [0.4 * others, 0.6 * others, 3, 37]
     columns = {"group": list("aabb"), "answer": [1, 0, 1, 0], "n": counts}
-    result = regress(columns, predictors=["group"], count="n", at=[{"group": "b"}])
+    result = regress(columns, predictors=["group"], count_column="n", at=[{"group": "b"}])
     intercept, level = result.coefficients
     assert result.boundary and result.identified  # noqa: PT018
     assert "`group[b]`" in messages(result)["separation"]
@@ -65,11 +65,26 @@ def test_separation_on_a_continuous_predictor_leaves_no_number(design, link):
 
 
 def test_too_few_yeses_are_a_boundary_and_hint_at_the_coding():
-    result = regress({"answer": [1, 0], "n": [100, 900]}, count="n")
+    result = regress({"answer": [1, 0], "n": [100, 900]}, count_column="n")
     assert result.boundary
     assert "swapped" in messages(result)["rate_out_of_range"]
     assert (result.coefficients[0].estimate, result.prevalence[0].estimate) == (None, 0)
     assert 0 < result.prevalence[0].upper < 0.01
+
+
+def test_one_lightly_weighted_yes_does_not_narrow_the_interval():
+    # With no yes at all in 200, the profile interval would reach 1 - exp(-1.92 / 200) = 0.0096.
+    first = np.arange(200) == 0
+    result = regress({"answer": first, "w": np.where(first, 0.1, 1)}, design=DIRECT, weights="w")
+    assert expit(result.coefficients[0].upper) > 0.0096
+    assert result.prevalence[0].upper > 0.0096
+
+
+def test_a_predictor_in_the_codes_of_yes_and_no_is_pointed_out():
+    columns = {"answer": [1, 2, 1, 2], "smokes": [1, 1, 2, 2], "n": [50, 50, 30, 70]}
+    data = {"dataset_id": "data", "mapping": {"1": "yes", "2": "no"}}
+    result = regress(columns, data=data, predictors=["smokes"], count_column="n")
+    assert "`smokes`" in messages(result)["doubtful_coding"]
 
 
 def test_an_outlier_is_not_mistaken_for_separation():
@@ -145,7 +160,7 @@ def test_two_questions_cannot_tell_association_from_self_protection():
 def test_a_random_intercept_at_zero_and_at_infinity():
     # Disagreeing answers are a little commoner than under independence, and then far rarer.
     columns = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "n": [48, 52, 52, 48]}
-    fields = {"response": ["a", "b"], "count": "n", "random_intercept": True}
+    fields = {"response": ["a", "b"], "count_column": "n", "random_intercept": True}
     result = regress(columns, **fields)
     sd = result.variation[0]
     assert (result.boundary, sd.estimate, sd.se, sd.lower) == (True, 0, None, 0)
@@ -211,7 +226,7 @@ def secret_columns():
         ({"random_intercept": "id"}, "no_repeated_answers", "/random_intercept", "Nobody"),
         ({"random_intercept": "pair", "weights": "w"}, "varies_within_person", "/weights", "row 2"),
         ({"response": ["answer", "empty"]}, "no_answers", "/response/1", "`empty`"),
-        ({"count": "many"}, "model_too_large", "/count", "5,000,000"),
+        ({"count_column": "many"}, "model_too_large", "/count_column", "5,000,000"),
         (
             {"outcome": {"column": "same", "family": "linear"}},
             "constant_outcome",

@@ -122,7 +122,7 @@ def test_one_sayers_from_a_frequency_table():
         result = regress(
             survey("rrsp1_counts").query("item == 'doping'"),
             response="same",
-            count="count",
+            count_column="count",
             design=design,
             predictors=predictors,
             noncompliance_predictors=predictors,

@@ -36,7 +36,9 @@ def two_groups():
 
 
 def test_two_groups_have_a_closed_form():
-    result = regress(two_groups(), predictors=["group"], count="n", at=[{"group": "b"}], tests=True)
+    result = regress(
+        two_groups(), predictors=["group"], count_column="n", at=[{"group": "b"}], tests=True
+    )
     yes, sizes = np.array([0.3, 0.5]), np.array([400, 600])
     shares, errors = (yes - 1 / 6) / 0.75, np.sqrt(yes * (1 - yes) / sizes) / 0.75
     slope, error = np.diff(logit(shares))[0], np.hypot(*errors / (shares * (1 - shares)))
@@ -58,7 +60,7 @@ def test_two_groups_have_a_closed_form():
 
 
 def test_profile_intervals_invert_the_binomial_likelihood_ratio():
-    result = regress({"answer": [1, 0], "n": [30, 70]}, count="n", intervals="profile")
+    result = regress({"answer": [1, 0], "n": [30, 70]}, count_column="n", intervals="profile")
 
     def excess(share):
         drop = stats.binom.logpmf(30, 100, 0.3) - stats.binom.logpmf(30, 100, 1 / 6 + 0.75 * share)
@@ -132,7 +134,7 @@ def test_whole_weights_give_the_estimates_of_repeated_rows(kind):
     rng = np.random.default_rng(4)
     case = KINDS[kind](rng, 1500)
     case.columns["n"] = rng.integers(0, 4, 1500)
-    weighted, repeated = case.fit(weights="n"), case.fit(count="n")
+    weighted, repeated = case.fit(weights="n"), case.fit(count_column="n")
     for group in ("coefficients", "prevalence", "marginal_effects"):
         ours, theirs = (figures(getattr(each, group))[:, 0] for each in (weighted, repeated))
         assert ours == pytest.approx(theirs, abs=1e-4)
@@ -216,7 +218,7 @@ def test_expected_counts_give_back_the_truth_under_other_designs(design):
     shares = [0.7, 0.3] if matrices.shape[2] == 2 else [0.4, 0.3, 0.2, 0.1]
     groups, answers = np.indices(matrices.shape[:2]).reshape(2, -1)
     counts = (20_000 * matrices @ shares).round().ravel()
-    result = regress({"g": groups, "answer": answers, "n": counts}, design=design, count="n")
+    result = regress({"g": groups, "answer": answers, "n": counts}, design=design, count_column="n")
     found = figures(result.prevalence + result.noncompliance)[:, 0]
     assert found == pytest.approx(
         shares[-len(result.prevalence) :] + [0.2] * bool(parsed.nuisance), abs=1e-3

@@ -71,7 +71,7 @@ def run(request: RegressionRequest, context: Context) -> RegressionResult:
         designs=_echoes(request, reading, fit.rate),
         sampling=sampling_summary(request, problem.sample),
         rows=reading.rows,
-        warnings=notices(request, problem, fit) + sampling_warnings(problem.sample),
+        warnings=notices(request, reading, fit) + sampling_warnings(problem.sample),
     )
 
 

@@ -64,7 +64,7 @@ def arrange(
             "model_too_large",
             f"A regression takes up to {MOST_ROWS:,} answers.",
             "Check the column of frequencies, or analyse a random share of the respondents.",
-            "/data" if frequencies is None else "/count",
+            "/data" if frequencies is None else "/count_column",
         )
     if frequencies is not None:
         copies = np.arange(len(source)).repeat(frequencies[source])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from veilstat.analyses.regression.reading import Reading
 from veilstat.numerics.model_matrix import term_name
 from veilstat.randomized.regression.diagnosis import Cause, Finding
 from veilstat.randomized.regression.fit import Regression, coefficient_name
@@ -14,7 +15,8 @@ from veilstat_schemas.regression import RegressionRequest
 _NAMED = 12
 
 
-def notices(request: RegressionRequest, problem: Problem, fit: Regression) -> list[Notice]:
+def notices(request: RegressionRequest, reading: Reading, fit: Regression) -> list[Notice]:
+    problem = reading.problem
     alike: dict[tuple[Cause, str], list[str]] = {}
     for finding in fit.findings:
         names = alike.setdefault((finding.cause, _chance(finding, problem)), [])
@@ -22,7 +24,7 @@ def notices(request: RegressionRequest, problem: Problem, fit: Regression) -> li
     findings = [_explain(*key, _listed(names)) for key, names in alike.items()]
     if findings:
         findings += _of_answers(problem)
-    return [*findings, *_of_estimates(fit), *_of_model(request)]
+    return [*findings, *_of_estimates(fit), *_of_model(request, reading.doubtful)]
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -99,16 +101,19 @@ def _of_estimates(fit: Regression) -> Iterator[Notice]:
     skewed = [each.name for each in estimated if each.inferred.profiled]
     if skewed and fit.intervals == "auto":
         message = (
-            f"The likelihood is skewed in {_listed(skewed)}, where the standard error and p-value "
+            f"The data on {_listed(skewed)} is thin or skewed, so the standard error and p-value "
             "are a poor guide. Report the interval, which is the profile likelihood's, and set "
             "`tests` for likelihood-ratio tests."
         )
         yield Notice(code="skewed_likelihood", message=message)
     shown = [*((each.name, each.inferred) for each in estimated), *fit.variation.items()]
+    if not fit.findings:
+        shown += [*fit.prevalence.items(), *((e.name, e.inferred) for e in fit.effects)]
+        shown += [(name, each) for name, listed in fit.predictions.items() for each in listed]
     if unbounded := [name for name, each in shown if not math.isfinite(each.upper - each.lower)]:
         message = (
-            f"The interval has a null end for {_listed(unbounded)}: the data sets no limit that "
-            "could be found on that side. Do not rely on the size of the estimate."
+            f"The interval has a null end for {_listed([*dict.fromkeys(unbounded)])}: the data "
+            "sets no limit that could be found on that side. Do not rely on the estimate's size."
         )
         yield Notice(code="unbounded_interval", message=message)
     if fit.other_maxima and (gap := fit.log_likelihood - fit.other_maxima[0]) < RIVAL:
@@ -126,7 +131,14 @@ def _of_estimates(fit: Regression) -> Iterator[Notice]:
         yield Notice(code="test_not_converged", message=message)
 
 
-def _of_model(request: RegressionRequest) -> Iterator[Notice]:
+def _of_model(request: RegressionRequest, doubtful: Sequence[str]) -> Iterator[Notice]:
+    if doubtful:
+        message = (
+            f"{_listed(doubtful)} went in as numbers, but the data's `mapping` makes the lower of "
+            "those codes yes. If they mean yes and no, the signs are reversed: map them in "
+            "`mapping_by_column`. If they are numbers, list them in `numeric`."
+        )
+        yield Notice(code="doubtful_coding", message=message)
     if request.weights:
         message = (
             "With weights the log-likelihood is not a true one, so AIC and BIC are null. Compare "

@@ -28,6 +28,8 @@ class Reading:
     settings: list[Setting]
     rows: RowCount
     transitions: list[Transitions]
+    doubtful: list[str]
+    """Columns read as numbers, whose codes look like those of yes and no in reverse order."""
 
     @property
     def reference_levels(self) -> dict[str, str]:
@@ -49,8 +51,8 @@ def read(request: RegressionRequest, table: Table) -> Reading:
         person = table.categories(request.random_intercept).codes
         tally.drop_missing({request.random_intercept: person})
     frequencies = None
-    if request.count is not None:
-        frequencies = table.frequencies(request.count)
+    if request.count_column is not None:
+        frequencies = table.frequencies(request.count_column)
         tally.drop(frequencies == 0, "zero count")
     sample = read_sample(table, request, tally)
     rows = tally.count()
@@ -65,7 +67,13 @@ def read(request: RegressionRequest, table: Table) -> Reading:
             layout.require_constant(variables[name], name, "/noncompliance_predictors")
     problem = _problem(request, _answers(request, responses, layout), variables, layout)
     settings = _settings(request, variables)
-    return Reading(problem, settings, rows, [each.transitions for each in responses])
+    numeric = [name for name, column in columns.items() if not isinstance(column, Categorical)]
+    if request.outcome and request.outcome.family == "logistic":
+        numeric.remove(request.outcome.column)
+    doubtful = [
+        name for name in numeric if request.data.mapping and table.runs_against_mapping(name)
+    ]
+    return Reading(problem, settings, rows, [each.transitions for each in responses], doubtful)
 
 
 def _unanswered(responses: Responses) -> np.ndarray:

@@ -19,7 +19,7 @@ from veilstat.randomized.regression.normality import require_normal_errors
 from veilstat.randomized.regression.parts import Role
 from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
-from veilstat.randomized.regression.search import Found, refit, search
+from veilstat.randomized.regression.search import Found, off_the_edge, refit, search
 from veilstat.randomized.regression.sparse_levels import level_starts
 from veilstat.randomized.regression.term_tests import TermTest, fit_submodels, term_tests
 from veilstat.randomized.regression.thresholds import step_starts
@@ -28,6 +28,7 @@ from veilstat.randomized.regression.uncertainty import Uncertainty
 _QUADRATURE_ERROR = 1e-4
 _MOST_NODES = 1000
 _LEVEL_ROUNDS = 3
+_FAR = 5.0
 _NO_SD = 1e-2
 _LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 
@@ -135,6 +136,8 @@ def _highest(model: Model) -> Found:
         found = refit(model.likelihood, found, starts)
     if not found.firm and len(starts := step_starts(model, found)):
         found = refit(model.likelihood, found, starts)
+    if not found.firm and model.problem.rate and np.abs(found.best.parameters).max() > _FAR:
+        found = off_the_edge(model.likelihood, model.start, found)
     return found
 
 

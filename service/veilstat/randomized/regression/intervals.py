@@ -76,7 +76,7 @@ class Inference:
         profiled = free | (self.method == "profile")
         if self.method == "auto" and not free.all():
             profiled[~free] = self._misleading(contrasts[~free])
-            profiled |= self._contested(contrasts, errors)
+            profiled |= self._doubted(contrasts, errors)
         searched = profiled if hopeless is None else profiled & ~(hopeless & free)
         ends[:, profiled] = [[-np.inf], [np.inf]]
         if searched.any():
@@ -109,7 +109,7 @@ class Inference:
         centres, slopes = _logits(estimates) if shares else (estimates, np.ones(len(own)))
         ends = centres + np.outer([-1, 1], self.quantile * errors * slopes)
         if self.method == "auto":
-            profiled |= self._contested(gradients, own) | (shares & (errors * slopes > _LOGIT_SE))
+            profiled |= self._doubted(gradients, own) | (shares & (errors * slopes > _LOGIT_SE))
         chosen, limit = np.flatnonzero(profiled), _LOGIT_LIMIT if shares else 1e300
         for some in row_blocks(len(chosen), max(_PROFILED_CELLS // exact.cells, 1)):
             quantities = exact.quantities(chosen[some])
@@ -168,19 +168,21 @@ class Inference:
             largest[block.part.span] = np.tile(entries, len(block.part.equations))
         return largest
 
-    def _contested(self, gradients: Floats, errors: Floats) -> Bools:
-        """Whether a maximum that is nearly as high puts each quantity a standard error away."""
-        maxima = self.found.maxima
-        if len(maxima.value) == 1:
-            return np.zeros(len(errors), bool)
-        rivals = maxima.parameters[maxima.value > maxima.value[0] - RIVAL]
-        return np.asarray((np.abs((rivals - self.parameters) @ gradients.T) > errors).any(axis=0))
+    def _doubted(self, gradients: Floats, errors: Floats) -> Bools:
+        """Whether the sandwich is too narrow, or a rival maximum lies a standard error away."""
+        doubted, maxima = np.zeros(len(errors), bool), self.found.maxima
+        if self.uncertainty.sample is not None:
+            doubted |= self.uncertainty.understated(gradients)
+        if len(maxima.value) > 1:
+            rivals = maxima.parameters[maxima.value > maxima.value[0] - RIVAL]
+            doubted |= (np.abs((rivals - self.parameters) @ gradients.T) > errors).any(axis=0)
+        return doubted
 
     def _misleading(self, contrasts: Floats) -> Bools:
         """Whether the likelihood at the ends of Wald's interval is far from what it promises."""
         promised = self.quantile * np.sqrt(self.uncertainty.design_effects(contrasts))
         steps = contrasts @ self.uncertainty.inverse
-        steps *= (promised / np.sqrt((steps * contrasts).sum(axis=1)))[:, None]
+        steps *= (promised / np.sqrt(np.abs(np.vecdot(steps, contrasts)) + 1e-300))[:, None]
         doubtful = np.abs(steps) @ self._largest_entries > _SHORT_REACH
         if doubtful.any():
             ends = self.parameters + np.vstack([steps[doubtful], -steps[doubtful]])

@@ -105,6 +105,17 @@ def softened(likelihood: Likelihood, neutral: Floats) -> Floats:
     return np.asarray(_climb(ridged, neutral[None]).parameters[0])
 
 
+def off_the_edge(likelihood: Likelihood, neutral: Floats, found: Found) -> Found:
+    """Where a softened start does as well, that maximum instead.
+
+    A ridge of equal fits may end on a boundary, and there it would pass for a single point.
+    """
+    inner = _polish(likelihood, softened(likelihood, neutral)[None])
+    if inner.converged[0] and abs(inner.value[0] - found.best.value[0]) < 1e-6:
+        return replace(found, maxima=Maximum.join([inner, found.maxima[1:]]))
+    return found
+
+
 def refit(likelihood: Likelihood, found: Found, also: Floats | None = None) -> Found:
     """Climb again from the maxima that were found, and from any further starts (batch, p)."""
     starts = found.maxima.parameters if also is None else np.vstack([found.maxima.parameters, also])

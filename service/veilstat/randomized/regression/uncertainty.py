@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.newton import Maximum
+from veilstat.numerics.scaling import row_blocks
 from veilstat.numerics.survey import Sample
 from veilstat.randomized.regression.likelihood import Likelihood
 from veilstat.randomized.regression.problem import Problem
@@ -16,6 +17,7 @@ from veilstat.randomized.regression.problem import Problem
 _WEAK = 1e-2
 _FLAT = 1e-5
 _PROBE_DROP = 0.005
+_FEW = 30
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,29 @@ class Uncertainty:
         return np.asarray(drift > 1e-6 * np.abs(_forms(gradients, self.inverse)))
 
     def design_effects(self, gradients: Floats) -> Floats:
-        """The variance over the model's own. Where there is none, the parameters' mean ratio."""
+        """The variance over the model's own, where one below Kish's needs enough evidence.
+
+        When the few who inform a quantity happen to have small weights, its estimate and its
+        variance are both off. Intervals from that variance alone cover under 90% of the time.
+        """
+        effects = self._estimated_effects(gradients)
+        if self.scores is not None and (low := effects < self._kish).any():
+            influences = self.inverse @ gradients[low].T
+            influences /= np.abs(influences).max(axis=0) + 1e-300
+            moments = np.zeros((2, low.sum()))
+            for rows in row_blocks(len(self.scores)):
+                squares = (self.scores[rows] @ influences) ** 2
+                moments += squares.sum(axis=0), (squares**2).sum(axis=0)
+            informants = moments[0] ** 2 / (moments[1] + 1e-300) / self._kish
+            effects[low] += np.maximum(1 - informants / _FEW, 0) * (self._kish - effects[low])
+        return effects
+
+    def understated(self, gradients: Floats) -> Bools:
+        """Whether each standard error rests on a design effect that is too low to believe."""
+        return self.design_effects(gradients) > 1.2 * self._estimated_effects(gradients)
+
+    def _estimated_effects(self, gradients: Floats) -> Floats:
+        """A quantity that has none gets the mean of the parameters'."""
         if self.sample is None:
             return np.ones(len(gradients))
         own = _forms(gradients, self.inverse)
@@ -88,13 +112,15 @@ class Uncertainty:
         return effects.clip(1e-6)
 
     @cached_property
+    def _kish(self) -> float:
+        return 1.0 if self.sample is None else float(np.mean(self.sample.weights**2))
+
+    @cached_property
     def mean_design_effect(self) -> float:
         """With no regular direction to take it from, Kish's effect of the weights."""
-        if self.sample is None:
-            return 1.0
         regular = len(self.inverse) - self.flat.shape[1]
-        if not regular:
-            return float(np.mean(self.sample.weights**2))
+        if self.sample is None or not regular:
+            return self._kish
         return float(np.trace(np.linalg.pinv(self.inverse) @ self.covariance) / regular)
 
     def quantile(self, level: float) -> float:
@@ -120,6 +146,8 @@ def _quadratic(likelihood: Likelihood, top: Maximum, curvature: Floats, axes: Fl
     Little information may only mean an awkward scale, as when one outlier dwarfs a predictor.
     """
     steps = axes.T * np.sqrt(2 * _PROBE_DROP / np.maximum(curvature, 1e-20))[:, None]
-    drops = top.value[0] - likelihood.values(top.parameters[0] + np.vstack([steps, -steps]))
-    as_promised = (drops > _PROBE_DROP / 2) & (drops < 2 * _PROBE_DROP)
-    return np.asarray(as_promised.reshape(2, -1).all(axis=0) & (curvature > 0))
+    lengths = np.array([-1, -0.25, 0.25, 1])[:, None]
+    points = top.parameters[0] + np.vstack([length * steps for length in lengths])
+    drops = top.value[0] - likelihood.values(points).reshape(len(lengths), -1)
+    kept = drops / (_PROBE_DROP * lengths**2)
+    return np.asarray(((kept > 0.5) & (kept < 2)).all(axis=0) & (curvature > 0))
