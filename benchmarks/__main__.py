@@ -1,23 +1,31 @@
-"""`make bench`: every timing, one after the other. The peers need R."""
+"""`make bench`: every timing, one after the other.
 
+The peers need R with jsonlite, survey, lme4, mice and rjags. Set NUTPIE to a Python that has nutpie
+and PyMC to time that peer too.
+"""
+
+import os
 import subprocess
 import sys
 
-BENCHMARKS = [
-    "interfaces",
-    "service",
-    "upload",
-    "reports",
-    "loglinear",
-    "simulation",
-    "prevalence",
-    "regression",
-    "imputation",
-]
+NUTPIE = ["--nutpie", os.environ["NUTPIE"]] if "NUTPIE" in os.environ else []
+BENCHMARKS = {
+    "loglinear": [],
+    "simulation": [],
+    "prevalence": [],
+    "regression": [],
+    "imputation": ["--jags", *NUTPIE],
+    "pooling": [],
+    "service": [],
+    "upload": [],
+    "imputation_service": [],
+    "reports": [],
+    "interfaces": [],
+}
 
 failed = [
     name
-    for name in BENCHMARKS
-    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode
+    for name, options in BENCHMARKS.items()
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options]).returncode
 ]
 sys.exit(f"These failed: {', '.join(failed)}" if failed else 0)
