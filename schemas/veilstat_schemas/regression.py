@@ -181,7 +181,9 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
 
     def is_long(self, rows: int) -> bool:
         effort = (len(self.predictors) + 5) * (1 if self.model == "binary" else 10)
-        effort *= len(self.questions) * (10 if self.tests or self.intervals == "profile" else 1)
+        effort *= len(self.questions) ** 2 * (
+            10 if self.tests or self.intervals == "profile" else 1
+        )
         return self.count_column is not None or rows * (effort + len(self.at)) > 3_000_000
 
     def _placed_designs(self) -> list[tuple[tuple[str | int, ...], Design]]:

@@ -37,11 +37,10 @@ def test_an_interaction_without_its_main_effect_keeps_the_reference():
     assert len(learn_coding(VARIABLES, [("region", "sex")]).names) == 6
 
 
-def test_new_rows_are_matched_by_level_and_unseen_levels_are_counted():
+def test_new_rows_are_matched_by_level_and_unseen_levels_can_get_columns():
     new = {"region": Categorical(np.array([0, 1, 1]), ("west", "south"))}
     coding = learn_coding(VARIABLES, [("region",)])
     assert coding.matrix(new).tolist() == [[1, 0, 1], [1, 0, 0], [1, 0, 0]]
-    assert coding.unseen_levels(new) == {"region": {"south": 2}}
     widened = learn_coding(VARIABLES, [("region",)], also=new)
     assert widened.matrix(new)[:, widened.names.index("region[south]")].tolist() == [0, 1, 1]
 

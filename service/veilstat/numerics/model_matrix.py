@@ -86,7 +86,7 @@ class Coding:
         """(rows, columns), column by column in memory. `rows` is needed if there is no variable.
 
         These may be new rows. Levels are matched by their text, and one that the coding does not
-        know is coded like the reference: `unseen_levels` finds those.
+        know is coded like the reference: `also` in `learn_coding` gives it a column.
         """
         if rows is None:
             first = next(iter(variables.values()))
@@ -118,18 +118,6 @@ class Coding:
                 "Express it in larger units, and declare any missing-value codes.",
                 self.pointer,
             )
-
-    def unseen_levels(self, variables: Mapping[str, Variable]) -> dict[str, dict[str, int]]:
-        """For each variable that has any, the levels that the coding lacks and their rows."""
-        unseen: dict[str, dict[str, int]] = {}
-        for name, known in self.levels.items():
-            variable = variables[name]
-            assert isinstance(variable, Categorical)
-            counts = np.bincount(variable.codes, minlength=len(variable.levels))
-            for level, count in zip(variable.levels, counts.tolist(), strict=True):
-                if count and level not in known:
-                    unseen.setdefault(name, {})[level] = count
-        return unseen
 
 
 def term_name(term: Term) -> str:

@@ -206,7 +206,8 @@ class Marginal:
 
     def at(self, predictors: Floats, order: int) -> Expectation:
         sd = float(np.abs(predictors[1]).max())
-        grid = Grid(0.7 / min(max(sd, 1), 50))
+        # The nodes lie 0.7 apart on the link's scale, and up to twice that for the largest SDs.
+        grid = Grid(0.7 / min(max(sd, 1), 10))
         at_nodes = predictors[0][:, None] + predictors[1][:, None] * grid.nodes[:, None]
         no, yes, density, bend = LINKS[self.link](at_nodes, order)
         moments = grid.powers * grid.weights
