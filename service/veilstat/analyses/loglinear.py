@@ -52,6 +52,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
     require_fittable(table, likelihood, request.protection, f"/{request.model_field}")
     require_affordable(likelihood, request.bootstrap)
     model = likelihood.model
+    pairs = quantities.odds_ratios(model)
     fitting = 0.3 if request.bootstrap else 0.6
 
     def stage(start: float, end: float) -> Progress:
@@ -64,12 +65,13 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
         wanted=[quantities.at_least_one(model), *quantities.design_rates(model)],
         method=request.interval,
         curve=CURVE,
+        pairs=pairs,
         progress=stage(0, fitting),
     )
     uncorrected = _uncorrected(request, fitted, stage(fitting, 1.5 * fitting))
     seed = choose_seed(request.seed) if request.bootstrap else request.seed
     bootstrap = _bootstrap(request, fitted, seed, stage(1.5 * fitting, 1))
-    pairs, analyst = quantities.odds_ratios(model), fitted.analyst
+    analyst, odds_ratios = fitted.analyst, fitted.inference.odds_ratios
     sample = table.weighting.sample if table.weighting else None
     defaulted = request.self_protection is None and model.questions <= 2
     evasive = "".join(str(design.evasive_answer) for design in model.designs)
@@ -84,7 +86,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
         self_protection=fitted.estimates("self_protection"),
         at_least_one=fitted.estimates("at_least_one")[0],
         uncorrected_prevalence=uncorrected,
-        odds_ratios=named([*map(fitted.name, pairs)], analyst.odds_ratios(pairs)) if pairs else [],
+        odds_ratios=named([*map(fitted.name, pairs)], odds_ratios) if odds_ratios else [],
         design_rates=fitted.estimates("design_rate"),
         parameters=fitted.parameters(),
         log_likelihood=fitted.log_likelihood,

@@ -147,6 +147,7 @@ def fit_model(
     wanted: Sequence[Quantity] = (),
     method: str = "auto",
     curve: Sequence[float] = (),
+    pairs: Sequence[Quantity] = (),
     hints: Floats | None = None,
     budget: float = BUDGET,
     progress: Progress = no_progress,
@@ -162,7 +163,8 @@ def fit_model(
     )
     analyst = Analyst(likelihood, table.counts, search, level, table.weighting)
     wanted = [*quantities.prevalences(model), *quantities.protection_rates(model), *wanted]
-    inference = analyst.infer(wanted, method, curve, lambda done: progress((1 + done) / 2))
+    inference = analyst.infer(wanted, method, curve, pairs)
+    progress(1)
     goodness = goodness_of_fit(likelihood, table.counts, search.maximum, table.weighting)
     return Fitted(table, analyst, inference, goodness)
 

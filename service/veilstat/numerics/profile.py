@@ -62,6 +62,7 @@ def profile_intervals(
     limits: tuple[float | Floats, float | Floats] | None = None,
     starts: Floats | None = None,
     scales: float | Floats | None = None,
+    most_starts: Ints | None = None,
     max_step: float = 1.0,
 ) -> Intervals:
     """The intervals of `count` quantities, Q, in each of the D data sets of `maximum`.
@@ -73,6 +74,7 @@ def profile_intervals(
     limits: a quantity that passes one of these is unbounded on that side. By default they lie 30,
         or 30 standard errors if that is more, from the estimate.
     scales: a rough standard error, for where the information at the maximum is no guide.
+    most_starts: how many of the `starts` to use, by default all.
 
     The search starts at the maximum, or else from each of `starts` (D, S, p), and the widest end
     found is kept. Give starts where the likelihood has other high maxima.
@@ -81,19 +83,19 @@ def profile_intervals(
     shape = (len(origins), count, 2, origins.shape[1])
     dataset, which, side, origin = np.indices(shape).reshape(4, -1)
 
-    def spread(values: float | Floats) -> Floats:
+    def spread(values: float | Floats | Ints) -> Floats:
         return np.broadcast_to(values, shape[:2])[dataset, which].astype(float)
 
     sign, allowed = 2.0 * side - 1, spread(critical)
     estimate = quantities(maximum.parameters[dataset], which)[0]
     points = origins[dataset, origin]
-    information = maximum.information[dataset]
+    information = maximum.information
     if starts is not None:
         owner = np.arange(shape[0]).repeat(shape[3])
         information = objective(starts.reshape(len(owner), -1), owner)[2]
-        information = information[dataset * shape[3] + origin]
+    curvature, axes = (part[dataset * shape[3] + origin] for part in np.linalg.eigh(information))
     slope = sign[:, None] * quantities(points, which)[1]
-    step = _wald_step(information, slope, allowed, max_step)
+    step = _wald_step(curvature, axes, slope, allowed, max_step)
     scale = (step * slope).sum(axis=1) / np.sqrt(allowed) if scales is None else spread(scales)
     scale = np.maximum(scale, 1e-12)
     if limits is None:
@@ -115,15 +117,17 @@ def profile_intervals(
         steepness=np.full(len(scale), _FIRST_STEEPNESS),
     )
     refuges = np.stack([points, maximum.parameters[dataset]])
-    ends = _find_ends(search, points + step, refuges, shape[3], max_step)
+    rows = np.flatnonzero(origin < spread(shape[3] if most_starts is None else most_starts))
+    ends = _find_ends(search, rows, points + step, refuges, shape[3], max_step)
     ends = np.maximum(ends, sign * estimate)
     widest = np.fmax.reduce(ends.reshape(shape), axis=3)
     return Intervals(-widest[..., 0], widest[..., 1])
 
 
-def _wald_step(information: Floats, slope: Floats, allowed: Floats, max_step: float) -> Floats:
+def _wald_step(
+    curvature: Floats, axes: Floats, slope: Floats, allowed: Floats, max_step: float
+) -> Floats:
     """The step (B, p) to each end if the log-likelihood were quadratic, kept short where flat."""
-    curvature, axes = np.linalg.eigh(information)
     along = (slope[:, None, :] @ axes)[:, 0]
     direction = along / np.maximum(np.abs(curvature), allowed[:, None] / (2 * max_step) ** 2)
     variance = np.maximum((along * direction).sum(axis=1), 1e-300)
@@ -199,16 +203,17 @@ def _climb(
 
 
 def _find_ends(
-    search: _Search, points: Floats, refuges: Floats, rivals: int, max_step: float
+    search: _Search, rows: Ints, points: Floats, refuges: Floats, rivals: int, max_step: float
 ) -> Floats:
-    """The highest sign × quantity (B,) of each search. Each run of `rivals` seeks the same end.
+    """The highest sign × quantity (B,) of the searches in `rows`, and NaN for the others.
 
-    A search that goes astray begins anew from the first of its `refuges` (2, B, p), and after that
-    from the second, which is the maximum and so is sure to lie within the interval.
+    Each run of `rivals` seeks the same end. A search that goes astray begins anew from the first of
+    its `refuges` (2, B, p), and after that from the second, which is the maximum and so is sure to
+    lie within the interval.
     """
     size = len(points)
     ends, last_share, restarts = np.full(size, np.nan), np.full(size, np.inf), np.zeros(size, int)
-    rows, first_scale = np.arange(size), search.scale.copy()
+    first_scale = search.scale.copy()
     for _ in range(_ROUNDS):
         points[rows], share, converged = _climb(search, rows, points[rows], max_step)
         reached = search.sign[rows] * search.quantities(points[rows], search.which[rows])[0]

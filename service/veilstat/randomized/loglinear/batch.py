@@ -40,12 +40,17 @@ def draw_tables(
 
 
 def fit_tables(
-    likelihood: Likelihood, counts: Floats, starts: Floats | None = None, restarts: int = 1
+    likelihood: Likelihood,
+    counts: Floats,
+    starts: Floats | None = None,
+    restarts: int = 1,
+    enough: float | Floats = np.inf,
 ) -> Maximum:
     """The maximum for each of counts (D, rows).
 
     Each begins at its row of `starts` (D, p), by default the fit to their mean. One that may have
-    ended at a local maximum gets `restarts` more, or three times as many in a model with β.
+    ended at a local maximum gets `restarts` more, or three times as many in a model with β,
+    unless its log-likelihood is already `enough` (D,) for the caller.
     """
     if starts is None:
         mean = smooth(likelihood, counts.mean(axis=0, keepdims=True), origin(likelihood))
@@ -53,7 +58,9 @@ def fit_tables(
     found = ascend(likelihood, counts, starts, _TOLERANCE)
     has_slope = likelihood.model.protection.shape[1] > 1
     near_boundary = np.abs(found.parameters).max(axis=1) > 3
-    again = np.flatnonzero(has_slope | near_boundary | ~found.converged)
+    again = np.flatnonzero(
+        ((has_slope | near_boundary) & (found.value < enough)) | ~found.converged
+    )
     restarts *= 3 if has_slope else 1
     if not (restarts and len(again)):
         return found
@@ -97,6 +104,7 @@ def share_intervals(
     critical: float | Floats,
     starts: Floats | None = None,
     scale: float | None = None,
+    most_starts: Ints | None = None,
 ) -> Intervals:
     """Profile-likelihood intervals (D, Q) in [0, 1] for counts (D, rows).
 
@@ -113,16 +121,20 @@ def share_intervals(
         limits=(EDGE, 1 - EDGE),
         starts=starts,
         scales=scale,
+        most_starts=most_starts,
     )
     return Intervals(ends.lower.clip(0, 1), ends.upper.clip(0, 1))
 
 
 def likelihood_ratios(
-    null: Likelihood, richer: Likelihood, counts: Floats, null_fits: Maximum
+    null: Likelihood, richer: Likelihood, counts: Floats, null_fits: Maximum, enough: float = np.inf
 ) -> Floats:
-    """(D,): twice what the richer model gains on counts (D, rows). NaN where a fit failed."""
+    """(D,): twice what the richer model gains on counts (D, rows). NaN where a fit failed.
+
+    The search for a higher maximum ends at a ratio that is `enough`.
+    """
     starts = embed(null, richer, smooth(null, counts, null_fits.parameters))
-    fits = fit_tables(richer, counts, starts)
+    fits = fit_tables(richer, counts, starts, enough=null_fits.value + enough / 2)
     gain = 2 * np.maximum(fits.value - null_fits.value, 0)
     return np.where(fits.converged & null_fits.converged, gain, np.nan)
 

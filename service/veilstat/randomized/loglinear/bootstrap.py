@@ -74,17 +74,28 @@ class Bootstrap:
         richer = Likelihood(richer.model, self.likelihood.layout)
         drawn, tried = np.empty(0), 0
         for tables in self._tables(replicates, 100, rng):
-            # No model gains more than a perfect fit, so many tables need not be refitted.
-            ratios = g_squared(tables, self._expected(tables, self._parameters))
-            if (open_ := ratios >= statistic - _TIE).any():
-                fits = self._refit(tables[open_])
-                ratios[open_] = likelihood_ratios(self.likelihood, richer, tables[open_], fits)
+            ratios = self._ratios(richer, tables, statistic - _TIE)
             drawn, tried = np.append(drawn, ratios[~np.isnan(ratios)]), tried + len(ratios)
             reached = np.flatnonzero(drawn >= statistic - _TIE)
             if len(reached) >= _ENOUGH:
                 used = int(reached[_ENOUGH - 1]) + 1
                 return _ENOUGH / used, used
         return (len(reached) + 1) / (len(_mostly_converged(drawn, tried)) + 1), len(drawn)
+
+    def _ratios(self, richer: Likelihood, tables: Floats, statistic: float) -> Floats:
+        """(D,): each table's ratio, or a bound that is on the same side of `statistic`."""
+        # No model gains more than a perfect fit, so many tables need one refit or none.
+        ratios = g_squared(tables, self._expected(tables, self._parameters))
+        if not len(open_ := np.flatnonzero(ratios >= statistic)):
+            return ratios
+        fits = self._refit(tables[open_])
+        room = g_squared(tables[open_], self._expected(tables[open_], fits.parameters))
+        ratios[open_] = np.where(fits.converged, room, np.nan)
+        if (still := ratios[open_] >= statistic).any():
+            ratios[open_[still]] = likelihood_ratios(
+                self.likelihood, richer, tables[open_[still]], fits[still], statistic
+            )
+        return ratios
 
     def _tables(
         self,

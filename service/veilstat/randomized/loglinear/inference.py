@@ -7,12 +7,12 @@ from typing import Literal, cast
 import numpy as np
 from scipy.special import logit, stdtrit
 
-from veilstat.numerics.arrays import Bools, Floats, Progress, no_progress
+from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.profile import critical_value
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import EDGE, critical_values
 from veilstat.randomized.loglinear.curvature import Curvature
-from veilstat.randomized.loglinear.intervals import Curves, Profiler, wilson
+from veilstat.randomized.loglinear.intervals import Curves, Profiler, Task, wilson
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
 from veilstat.randomized.loglinear.search import Search, smooth
@@ -57,6 +57,7 @@ class Inference:
     flat_topped: Bools
     """(Q,): those that a wide range of values fits almost as well as the estimate."""
     curves: Curves | None
+    odds_ratios: Estimates | None
     empty_cells: Bools
     """(cells,)"""
     boundary: bool
@@ -96,20 +97,6 @@ class Analyst:
         exists = self._curvature.drift(identity) < 1e-3
         return self._wald(np.where(exists, self.point, np.nan), self._variances(identity)[0])
 
-    def odds_ratios(self, pairs: Sequence[Quantity]) -> Estimates:
-        """With profile intervals on a small table, and otherwise Wald intervals of the log."""
-        shares = Shares(self.likelihood, pairs)
-        values, gradients = shares.values(self.point[None])[0], shares.gradients(self.point)
-        variances, effects = self._variances(gradients)
-        values = np.where(self._undetermined(shares, gradients), np.nan, _snapped(values))
-        with np.errstate(all="ignore"):
-            logs = self._wald(logit(values), variances / (values * (1 - values)) ** 2)
-            lower, upper = logs.lower, logs.upper
-            if self.profiles_odds_ratios(len(pairs)):
-                lower, upper = logit(self._profiler.ends(pairs, self._critical * effects[:, None]))
-            odds = np.exp(logs.estimate)
-            return Estimates(odds, odds * logs.se, np.exp(lower.ravel()), np.exp(upper.ravel()))
-
     def profiles_odds_ratios(self, pairs: int) -> bool:
         return self._profiler.affords(12 * pairs)
 
@@ -118,9 +105,9 @@ class Analyst:
         wanted: Sequence[Quantity],
         method: str = "auto",
         curve: Sequence[float] = CURVE,
-        progress: Progress = no_progress,
+        pairs: Sequence[Quantity] = (),
     ) -> Inference:
-        """Estimates of the shares `wanted`, which begin with the model's prevalences."""
+        """Of the shares `wanted`, which begin with the prevalences, and the odds ratios `pairs`."""
         shares = Shares(self.likelihood, wanted)
         values = _snapped(shares.values(self.point[None])[0])
         gradients = shares.gradients(self.point)
@@ -137,13 +124,12 @@ class Analyst:
             centres = [values] * (chosen == "wilson") + [inside] * self._overfitted
             people = self.counts.sum() / effects
             intervals += [wilson(each, variances, people, self._critical) for each in centres]
-        if chosen != "wilson":
-            critical = (allowed * effects)[:, None]
-            intervals.append(self._profiler.ends(wanted, critical)[..., 0])
-            progress(0.5)
-            if curve and self._profiler.affords(3 * len(wanted) * len(curve)):
-                traced = self._profiler.ends(wanted, critical * np.array(curve), quick=True)
-                curves = Curves(allowed, np.array(curve), traced, values, intervals[-1])
+        critical = None if chosen == "wilson" else allowed * effects
+        profiled = self._profiler.ends(self._tasks(wanted, critical, curve, pairs))
+        if "intervals" in profiled:
+            intervals.append(profiled["intervals"][..., 0])
+        if "curves" in profiled:
+            curves = Curves(allowed, np.array(curve), profiled["curves"], values, intervals[-1])
 
         ranges = self._ranges(wanted, shares, self._undetermined(shares, gradients))
         undetermined = np.diff(ranges)[:, 0] > _RIDGE
@@ -160,10 +146,41 @@ class Analyst:
             ranges=ranges,
             flat_topped=curves.flat_topped() if curves else np.zeros(len(wanted), dtype=bool),
             curves=curves,
+            odds_ratios=self._odds_ratios(pairs, profiled.get("odds_ratios")) if pairs else None,
             empty_cells=self._empty,
             boundary=bool(self._empty.any() or np.isin(rates, (0, 1)).any()),
             identified=not undetermined[: len(quantities.prevalences(self.likelihood.model))].any(),
         )
+
+    def _tasks(
+        self,
+        wanted: Sequence[Quantity],
+        critical: Floats | None,
+        curve: Sequence[float],
+        pairs: Sequence[Quantity],
+    ) -> dict[str, Task]:
+        """What to profile. The shares' `critical` values (Q,) are None if they are not profiled."""
+        tasks = {}
+        if critical is not None:
+            tasks["intervals"] = Task(wanted, critical[:, None])
+            if curve and self._profiler.affords(3 * len(wanted) * len(curve)):
+                tasks["curves"] = Task(wanted, np.outer(critical, curve), quick=True)
+        if pairs and self.profiles_odds_ratios(len(pairs)):
+            _, effects = self._variances(Shares(self.likelihood, pairs).gradients(self.point))
+            tasks["odds_ratios"] = Task(pairs, self._critical * effects[:, None])
+        return tasks
+
+    def _odds_ratios(self, pairs: Sequence[Quantity], profiled: Floats | None) -> Estimates:
+        """With their `profiled` ends (2, Q, 1) as shares, or else Wald intervals of the log."""
+        shares = Shares(self.likelihood, pairs)
+        values, gradients = shares.values(self.point[None])[0], shares.gradients(self.point)
+        variances, _ = self._variances(gradients)
+        values = np.where(self._undetermined(shares, gradients), np.nan, _snapped(values))
+        with np.errstate(all="ignore"):
+            logs = self._wald(logit(values), variances / (values * (1 - values)) ** 2)
+            lower, upper = (logs.lower, logs.upper) if profiled is None else logit(profiled[..., 0])
+            odds = np.exp(logs.estimate)
+            return Estimates(odds, odds * logs.se, np.exp(lower), np.exp(upper))
 
     def _allowed(
         self, wanted: Sequence[Quantity], values: Floats, effects: Floats

@@ -1,12 +1,13 @@
 """Intervals for the shares of one table: by profile likelihood, or cheaply."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from veilstat.numerics.arrays import Bools, Floats
+from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.randomized.loglinear.batch import SLOPE_STARTS, share_intervals
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
@@ -19,6 +20,15 @@ _FLAT_TOP = 1.55
 _SMALL_SAMPLE = 40
 
 
+class Task(NamedTuple):
+    """Some shares to profile, each at K critical values."""
+
+    wanted: Sequence[Quantity]
+    critical: Floats
+    """(Q, K)"""
+    quick: bool = False
+
+
 class Profiler:
     """Profiles a table's shares from each hill of the likelihood that an interval may reach."""
 
@@ -28,12 +38,21 @@ class Profiler:
     def affords(self, intervals: float) -> bool:
         return self._likelihood.cost * intervals <= _BUDGET
 
-    def ends(self, wanted: Sequence[Quantity], critical: Floats, quick: bool = False) -> Floats:
-        """(2, Q, K): the lower and upper ends at critical values (Q, K)."""
-        shares = Shares(self._likelihood, np.repeat(np.array(wanted), critical.shape[1]).tolist())
-        most = 2 if quick else int(_BUDGET / (self._likelihood.cost * critical.size))
-        ends = self._profile(shares, critical.ravel(), self._starts[: max(most, 1)])
-        return ends.reshape(2, *critical.shape)
+    def ends(self, tasks: Mapping[str, Task]) -> dict[str, Floats]:
+        """Each task's lower and upper ends (2, Q, K). All share one batch, and so its overhead."""
+        if not tasks:
+            return {}
+        wanted = [each for task in tasks.values() for each in task.wanted for _ in task.critical.T]
+        critical = np.concatenate([task.critical.ravel() for task in tasks.values()])
+        sizes = [task.critical.size for task in tasks.values()]
+        most = np.repeat([*map(self._most_starts, tasks.values())], sizes)
+        shares = Shares(self._likelihood, wanted)
+        ends = self._profile(shares, critical, self._starts[: most.max()], most_starts=most)
+        parts = np.split(ends, np.cumsum(sizes)[:-1], axis=1)
+        return {
+            name: part.reshape(2, *task.critical.shape)
+            for (name, task), part in zip(tasks.items(), parts, strict=True)
+        }
 
     def ridge(self, wanted: Sequence[Quantity], deviance: float) -> Floats:
         """(2, Q): how far each goes along a ridge of maxima, from the outermost ones found."""
@@ -44,12 +63,28 @@ class Profiler:
         scale = 0.01 / np.sqrt(deviance)
         return self._profile(shares, deviance, self._search.ties[outermost], scale)
 
+    def _most_starts(self, task: Task) -> int:
+        affordable = int(_BUDGET / (self._likelihood.cost * task.critical.size))
+        return 2 if task.quick else max(affordable, 1)
+
     def _profile(
-        self, shares: Shares, critical: float | Floats, starts: Floats, scale: float | None = None
+        self,
+        shares: Shares,
+        critical: float | Floats,
+        starts: Floats,
+        scale: float | None = None,
+        most_starts: Ints | None = None,
     ) -> Floats:
         likelihood, maximum = self._likelihood, self._search.maximum
         ends = share_intervals(
-            likelihood, self._counts[None], maximum, shares, critical, starts[None], scale
+            likelihood,
+            self._counts[None],
+            maximum,
+            shares,
+            critical,
+            starts[None],
+            scale,
+            most_starts,
         )
         return np.concatenate([ends.lower, ends.upper])
 
