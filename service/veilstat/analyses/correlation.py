@@ -6,6 +6,7 @@ import numpy as np
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, read_amounts, read_responses, scrambling_of
+from veilstat.analyses.results import estimates
 from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Floats
@@ -15,7 +16,7 @@ from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.estimates import quantile
 from veilstat.tables.names import quoted
 from veilstat.tables.table import Table
-from veilstat_schemas.base import Estimate, Notice
+from veilstat_schemas.base import Notice
 from veilstat_schemas.correlation import (
     CorrelatedVariable,
     CorrelationRequest,
@@ -61,12 +62,7 @@ def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
     upper = np.triu_indices(len(names), 1)
     matrix[upper] = matrix.T[upper] = found.pairs[:, 0].clip(-1, 1)
     return CorrelationResult(
-        correlations=[
-            Estimate(name=name, estimate=estimate, se=se, lower=lower, upper=upper)
-            for name, estimate, (_, se, lower, upper) in zip(
-                pairs, matrix[upper], found.pairs, strict=True
-            )
-        ],
+        correlations=estimates(pairs, matrix[upper], *found.pairs.T[1:]),
         matrix=matrix.tolist(),
         variables=[
             VariableSummary(name=name, mean=found.means[i], sd=found.sds[i], design=design)

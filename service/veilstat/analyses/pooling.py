@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilstat.analyses.context import Context
+from veilstat.analyses.results import estimates
 from veilstat.imputation import pooling
 from veilstat.imputation.pooling import Inference, Pooled
+from veilstat.tables.names import listed
 from veilstat_schemas.base import Estimate, Notice
 from veilstat_schemas.pooling import PooledEstimate, PoolingRequest, PoolingResult
 
@@ -14,24 +16,24 @@ _FEW_DEGREES_OF_FREEDOM = 2
 
 
 def run(request: PoolingRequest, context: Context) -> PoolingResult:
-    estimates, variances = (
-        np.array([np.atleast_1d(entry) for entry in sets], dtype=float)
+    values, variances = (
+        np.array([entry if isinstance(entry, list) else [entry] for entry in sets], dtype=float)
         for sets in (request.estimates, request.variances)
     )
     complete_df = request.complete_df or np.inf
     nests = None if request.nests is None else len(set(request.nests))
     if request.nests is not None and nests is not None:
         order = np.argsort(request.nests, kind="stable")
-        pooled = pooling.reiter_2008(estimates[order], variances[order], nests).capped(complete_df)
+        pooled = pooling.reiter_2008(values[order], variances[order], nests).capped(complete_df)
     elif request.rule == "reiter_2003":
-        pooled = pooling.reiter_2003(estimates, variances).capped(complete_df)
+        pooled = pooling.reiter_2003(values, variances).capped(complete_df)
     else:
-        pooled = pooling.rubin(estimates, variances, complete_df)
-    names = request.names or [f"quantity {number + 1}" for number in range(estimates.shape[1])]
+        pooled = pooling.rubin(values, variances, complete_df)
+    names = request.names or [f"quantity {number + 1}" for number in range(values.shape[1])]
     return PoolingResult(
         rule=request.rule,
         level=request.level,
-        sets=len(estimates),
+        sets=len(values),
         nests=nests,
         estimates=pooled_estimates(names, pooled, request.level),
         warnings=pooling_warnings(names, pooled),
@@ -39,11 +41,7 @@ def run(request: PoolingRequest, context: Context) -> PoolingResult:
 
 
 def estimates_of(names: Sequence[str], inference: Inference, level: float) -> list[Estimate]:
-    columns = (inference.estimate, inference.se, *inference.interval(level))
-    return [
-        Estimate(name=name, estimate=estimate, se=se, lower=lower, upper=upper)
-        for name, estimate, se, lower, upper in zip(names, *columns, strict=True)
-    ]
+    return estimates(names, inference.estimate, inference.se, *inference.interval(level))
 
 
 def pooled_estimates(
@@ -52,7 +50,7 @@ def pooled_estimates(
     p_values = pooled.p_value
     return [
         PooledEstimate(
-            **estimate.model_dump(),
+            **vars(estimate),
             df=pooled.df[index],
             p_value=p_values[index],
             within=pooled.within[index],
@@ -90,8 +88,3 @@ def pooling_warnings(names: Sequence[str], pooled: Pooled) -> list[Notice]:
         for code, found, message in checks
         if found.any()
     ]
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

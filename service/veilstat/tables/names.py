@@ -52,10 +52,14 @@ def finder(available: Sequence[str]) -> Callable[[str], str | None]:
     return lambda name: name if name in exact else alike.get(_folded(name))
 
 
-def quoted(names: Sequence[str], most: int = 10) -> str:
-    """Names for a message."""
-    shown = ", ".join(f'"{name}"' for name in names[:most])
+def listed(names: Sequence[str], most: int = 12, mark: str = "") -> str:
+    """Names for a message, each between two of `mark`."""
+    shown = ", ".join(f"{mark}{name}{mark}" for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def quoted(names: Sequence[str], most: int = 10) -> str:
+    return listed(names, most, '"')
 
 
 def _suggestion(name: str, available: Sequence[str]) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 
 from veilstat.analyses.imputation.groups import Group
 from veilstat.analyses.imputation.surveys import SPECIAL_CODES, Survey
-from veilstat.analyses.pooling import listed
 from veilstat.analyses.sampling import sampling_warnings
+from veilstat.tables.names import listed
 from veilstat_schemas.base import Notice
 from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.imputation_result import ImputationResult, Risk

@@ -7,13 +7,14 @@ import numpy as np
 from veilstat.analyses.context import Context
 from veilstat.analyses.pooled_analysis.columns import read_columns
 from veilstat.analyses.pooled_analysis.domains import Domain, domains_of
-from veilstat.analyses.pooling import listed, pooled_estimates, pooling_warnings
+from veilstat.analyses.pooling import pooled_estimates, pooling_warnings
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings
 from veilstat.errors import InputError
 from veilstat.imputation.estimators import Estimates
 from veilstat.imputation.stored import Imputed, Stored
 from veilstat.numerics.arrays import Floats, Progress
 from veilstat.numerics.survey import Sample
+from veilstat.tables.names import listed
 from veilstat_schemas.base import Notice
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest, PooledAnalysisResult
 from veilstat_schemas.pooling import PooledEstimate

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilstat.analyses.pooling import listed
 from veilstat.errors import InputError
 from veilstat.imputation.stored import Imputed, Manifest, Stored
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import term_name
-from veilstat.tables.names import quoted
+from veilstat.tables.names import listed, quoted
 from veilstat.tables.rows import RowTally
 from veilstat_schemas.base import Notice
 from veilstat_schemas.data import RowCount

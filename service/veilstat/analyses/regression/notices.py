@@ -9,6 +9,7 @@ from veilstat.randomized.regression.diagnosis import Cause, Finding
 from veilstat.randomized.regression.fit import Regression, coefficient_name
 from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.search import RIVAL
+from veilstat.tables.names import listed
 from veilstat_schemas.base import Notice
 from veilstat_schemas.regression import RegressionRequest
 
@@ -28,8 +29,7 @@ def notices(request: RegressionRequest, reading: Reading, fit: Regression) -> li
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(f"`{name}`" for name in names[:_NAMED]) + more
+    return listed(names, _NAMED, "`")
 
 
 def _chance(finding: Finding, problem: Problem) -> str:

@@ -8,7 +8,12 @@ import numpy as np
 from veilstat.analyses import prevalence_warnings as notices
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, group_names, read_amounts, scrambling_of
-from veilstat.analyses.prevalence_input import Respondents, from_counts, from_table, read_subgroups
+from veilstat.analyses.prevalence.reading import (
+    Respondents,
+    from_counts,
+    from_table,
+    read_subgroups,
+)
 from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
 from veilstat.numerics.arrays import Categorical, Floats
 from veilstat.randomized.prevalence.amounts import mean_amounts
