@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from veilstat.analyses import prevalence_warnings as notices
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, group_names, read_amounts, scrambling_of
+from veilstat.analyses.prevalence import notices
 from veilstat.analyses.prevalence.reading import (
     Respondents,
     from_counts,
