@@ -107,10 +107,10 @@ def maximise(
         stalled = climb.radius < _SMALLEST_STEP
         done = (remaining <= np.where(stalled, _STALL_ALLOWANCE, 1) * negligible) & ~climb.detour
         converged[climb.members[done]] = True
-        going = ~(done | stalled)
-        if iteration == max_iterations or not going.any():
+        (going,) = (~(done | stalled)).nonzero()
+        if iteration == max_iterations or not len(going):
             break
-        if not going.all():
+        if len(going) < len(done):
             climb, step, promised = climb[going], step[going], promised[going]
         climb.advance(objective, found, step, promised, max_step)
     return found
@@ -162,8 +162,8 @@ class _Climb:
             heading=np.zeros_like(start.gradient),
         )
 
-    def __getitem__(self, kept: Bools) -> "_Climb":
-        return _Climb(**{name: array[kept] for name, array in vars(self).items()})
+    def __getitem__(self, kept: Ints) -> "_Climb":
+        return _Climb(*[array.take(kept, axis=0) for array in vars(self).values()])
 
     def reach(self) -> Floats:
         return np.where(self.detour, 0.3 * self.length, self.radius)
@@ -172,9 +172,9 @@ class _Climb:
         self, objective: Objective, found: Maximum, step: Floats, promised: Floats, max_step: float
     ) -> None:
         """Try the steps, and note in `found` each point that is a member's best."""
-        length = np.maximum(np.sqrt(np.einsum("bp,bp->b", step, step)), 1e-100)
+        length = np.maximum(np.sqrt(np.vecdot(step, step)), 1e-100)
         # Newton's method nears a maximum at infinity by a fixed stride, so that stride is doubled.
-        onward = np.einsum("bp,bp->b", step, self.heading)
+        onward = np.vecdot(step, self.heading)
         extra = np.where(onward > 0.1 * max_step, np.minimum(onward, max_step - length), 0)
         trial = self.point + step + np.maximum(extra, 0)[:, None] * self.heading
         value, gradient, information = _evaluate(objective, trial, self.members)
@@ -192,11 +192,12 @@ class _Climb:
         resized = np.where(gain > 0.1 * self.promised, grown, self.length / 3)
         self.radius = np.where(self.detour, self.radius, resized)
 
-        moved = self.members[better]
-        found.parameters[moved], found.value[moved] = trial[better], value[better]
-        found.gradient[moved], found.information[moved] = gradient[better], information[better]
+        (kept,) = better.nonzero()
+        moved = self.members[kept]
+        found.parameters[moved], found.value[moved] = trial[kept], value[kept]
+        found.gradient[moved], found.information[moved] = gradient[kept], information[kept]
         self.point, self.gradient, self.information = trial, gradient, information
-        if (undone := ~(better | self.detour)).any():
+        if len(kept) < len(better) and (undone := ~(better | self.detour)).any():
             back = self.members[undone]
             self.gradient, self.information = np.array(gradient), np.array(information)
             self.point[undone], self.gradient[undone] = found.parameters[back], found.gradient[back]

@@ -156,7 +156,8 @@ class _Search:
         """Quantity less penalty with its derivatives, and the deviance as a share of its target."""
         value, gradient, information = self.objective(parameters, self.dataset[rows])
         quantity, slope, hessian = self.quantities(parameters, self.which[rows])
-        allowed, weight = self.allowed[rows], self.sign[rows] / self.scale[rows]
+        allowed, sign = self.allowed[rows], self.sign[rows]
+        weight = sign / self.scale[rows]
         share = 2 * (self.top[rows] - value) / allowed
         penalty, first, second = _penalty(share, self.steepness[rows])
         root = np.sqrt(allowed)
@@ -164,13 +165,14 @@ class _Search:
         merit = weight * quantity - 0.5 * root * penalty
         rise = weight[:, None] * slope + (first / root)[:, None] * gradient
         bend = (first / root)[:, None, None] * information
-        bend += (2 * second / root**3)[:, None, None] * gradient[:, :, None] * gradient[:, None, :]
+        bend += np.einsum("bp,bq->bpq", (2 * second / root**3)[:, None] * gradient, gradient)
         if hessian is not None:
             bend -= weight[:, None, None] * hessian
 
         # Past its limit a search is over, which the optimiser is told by a level top.
-        over = self.sign[rows] * quantity >= self.limit[rows]
-        rise[over], bend[over] = 0, 0
+        over = sign * quantity >= self.limit[rows]
+        if over.any():
+            rise[over], bend[over] = 0, 0
         return (merit, rise, bend), share
 
 

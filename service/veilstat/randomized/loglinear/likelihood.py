@@ -7,7 +7,7 @@ from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives, Objective
 from veilstat.randomized.loglinear.layout import Layout
 from veilstat.randomized.loglinear.model import Model
-from veilstat.randomized.loglinear.products import ModelMatrix, TransitionMatrix
+from veilstat.randomized.loglinear.products import ModelMatrix, TransitionMatrix, as_slice
 
 # Members are evaluated in chunks whose slopes have about this many entries: few on a small table,
 # to stay in the cache, and more on a large one, to share the loop over its blocks.
@@ -26,8 +26,8 @@ class Likelihood:
         self.transition = TransitionMatrix(model, self.layout)
         self.coefficients = len(model.columns)
         self._protected = len(model.protection) > 0
-        self._evasive = np.flatnonzero(
-            self.layout.evasive(model.designs) if self._protected else []
+        self._evasive = as_slice(
+            np.flatnonzero(self.layout.evasive(model.designs) if self._protected else [])
         )
         self._cell_design = model.protection[model.cell_levels] if self._protected else np.empty(0)
         self._offset = np.where(model.possible, 0.0, -np.inf)
@@ -80,6 +80,8 @@ class Likelihood:
 
         def evaluate(parameters: Floats, members: Ints) -> Derivatives:
             size, width = parameters.shape
+            if size <= self._chunk:
+                return self._derivatives(parameters, counts[members], smoothing)
             whole = np.empty(size), np.empty((size, width)), np.empty((size, width, width))
             for start in range(0, size, self._chunk):
                 chunk = slice(start, start + self._chunk)
@@ -91,16 +93,20 @@ class Likelihood:
 
     def _softmax(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The true probabilities, and the log of the sum that they were divided by."""
-        logs = self.matrix.times(parameters[:, : self.coefficients]) + self._offset
+        logs = self.matrix.times(parameters[:, : self.coefficients])
+        if len(self.model.zeros):
+            logs += self._offset
         top = logs.max(axis=1)
         # The floor keeps clear of subnormal numbers, on which processors are very slow.
-        weights = np.exp(np.maximum(logs - top[:, None], -200)) * self.model.possible
-        total = weights.sum(axis=1)
+        weights = np.exp(np.maximum(logs - top[:, None], -200))
+        if len(self.model.zeros):
+            weights *= self.model.possible
+        total = np.einsum("bc->b", weights)
         return weights / total[:, None], top + np.log(total)
 
     def _mix(self, complying: Floats, evading: Floats) -> Floats:
         answers = self.transition.times(complying)
-        answers[:, self._evasive] += evading.sum(axis=1)[:, None]
+        answers[:, self._evasive] += np.einsum("bc->b", evading)[:, None]
         return answers
 
     def _answers(self, parameters: Floats, true: Floats) -> tuple[Floats, Floats, Floats]:
@@ -136,9 +142,11 @@ class Likelihood:
 
         # What one more person in a cell adds to the value if they comply, and more if they evade.
         worth = self.transition.transposed_times(weights)
-        premium = weights[:, self._evasive].sum(axis=1)[:, None] - worth
-        people = counts.sum(axis=1)[:, None] + smoothing
-        shortfall = true * (worth + rates * premium - people)
+        people = np.einsum("br->b", counts)[:, None] + smoothing
+        shortfall = true * (worth - people)
+        if self._protected:
+            pull = true * rates * (weights[:, self._evasive].sum(axis=1)[:, None] - worth)
+            shortfall += pull
         means = self.matrix.totals(true)
         gradient[:, :terms] = self.matrix.totals(shortfall)
         curvature = self.matrix.gram(shortfall)
@@ -146,15 +154,14 @@ class Likelihood:
         information[:, :terms, :terms] -= curvature
 
         if self._protected:
-            pull = true * rates * (1 - rates) * premium
+            pull *= 1 - rates
             gradient[:, terms:] = pull @ self._cell_design
+            bend = pull * (1 - 2 * rates)
             for index, column in enumerate(self._cell_design.T, terms):
                 crossed = self.matrix.totals(pull * column)
                 information[:, index, :terms] -= crossed
                 information[:, :terms, index] -= crossed
-                information[:, index, terms:] -= (
-                    pull * (1 - 2 * rates) * column
-                ) @ self._cell_design
+                information[:, index, terms:] -= (bend * column) @ self._cell_design
         if smoothing:
             self._smooth(parameters, log_total, smoothing, (value, gradient, information))
         return value, gradient, information

@@ -1,8 +1,8 @@
-"""Products with the model matrix X and the transition matrix P, which are too large to build.
+"""Products with the model matrix X and the transition matrix P, often too large to build.
 
 Each column of X and each row of P is a Kronecker product over the questions. Cut the questions into
 a left and a right part, see a vector over the cells as a matrix (left cells, right cells), and a
-product with either becomes two small matrix products. A small table has an empty left part.
+product with either becomes two small matrix products. A small table is not cut.
 """
 
 import itertools
@@ -50,15 +50,21 @@ class ModelMatrix:
             left_pair[np.ix_(left, left)] * len(self._right_pairs)
             + right_pair[np.ix_(right, right)]
         )
+        self._whole = None if cut else self._right[right]
+        """X' itself, on a small table."""
 
     def times(self, coefficients: Floats) -> Floats:
         """(B, coefficients) to (B, cells)."""
+        if self._whole is not None:
+            return coefficients @ self._whole
         grid = np.zeros((len(coefficients), len(self._left) * len(self._right)))
         grid[:, self._places] = coefficients
         return _sandwich(self._left.T, grid, self._right.T)
 
     def totals(self, weights: Floats) -> Floats:
         """X'w: (B, cells) to (B, coefficients)."""
+        if self._whole is not None:
+            return weights @ self._whole.T
         return _sandwich(self._left, weights, self._right).take(self._places, axis=1)
 
     def gram(self, weights: Floats) -> Floats:
@@ -102,14 +108,18 @@ class TransitionMatrix:
         self._sorted = bool((np.diff(left) >= 0).all())
         edges = np.searchsorted(left[self._order], np.arange(len(self._left) + 1))
         self._blocks = [
-            (slice(start, end), _as_slice(right[self._order[start:end]]))
+            (slice(start, end), as_slice(right[self._order[start:end]]))
             for start, end in itertools.pairwise(edges)
         ]
         """The rows that share each left part, in sorted order, and their right parts."""
+        self._whole = None if cut else np.ascontiguousarray(self._right[right].T)
+        """P' itself, on a small table."""
 
     def times(self, vectors: Floats) -> Floats:
         """(B, cells) to (B, rows)."""
-        half = self._left @ self._grid(vectors) if self._left.size > 1 else vectors[:, None]
+        if self._whole is not None:
+            return vectors @ self._whole
+        half = self._left @ self._grid(vectors)
         parts = [
             half[:, block] @ self._right[right].T for block, (_, right) in enumerate(self._blocks)
         ]
@@ -117,20 +127,21 @@ class TransitionMatrix:
 
     def transposed_times(self, weights: Floats) -> Floats:
         """P'w: (B, rows) to (B, cells)."""
+        if self._whole is not None:
+            return weights @ self._whole.T
         weights = weights if self._sorted else weights[:, self._order]
         parts = [weights[:, rows] @ self._right[right] for rows, right in self._blocks]
-        if self._left.size == 1:
-            return parts[0]
         return (self._left.T @ np.stack(parts, axis=1)).reshape(len(weights), -1)
 
     def slopes(self, vectors: Floats, out: Floats) -> None:
         """Put (P diag(v) X)' in `out`: (B, cells) to (B, coefficients, rows)."""
+        if self._whole is not None:
+            np.matmul(vectors[:, None] * self._right_parts, self._whole, out=out)
+            return
         grid = self._grid(vectors)
         for left, (rows, right) in zip(self._left, self._blocks, strict=True):
-            half = grid
-            if grid.shape[1] > 1:
-                half = ((self._left_parts * left) @ grid).take(self._left_part, axis=1)
-            scaled = half * self._right_parts
+            scaled = ((self._left_parts * left) @ grid).take(self._left_part, axis=1)
+            scaled *= self._right_parts
             block = scaled.reshape(-1, scaled.shape[2]) @ self._right[right].T
             out[:, :, rows] = block.reshape(*scaled.shape[:2], -1)
         out[...] = self._unsort(out)
@@ -168,6 +179,8 @@ class TransitionMatrix:
         return blocks * a_block + rows * right * (2 * model.size + 60)
 
 
-def _as_slice(places: Ints) -> slice | Ints:
+def as_slice(places: Ints) -> slice | Ints:
     """A slice where the places are a run, which saves a copy."""
-    return slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
+    return (
+        slice(places[0], places[-1] + 1) if len(places) and (np.diff(places) == 1).all() else places
+    )

@@ -90,6 +90,8 @@ class Shares:
         self._chunk = max(1, _CHUNK // (most * model.cells))
 
     def __call__(self, parameters: Floats, which: Ints) -> tuple[Floats, Floats, Floats]:
+        if len(which) <= self._chunk:
+            return self._derivatives(parameters, which)
         parts = [
             self._derivatives(parameters[rows], which[rows])
             for rows in row_blocks(len(which), self._chunk)
@@ -112,15 +114,17 @@ class Shares:
         matrix, terms = self._likelihood.matrix, self._likelihood.coefficients
         signs, slope = self._signs[which], self._contrasts[which]
         within = self._likelihood.true_probabilities(parameters)[:, None] * self._sets[which]
-        totals = within.sum(axis=2) + 1e-300
+        totals = np.einsum("bsc->bs", within) + 1e-300
         within /= totals[:, :, None]
-        logit = (signs * np.log(totals)).sum(axis=1) + (slope * parameters).sum(axis=1)
+        logit = np.vecdot(signs, np.log(totals)) + np.vecdot(slope, parameters)
 
         # The log of a set's probability has the mean and covariance of X in it for derivatives.
         means = matrix.totals(within.reshape(signs.size, -1)).reshape(*signs.shape, terms)
         signed = (signs[:, :, None] * means).transpose(0, 2, 1)
-        slope[:, :terms] += signed.sum(axis=2)
+        slope[:, :terms] += (signs[:, None] @ means)[:, 0]
         share, rest = expit(logit), expit(-logit)
         hessian = ((rest - share)[:, None] * slope)[:, :, None] * slope[:, None, :]
         hessian[:, :terms, :terms] += matrix.gram((signs[:, None] @ within)[:, 0]) - signed @ means
-        return share, (share * rest)[:, None] * slope, (share * rest)[:, None, None] * hessian
+        spread = share * rest
+        hessian *= spread[:, None, None]
+        return share, spread[:, None] * slope, hessian
