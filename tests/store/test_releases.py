@@ -30,6 +30,7 @@ def write_release(version):
             for kind in KINDS.values():
                 parent = job.get(kind.parent, {}).get("id")
                 job[kind.name] = api.job(kind.path.format(id=parent), example(kind.name))
+            assert {each["status"] for each in job.values()} == {"succeeded"}
             feed = api.post("/v1/feeds", json=FEED).json()
             for response_id, code in enumerate([1, 2, 2]):
                 push = {"_uuid": response_id, "q": code}
