@@ -90,10 +90,10 @@ def test_an_installed_veilstat_serves_from_any_folder(source, clone, newcomer, t
     subprocess.run([veilstat, "demo"], cwd=tmp_path, env=newcomer, check=True)
 
 
-def compose_config(**variables):
+def compose_config(clone, **variables):
     return subprocess.run(
-        [program("docker-compose"), "--env-file", os.devnull, "config"],
-        cwd=ROOT,
+        [program("docker-compose"), "config"],
+        cwd=clone,
         env={"PATH": os.environ["PATH"], **variables},
         capture_output=True,
         text=True,
@@ -101,8 +101,8 @@ def compose_config(**variables):
 
 
 @pytest.mark.parametrize("given", ["POSTGRES_PASSWORD", "VEILSTAT_API_KEY"])
-def test_compose_has_no_default_password_or_key(given):
-    assert "to a long random text" in compose_config(**{given: "secret"}).stderr
+def test_compose_has_no_default_password_or_key(given, clone):
+    assert "to a long random text" in compose_config(clone, **{given: "secret"}).stderr
 
 
 def build_without_a_container(context, root):
@@ -126,7 +126,8 @@ def build_without_a_container(context, root):
 
 
 def test_the_images_steps_and_each_services_command_work_outside_a_container(clone, tmp_path):
-    services = yaml.safe_load(compose_config(POSTGRES_PASSWORD="p", VEILSTAT_API_KEY="k").stdout)
+    config = compose_config(clone, POSTGRES_PASSWORD="p", VEILSTAT_API_KEY="k")
+    services = yaml.safe_load(config.stdout)["services"]
     image = build_without_a_container(clone, tmp_path / "opt")
     assert image["USER"] not in ("0", "root")
     variables = dict(pair.split("=") for pair in shlex.split(os.path.expandvars(image["ENV"])))
@@ -142,7 +143,7 @@ def test_the_images_steps_and_each_services_command_work_outside_a_container(clo
         database = {"VEILSTAT_DATABASE_URL": stack.enter_context(closing(Cluster())).new_database()}
 
         def start(name):
-            service = services["services"][name]
+            service = services[name]
             arguments = here(json.loads(image["ENTRYPOINT"]) + service["command"])
             process = subprocess.Popen(arguments, env=variables | service["environment"] | database)
             stack.enter_context(process)
@@ -152,7 +153,7 @@ def test_the_images_steps_and_each_services_command_work_outside_a_container(clo
         assert start("migrate").wait(120) == 0
         processes = [start("api"), start("worker")]
         eventually(lambda: healthy(json.loads(image["HEALTHCHECK"].partition("CMD ")[2])))
-        eventually(lambda: healthy(services["services"]["worker"]["healthcheck"]["test"][1:]))
+        eventually(lambda: healthy(services["worker"]["healthcheck"]["test"][1:]))
         result = Client(f"http://127.0.0.1:{ports['8000']}", "k").run(
             LOGLINEAR, example("loglinear")
         )
