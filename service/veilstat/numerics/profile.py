@@ -216,7 +216,11 @@ def _find_ends(
     size = len(points)
     ends, last_share, restarts = np.full(size, np.nan), np.full(size, np.inf), np.zeros(size, int)
     first_scale = search.scale.copy()
+    ends[search.estimate >= search.limit] = np.inf
+    rows = rows[np.isnan(ends[rows])]
     for _ in range(_ROUNDS):
+        if not len(rows):
+            break
         points[rows], share, converged = _climb(search, rows, points[rows], max_step)
         reached = search.sign[rows] * search.quantities(points[rows], search.which[rows])[0]
         beyond, inside = reached >= search.limit[rows], share <= 1
@@ -242,20 +246,18 @@ def _find_ends(
         search.scale[anew] = np.fmax(first_scale[anew] * 4.0 ** restarts[anew], secant[astray])
 
         rows = rows[~(done | _outdone(rows, reached, share, converged, ends, rivals))]
-        if not len(rows):
-            break
     return ends
 
 
 def _outdone(
     rows: Ints, reached: Floats, share: Floats, settled: Bools, ends: Floats, rivals: int
 ) -> Bools:
-    """The searches that repeat a rival's work, or are short of its end and must still retreat."""
+    """The searches that repeat a rival's work, or can no longer pass its end."""
     best = np.fmax.reduce(ends.reshape(-1, rivals), axis=1)[rows // rivals]
     marks = np.full((2, len(ends)), np.nan)
     marks[:, rows[settled]] = reached[settled], share[settled]
     grid = marks.reshape(2, -1, rivals, 1)
     same = np.isclose(grid, grid.swapaxes(2, 3), rtol=1e-3, atol=0).all(axis=0)
     repeated = np.tril(same, -1).any(axis=2).ravel()[rows]
-    outdone: Bools = repeated | (settled & (share > 1) & (reached <= best))
+    outdone: Bools = repeated | (best == np.inf) | (settled & (share > 1) & (reached <= best))
     return outdone

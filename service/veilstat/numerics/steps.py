@@ -10,9 +10,7 @@ ROUNDING = 8 * np.finfo(float).eps
 # An upward curve counts as a saddle when it promises this many times the negligible gain.
 _SADDLE = 1e3
 # Factorising across the batch beats LAPACK, one member at a time, only for many small matrices.
-_MANY_MEMBERS, _SOME_PARAMETERS = 128, 16
-# With fewer parameters the axes of a small batch cost less than a try at Newton's step would.
-_FEW_PARAMETERS = 8
+_MANY_MEMBERS, _FEW_PARAMETERS = 48, 32
 
 
 class Steps(NamedTuple):
@@ -28,16 +26,14 @@ def propose(
     gradient: Floats, information: Floats, radius: Floats, max_step: float, negligible: Floats
 ) -> Steps:
     """Each member's next step. `radius` and the `negligible` gain are (B,)."""
-    size, width = gradient.shape
-    many = size >= _MANY_MEMBERS
-    if width < _FEW_PARAMETERS and not many:
+    if len(gradient) < _MANY_MEMBERS or gradient.shape[1] > _FEW_PARAMETERS:
         return _damped(gradient, information, radius, max_step, negligible)
-    solve = _solve_across if many and width <= _SOME_PARAMETERS else _solve_each
+    flat = 0.1 * negligible / max_step**2
     with np.errstate(all="ignore"):
-        step = solve(information, gradient, 0.1 * negligible / max_step**2)
-    promised = 0.5 * np.vecdot(step, gradient)
+        step = _solve_definite(information, gradient, flat)
+    promised = 0.5 * np.einsum("bp,bp->b", step, gradient)
     steps = Steps(step, promised, promised.copy())
-    rest = np.flatnonzero(~(np.vecdot(step, step) <= radius**2))
+    rest = np.flatnonzero(~(np.einsum("bp,bp->b", step, step) <= radius**2))
     if len(rest):
         damped = _damped(
             gradient[rest], information[rest], radius[rest], max_step, negligible[rest]
@@ -47,23 +43,11 @@ def propose(
     return steps
 
 
-def _solve_each(information: Floats, gradient: Floats, flat: Floats) -> Floats:
+def _solve_definite(information: Floats, gradient: Floats, flat: Floats) -> Floats:
     """Newton's steps (B, p) by Cholesky's method, and NaN where a pivot is under `flat` (B,).
 
     numpy's own routine refuses the whole batch if one matrix is not positive definite.
     """
-    from scipy.linalg.lapack import dposv
-
-    factors, step = information.copy(), gradient.copy()
-    # A transposed matrix is in Fortran's order, which lets LAPACK work in place.
-    failed = [dposv(*each, 1, 1, 1)[2] for each in zip(factors.swapaxes(1, 2), step, strict=True)]
-    pivots = factors.diagonal(axis1=1, axis2=2).min(axis=1) ** 2
-    step[np.logical_or(failed, pivots <= flat)] = np.nan
-    return step
-
-
-def _solve_across(information: Floats, gradient: Floats, flat: Floats) -> Floats:
-    """As `_solve_each`, but each operation runs across the batch."""
     size = gradient.shape[1]
     # The gradient rides along as a last column, which does the forward substitution.
     upper = np.empty((size, size + 1, len(gradient)))
@@ -85,34 +69,34 @@ def _damped(
     """Trust-region steps for any symmetric information, worked out along its axes."""
     curvature, axes = np.linalg.eigh(information)
     slope = (gradient[:, None, :] @ axes)[:, 0]
-    lowest = np.minimum(curvature[:, 0], 0)
-    noise = ROUNDING * np.maximum(curvature[:, -1], -lowest)
-    flat = np.maximum(noise, negligible * (0.1 / max_step**2))[:, None]
+    lowest = np.minimum(curvature[:, :1], 0)
+    noise = ROUNDING * np.maximum(curvature[:, -1:], -lowest)
+    flat = np.maximum(noise, negligible[:, None] * (0.1 / max_step**2))
     steep = np.abs(slope)
     newton = steep / np.maximum(np.abs(curvature), flat)
-    remaining = 0.5 * np.vecdot(steep, np.minimum(newton, max_step))
-    along = _within(slope, np.maximum(curvature - 1.05 * lowest[:, None], flat), radius)
+    remaining = 0.5 * (steep * np.minimum(newton, max_step)).sum(axis=1)
+    along = _within(slope, np.maximum(curvature - 1.05 * lowest, flat), radius[:, None])
 
     # At a saddle the slope is no guide, so leave along the axis that curves up the most.
-    escape = -0.5 * (lowest + noise) * radius**2
+    escape = -0.5 * (lowest + noise)[:, 0] * radius**2
     saddle = (remaining <= negligible) & (escape > _SADDLE * negligible)
     if saddle.any():
         along[saddle, 0] = np.copysign(radius[saddle], slope[saddle, 0])
         remaining[saddle] = escape[saddle]
 
-    promised = np.vecdot(along, slope - 0.5 * curvature * along)
+    promised = (along * (slope - 0.5 * curvature * along)).sum(axis=1)
     return Steps((axes @ along[:, :, None])[:, :, 0], promised, remaining)
 
 
 def _within(slope: Floats, curvature: Floats, radius: Floats) -> Floats:
     """slope / (curvature + damping), with the least damping that keeps it within the radius."""
-    least = (np.abs(slope) / radius[:, None] - curvature).max(axis=1, keepdims=True, initial=0)
-    damped = curvature + least
-    along: Floats = slope / damped
+    damping = np.maximum((np.abs(slope) / radius - curvature).max(axis=1, keepdims=True), 0)
     for _ in range(2):
         # Newton's method on 1 / length, which is nearly linear in the damping (Moré and Sorensen).
-        total = np.vecdot(along, along)
+        damped = curvature + damping
+        squares = (slope / damped) ** 2
+        total = squares.sum(axis=1, keepdims=True)
         excess = np.maximum(np.sqrt(total) / radius - 1, 0)
-        damped += (excess * total / (np.vecdot(along, along / damped) + 1e-300))[:, None]
-        along = slope / damped
+        damping += excess * total / ((squares / damped).sum(axis=1, keepdims=True) + 1e-300)
+    along: Floats = slope / (curvature + damping)
     return along
