@@ -14,7 +14,9 @@ from benchmarks.harness import cpu_seconds, print_table, run_r
 from benchmarks.loglinear_peer import CARDS, DICE, PlainModel, as_counts, survey, tally
 from veilstat.numerics.newton import maximise
 from veilstat.randomized.designs import Transitions
+from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import draw_tables, fit_tables
+from veilstat.randomized.loglinear.inference import Analyst
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.model import Model, interactions
 from veilstat.randomized.loglinear.search import MAX_STEP, find_maximum
@@ -53,7 +55,8 @@ def nlm(cases):
 def row(name, target, ours, theirs):
     """Each side is its seconds and its maxima."""
     as_good = np.mean(np.array(ours[1]) > np.array(theirs[1]) - 1e-3)
-    return [name, ours[0], theirs[0], f"{theirs[0] / ours[0]:.0f}×", f"{target}×", f"{as_good:.1%}"]
+    faster = f"{theirs[0] / ours[0]:.1f}×"
+    return [name, ours[0], theirs[0], faster, f"{target}×" if target else "", f"{as_good:.1%}"]
 
 
 def bootstrap(rng):
@@ -84,6 +87,33 @@ def from_the_same_starts(name, target, models, starts, spread, rng):
 
     seconds, maxima = nlm(cases)
     return row(name, target, cpu_seconds(climb), (seconds, [each.max() for each in maxima]))
+
+
+def beside_a_whole_job(rng):
+    """The 2002 table with standard errors and profile intervals, from as many starts as we use."""
+    plain, counts = PlainModel(4), TABLES["2002"]
+
+    def same_outputs():
+        likelihood = likelihood_of(plain)
+        model = likelihood.model
+        wanted = [*quantities.prevalences(model), *quantities.protection_rates(model)]
+        return Analyst(likelihood, counts, find_maximum(likelihood, counts)).infer(wanted, curve=())
+
+    request = LoglinearRequest(**SOCIAL_WELFARE_2002)
+    whole, result = cpu_seconds(lambda: veilstat.run(request), repeats=5)
+    same, _ = cpu_seconds(same_outputs, repeats=5)
+    starts = rng.normal(0, 0.5, (result.search.starts, plain.size))
+    peer = run_r("loglinear_job.R", {"matrix": plain.design, "counts": counts, "starts": starts})
+    shares = [
+        [each.estimate, each.se, each.lower, each.upper]
+        for each in [*result.prevalence, *result.self_protection]
+    ]
+    np.testing.assert_allclose(shares, peer["shares"], atol=1e-3)
+    theirs = peer["seconds"], peer["value"]
+    name = f"2002 from {len(starts)} starts, with standard errors and five profile intervals"
+    yield row(name, 2, (same, result.log_likelihood), theirs)
+    name = "our whole job, which adds curves, odds ratios and the uncorrected fit, beside that"
+    yield row(name, None, (whole, result.log_likelihood), theirs)
 
 
 def whole_jobs(rng):
@@ -123,6 +153,7 @@ def main():
         bootstrap(rng),
         from_the_same_starts("the thesis's 24 fits, 20 starts each", 5, thesis, 20, 1, rng),
         from_the_same_starts("ten questions with all pairs, 3 starts", 30, ten, 3, 0.1, rng),
+        *beside_a_whole_job(np.random.default_rng(2)),
     ]
     header = ["work", "veilstat, s", "nlm, s", "faster", "target", "maximum as good"]
     print_table("Log-linear fits beside nlm", header, rows)
