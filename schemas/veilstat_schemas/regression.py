@@ -1,6 +1,6 @@
 """Regression with randomized responses."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     ConfigDict,
@@ -67,7 +67,7 @@ class Outcome(Strict):
     is unrelated to them, which biases every effect if it is not."""
 
 
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "data": {
         "columns": {
             "answer": [1, 0, 0, 0, 0, 1, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 0, 0, 1, 1] * 3,
@@ -88,7 +88,7 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
     log-linear model with predictors, or with `random_intercept` a mixed model.
     """
 
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})  # type: ignore[dict-item]
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     data: Data
     response: Questions

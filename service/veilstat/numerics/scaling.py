@@ -93,13 +93,13 @@ def orthonormalise(coding: Coding, matrix: Floats) -> Scaling:
     triangle = _triangle(matrix, centre)
     _refuse_dependencies(coding, _dependencies(triangle))
     triangle *= np.sign(np.diag(triangle))[:, None] / math.sqrt(len(matrix))
-    scaling = Scaling(centre, np.linalg.inv(triangle))
+    scaling = Scaling(centre, np.linalg.inv(triangle).astype(np.float64))
     scaling.apply(matrix)
     return scaling
 
 
 def _centre(matrix: Floats) -> Floats:
-    centre = matrix.mean(axis=0)
+    centre: Floats = matrix.mean(axis=0)
     # The rounding in a mean must not pass for variation, so a constant is its own centre.
     for index in np.flatnonzero(np.abs(centre - matrix[0]) <= 1e-9 * np.abs(centre)):
         if np.ptp(matrix[:, index]) == 0:
@@ -121,7 +121,7 @@ def _triangle(matrix: Floats, centre: Floats) -> Floats:
     # Cross-products lose half the digits, which near-collinear columns cannot spare.
     triangle = np.zeros((width, width))
     for rows in row_blocks(len(matrix)):
-        triangle = np.linalg.qr(np.vstack([triangle, matrix[rows] - centre]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix[rows] - centre]), mode="r"))
     return triangle
 
 
