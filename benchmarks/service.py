@@ -1,5 +1,6 @@
 """The queue and the HTTP layer: `python -m benchmarks.service [sqlite] [postgresql]`.
 
+A small job is a prevalence from counts, from 0 to 0.5, and one in eight is on the boundary.
 The load comes from this process, on the same cores as the service.
 """
 
@@ -68,12 +69,12 @@ def added_ms(api):
 
 def jobs_a_second(api):
     load = Load(api.url)
-    return rate(1500, lambda n: load(PREVALENCE, small(n % 150), WAIT), 32)
+    return rate(1500, lambda n: load(PREVALENCE, small(25 + n % 50), WAIT), 32)
 
 
 def batched_a_second(api):
     load = Load(api.url)
-    batch = {"jobs": [{"kind": "prevalence", "request": small(n % 150)} for n in range(500)]}
+    batch = {"jobs": [{"kind": "prevalence", "request": small(25 + n % 50)} for n in range(500)]}
     return 500 * rate(8, lambda n: load("/v1/batches", batch, WAIT), 2)
 
 

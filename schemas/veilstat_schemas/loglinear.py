@@ -119,8 +119,9 @@ class LoglinearResult(AnalysisResult):
     at_least_one: Estimate
     """The share with at least one of the traits."""
     uncorrected_prevalence: list[Estimate]
-    """From the same terms without self-protection, or on a large table from main effects alone.
-    Empty if the model has no self-protection, or cannot be fitted without."""
+    """Without self-protection. Empty if the model has none, or cannot be fitted without."""
+    uncorrected_by_main_effects: bool
+    """Whether that fit has main effects alone, and not the model's own terms."""
     odds_ratios: list[Estimate]
     """Between two true traits, over all the others, for each pair that the model leaves free."""
     design_rates: list[Estimate]

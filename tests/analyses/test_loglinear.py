@@ -121,6 +121,21 @@ def test_the_uncorrected_prevalence_is_that_of_the_model_without_evasion(usual):
     assert plain.self_protection == plain.uncorrected_prevalence == []
 
 
+def test_with_many_questions_the_uncorrected_prevalence_takes_each_by_itself(usual):
+    rng = np.random.default_rng(1)
+    answers = (rng.random((3000, 6)) < np.linspace(0.3, 0.55, 6)) & (rng.random((3000, 1)) < 0.9)
+    profiles, counts = np.unique(answers.astype(int), axis=0, return_counts=True)
+    table = {"".join(map(str, p)): int(n) for p, n in zip(profiles, counts, strict=True)}
+    kuk = {"type": "kuk", "p_yes_if_yes": 0.8, "p_yes_if_no": 0.2}
+    result = fit({"design": kuk, "counts": table})
+    assert result.uncorrected_by_main_effects
+    assert not usual.uncorrected_by_main_effects
+    # Kuk's estimate, in closed form.
+    assert [each.estimate for each in result.uncorrected_prevalence] == pytest.approx(
+        (answers.mean(axis=0) - 0.2) / 0.6, abs=1e-5
+    )
+
+
 def test_the_maximum_that_the_thesis_missed_is_found():
     result = fit(SURVEYS[2002], self_protection="multiple_parameter")
     assert result.log_likelihood > -3598.70 + 1.6

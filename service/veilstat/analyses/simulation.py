@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, transitions_of
-from veilstat.analyses.loglinear_fit import rate_name
+from veilstat.analyses.loglinear.fit import rate_name
 from veilstat.errors import FitError, InputError
 from veilstat.numerics.arrays import Bools, Floats
 from veilstat.randomized.loglinear.batch import EDGE

@@ -165,6 +165,7 @@ def _prevalence_figure(result: LoglinearResult) -> Figure:
         (each.name, [share_interval(each, ridges), *map(Interval.of, without[n : n + 1])])
         for n, each in enumerate(result.prevalence)
     ]
+    terms = "main effects alone" if result.uncorrected_by_main_effects else "the same terms"
     return Figure(
         sentences(
             f"Prevalence with {short_percent(result.level)} {INTERVALS[result.interval_method]} "
@@ -194,7 +195,7 @@ def _share_tables(result: LoglinearResult) -> list[Table]:
             *(Column(f"uncorrected_{key}") for key in ("se", "lower", "upper")),
         ],
         [{**share_row(each, ridges), **uncorrected.get(each.name, {})} for each in shares],
-        note="Uncorrected: from the same terms without self-protection." * bool(uncorrected),
+        note=f"Uncorrected: from {terms} without self-protection." * bool(uncorrected),
         nulls=SHARE_NULLS,
         headline=True,
     )

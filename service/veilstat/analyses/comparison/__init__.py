@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from veilstat.analyses.comparison_choice import recommend
+from veilstat.analyses.comparison.choice import recommend
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo
-from veilstat.analyses.loglinear_fit import (
+from veilstat.analyses.loglinear.fit import (
     Fitted,
     build_likelihood,
     fit_model,
     model_echo,
     require_fittable,
 )
-from veilstat.analyses.loglinear_notices import fit_notices
-from veilstat.analyses.loglinear_table import Frequencies, tabulate
+from veilstat.analyses.loglinear.notices import fit_notices
+from veilstat.analyses.loglinear.table import Frequencies, tabulate
 from veilstat.errors import InputError
 from veilstat.randomized.loglinear.batch import embed
 from veilstat.randomized.loglinear.bootstrap import Bootstrap, replicate_cost, require_affordable

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from veilstat.analyses.loglinear_fit import Fitted
-from veilstat.analyses.loglinear_table import Frequencies
+from veilstat.analyses.loglinear.fit import Fitted
+from veilstat.analyses.loglinear.table import Frequencies
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.randomized.loglinear.goodness import MOST_PROFILES, expected_counts
 from veilstat.randomized.loglinear.layout import SKIPPED, Layout, distinct_rows

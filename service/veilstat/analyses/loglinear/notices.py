@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtrc
 
-from veilstat.analyses.loglinear_fit import Fitted
-from veilstat.analyses.loglinear_table import Frequencies
+from veilstat.analyses.loglinear.fit import Fitted
+from veilstat.analyses.loglinear.table import Frequencies
 from veilstat.randomized.loglinear.goodness import expected_counts, free_profiles
 from veilstat.randomized.loglinear.layout import SKIPPED
 from veilstat_schemas.base import Notice

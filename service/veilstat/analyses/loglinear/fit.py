@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilstat.analyses.loglinear_table import Frequencies
+from veilstat.analyses import results
+from veilstat.analyses.loglinear.table import Frequencies
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Floats, Progress, no_progress
 from veilstat.randomized.loglinear import quantities
@@ -170,11 +171,7 @@ def fit_model(
 
 
 def named(names: Sequence[str], estimates: Estimates) -> list[Estimate]:
-    rows = np.column_stack([*vars(estimates).values()]).tolist()
-    return [
-        Estimate(name=name, estimate=estimate, se=se, lower=lower, upper=upper)
-        for name, (estimate, se, lower, upper) in zip(names, rows, strict=True)
-    ]
+    return results.estimates(names, *vars(estimates).values())
 
 
 def model_echo(

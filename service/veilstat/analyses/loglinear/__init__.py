@@ -1,10 +1,12 @@
 """The log-linear model with self-protection, on one table."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo
-from veilstat.analyses.loglinear_fit import (
+from veilstat.analyses.loglinear.fit import (
     Fitted,
     build_likelihood,
     fit_model,
@@ -12,9 +14,9 @@ from veilstat.analyses.loglinear_fit import (
     named,
     require_fittable,
 )
-from veilstat.analyses.loglinear_notices import fit_notices
-from veilstat.analyses.loglinear_profiles import profile_fits
-from veilstat.analyses.loglinear_table import tabulate
+from veilstat.analyses.loglinear.notices import fit_notices
+from veilstat.analyses.loglinear.profiles import profile_fits
+from veilstat.analyses.loglinear.table import tabulate
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings
 from veilstat.errors import VeilstatError
 from veilstat.numerics.arrays import Progress
@@ -33,6 +35,8 @@ from veilstat_schemas.loglinear import (
     SearchSummary,
 )
 
+_MOST_FOR_SAME_TERMS = 5
+
 _NO_SELF_PROTECTION = Notice(
     code="self_protection_not_modelled",
     message="One or two questions cannot tell evasion from the traits and their association, so "
@@ -41,8 +45,8 @@ _NO_SELF_PROTECTION = Notice(
 )
 _NO_UNCORRECTED = Notice(
     code="no_uncorrected_fit",
-    message="The same terms without self-protection cannot be fitted to this table, so there is "
-    "no uncorrected prevalence to compare with.",
+    message="No model without self-protection could be fitted to this table, so there is no "
+    "uncorrected prevalence to compare with.",
 )
 
 
@@ -68,7 +72,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
         pairs=pairs,
         progress=stage(0, fitting),
     )
-    uncorrected = _uncorrected(request, fitted, stage(fitting, 1.5 * fitting))
+    uncorrected, by_main_effects = _uncorrected(request, fitted, stage(fitting, 1.5 * fitting))
     seed = choose_seed(request.seed) if request.bootstrap else request.seed
     bootstrap = _bootstrap(request, fitted, seed, stage(1.5 * fitting, 1))
     analyst, odds_ratios = fitted.analyst, fitted.inference.odds_ratios
@@ -86,6 +90,7 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
         self_protection=fitted.estimates("self_protection"),
         at_least_one=fitted.estimates("at_least_one")[0],
         uncorrected_prevalence=uncorrected,
+        uncorrected_by_main_effects=by_main_effects,
         odds_ratios=named([*map(fitted.name, pairs)], odds_ratios) if odds_ratios else [],
         design_rates=fitted.estimates("design_rate"),
         parameters=fitted.parameters(),
@@ -117,30 +122,34 @@ def run(request: LoglinearRequest, context: Context) -> LoglinearResult:
     )
 
 
-def _uncorrected(request: LoglinearRequest, fitted: Fitted, progress: Progress) -> list[Estimate]:
+def _uncorrected(
+    request: LoglinearRequest, fitted: Fitted, progress: Progress
+) -> tuple[list[Estimate], bool]:
+    """The prevalences without self-protection, and whether they come from main effects alone.
+
+    With interactions, a model that ignores evasion fits badly and has many maxima. Where a short
+    search cannot be sure of the highest, each question is taken by itself.
+    """
     if request.protection == "none":
-        return []
+        return [], False
     table, analyst = fitted.table, fitted.analyst
-    large = fitted.inference.method == "wilson" and len(request.names) > 8
-    plain = build_likelihood(table, () if large else request.interactions, "none")
-    hints = embed(analyst.likelihood, plain, analyst.point[None])
-    method = "wilson" if large else request.interval
-    try:
-        require_fittable(table, plain, "none", "/self_protection")
-        # A model that ignores evasion fits badly and has many maxima, and is only for comparison.
-        budget = BUDGET / 12
-        without = fit_model(
-            table,
-            plain,
-            request.level,
-            method=method,
-            hints=hints,
-            budget=budget,
-            progress=progress,
-        )
-    except VeilstatError:
-        return []
-    return without.estimates("prevalence")
+    same = [request.interactions] if len(request.names) <= _MOST_FOR_SAME_TERMS else []
+    for terms in dict.fromkeys([*same, ()]):
+        plain = build_likelihood(table, terms, "none")
+        with suppress(VeilstatError):
+            require_fittable(table, plain, "none", "/self_protection")
+            without = fit_model(
+                table,
+                plain,
+                request.level,
+                method="wilson" if fitted.inference.method == "wilson" else request.interval,
+                hints=embed(analyst.likelihood, plain, analyst.point[None]),
+                budget=BUDGET / 12,
+                progress=progress,
+            )
+            if without.analyst.search.settled:
+                return without.estimates("prevalence"), not terms
+    return [], False
 
 
 def _bootstrap(
