@@ -165,7 +165,6 @@ def _prevalence_figure(result: LoglinearResult) -> Figure:
         (each.name, [share_interval(each, ridges), *map(Interval.of, without[n : n + 1])])
         for n, each in enumerate(result.prevalence)
     ]
-    terms = "main effects alone" if result.uncorrected_by_main_effects else "the same terms"
     return Figure(
         sentences(
             f"Prevalence with {short_percent(result.level)} {INTERVALS[result.interval_method]} "
@@ -185,6 +184,7 @@ def _share_tables(result: LoglinearResult) -> list[Table]:
         for each in result.uncorrected_prevalence
     }
     shares = [*result.prevalence, *[result.at_least_one] * (len(result.questions) > 1)]
+    terms = "main effects alone" if result.uncorrected_by_main_effects else "the same terms"
     prevalence = Table(
         "prevalence",
         "Prevalence",
