@@ -62,6 +62,8 @@ def from_text(cells: pa.Array | pa.ChunkedArray, notation: Notation) -> Column:
 
 def _read_numbers(texts: pa.Array, notation: Notation) -> tuple[Floats, Bools, bool]:
     """Each text's number or NaN, which have leading zeros, and whether any was left ambiguous."""
+    if notation.stated != "comma" and (plain := _plain_decimals(texts)) is not None:
+        return plain, np.zeros(len(texts), bool), False
     point = arrow.matches(texts, _WITH_POINT)
     comma = arrow.matches_among(texts, ~point, _WITH_COMMA)
     # A pattern is slow beside a look at one byte, so it is tried only where it can match.
@@ -81,6 +83,25 @@ def _read_numbers(texts: pa.Array, notation: Notation) -> tuple[Floats, Bools, b
             numbers[written] = _parse(arrow.where(texts, written), decimal, group)
     numbers[np.isinf(numbers)] = np.nan
     return numbers, padded, mark is None and bool(two_ways.any())
+
+
+def _plain_decimals(texts: pa.Array) -> Floats | None:
+    """A shortcut past the patterns, for a column like -0.25 that can be read in one way only."""
+    written, lengths = arrow.joined(texts), arrow.lengths(texts)
+    if b"." not in written or written.translate(None, b"0123456789.-") or lengths.max() > 15:
+        return None
+    filled, zero, point = lengths > 0, ord("0"), ord(".")
+    padded = (lengths > 1) & (arrow.byte_at(texts, 0) == zero) & (arrow.byte_at(texts, 1) != point)
+    unfinished = filled & (arrow.byte_at(texts, -1) < zero)
+    may_group = np.count_nonzero(arrow.byte_at(texts, -4) == point) >= written.count(b".")
+    if may_group or padded.any() or unfinished.any():
+        return None
+    numbers = np.full(len(texts), np.nan)
+    try:
+        numbers[filled] = arrow.to_floats(arrow.where(texts, filled))
+    except pa.ArrowInvalid:
+        return None
+    return numbers
 
 
 def _decimal_mark(
