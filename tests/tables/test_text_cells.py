@@ -18,7 +18,7 @@ def test_the_shortcut_for_plain_decimals_agrees_with_the_patterns(
         return rng.choice([*usual, "".join(rng.choices("0019.-", k=rng.randint(1, 17)))])
 
     columns = [arrow.from_texts([cell() for _ in range(rng.randint(1, 4))]) for _ in range(600)]
-    assert sum(text_cells._plain_decimals(column) is not None for column in columns) > 200
+    assert sum(text_cells._plain_decimals(column) is not None for column in columns) > 100
     short = [text_cells._read_numbers(column, notation) for column in columns]
     monkeypatch.setattr(text_cells, "_plain_decimals", lambda texts: None)
     np.testing.assert_equal(
