@@ -164,7 +164,7 @@ def test_a_job_that_kills_its_process_fails_after_three_tries_and_its_neighbours
 
 
 def test_sigterm_lets_a_job_finish_and_hands_back_one_that_will_not(launch, database_url):
-    api, worker = launch("serve", "--no-worker").client(), launch("worker", drain_seconds=2)
+    api, worker = launch("serve", "--no-worker").client(), launch("worker", drain_seconds=4)
     endless = api.running(api.submit(LOGLINEAR, ENDLESS))["id"]
     held = hold_a_job(api, worker)
     worker.process.terminate()

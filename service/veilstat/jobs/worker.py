@@ -54,8 +54,8 @@ def working(service: Service) -> Iterator[None]:
                     threads.enter_context(repeating(erase, min(retention.total_seconds(), 600)))
                 yield
         finally:
-            log.info("worker_draining", worker=worker_id, tickets=len(runner.held))
             runner.drain(settings.drain_seconds)
+            log.info("worker_draining", worker=worker_id, tickets=len(runner.held))
             queue.stop_consuming(settings.drain_seconds + 3 if runner.held else 0)
     workers.forget_workers(database, [worker_id])
 
