@@ -57,9 +57,11 @@ def peak_mb(root):
 
     thread = threading.Thread(target=sample)
     thread.start()
-    yield peak
-    stop.set()
-    thread.join()
+    try:
+        yield peak
+    finally:
+        stop.set()
+        thread.join()
 
 
 def naming(request, ids):
