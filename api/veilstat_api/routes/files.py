@@ -11,7 +11,7 @@ from veilstat.analyses.execution import Outcome
 from veilstat.analyses.registry import KINDS
 from veilstat.jobs.errands import run_errand
 from veilstat.store.database import Row
-from veilstat.store.jobs import StoredParts, draws_erased, read_succeeded
+from veilstat.store.jobs import StoredParts, draws_erased, read_job, succeeded
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import answer
 from veilstat_api.openapi import BINARY, gives
@@ -62,7 +62,7 @@ async def _from_result(
     """The job, and what `make` makes of its kind, request and result in a child process."""
 
     def work() -> tuple[Row, T]:
-        job = read_succeeded(caller.database, caller.workspace, id)
+        job = succeeded(read_job(caller.database, caller.workspace, id))
         given = KINDS[job.kind], job.request, job.result, *arguments
         return job, run_errand(caller.service, make, *given)
 

@@ -17,7 +17,7 @@ from veilstat.jobs.sources import Source, Sources, open_source
 from veilstat.store.database import Database
 from veilstat.store.datasets import dataset_not_found
 from veilstat.store.ids import digest, new_id, now
-from veilstat.store.jobs import draws_erased, job_not_found, read_job, read_succeeded
+from veilstat.store.jobs import draws_erased, job_not_found, read_job, succeeded
 from veilstat.store.schema import job_columns, job_datasets, jobs
 
 _JOBS_A_TICKET = 50
@@ -117,7 +117,7 @@ def _add_parent(
     parent = read_job(database, submission.workspace, submission.parent_id or "", whole=False)
     if parent.kind != prepared.kind.parent:
         raise job_not_found(f"{prepared.kind.parent}")
-    if read_succeeded(database, submission.workspace, parent.id, whole=False).erased:
+    if succeeded(parent).erased:
         raise draws_erased()
     sources.rows = parent.data_rows
     # Erasing the parent's data then stops this job too.

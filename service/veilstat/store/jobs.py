@@ -51,8 +51,8 @@ def read_job(database: Database, workspace: str, job_id: str, whole: bool = True
     raise job_not_found()
 
 
-def read_succeeded(database: Database, workspace: str, job_id: str, whole: bool = True) -> Row:
-    job = read_job(database, workspace, job_id, whole)
+def succeeded(job: Row) -> Row:
+    """The job, if it has a result."""
     if job.status != "succeeded":
         raise ConflictError(
             "no_result",
