@@ -10,10 +10,10 @@ from veilstat.analyses.results import estimates
 from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Floats
+from veilstat.numerics.student import quantile
 from veilstat.numerics.survey import Sample
 from veilstat.randomized.correlation import Correlations, Scores, correlate, trait_scores
 from veilstat.randomized.designs import Responses
-from veilstat.randomized.prevalence.estimates import quantile
 from veilstat.tables.names import quoted
 from veilstat.tables.table import Table
 from veilstat_schemas.base import Notice
@@ -53,7 +53,7 @@ def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
         _scores(variable, given[tally.kept], sample, f"/variables/{index}/design")
         for index, (variable, given) in enumerate(zip(request.variables, answers, strict=True))
     ]
-    reach = float(quantile(request.level, np.array(float(sample.degrees_of_freedom))))
+    reach = float(quantile(request.level, sample.degrees_of_freedom))
     found = correlate(scores, sample, reach, context.progress)
 
     names = [variable.column for variable in request.variables]

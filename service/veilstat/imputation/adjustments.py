@@ -6,7 +6,7 @@ A count model is never quite right. These two steps keep its mean and its uncert
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
 from veilstat.imputation.margins import margin_of
 from veilstat.imputation.observations import Observations
@@ -14,6 +14,7 @@ from veilstat.imputation.posterior import Posterior
 from veilstat.imputation.proposal import matrix_root
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.scaling import row_blocks
+from veilstat.numerics.student import quantile
 
 _CALIBRATION_DRAWS = (16, 200)
 _CALIBRATION_CELLS = 200_000
@@ -76,7 +77,7 @@ def sandwich(posteriors: Sequence[Posterior], data: Observations) -> Floats:
     ]
     covariance = data.sample.covariance(np.hstack(influence))
     # The combining rules take this covariance as known, so its own noise has to go in here.
-    covariance *= (stdtrit(_sandwich_df(data), 0.975) / ndtri(0.975)) ** 2
+    covariance *= (quantile(0.95, _sandwich_df(data)) / ndtri(0.975)) ** 2
     start = 0
     for each in posteriors:
         block = slice(start, start + len(each.prior_sd))

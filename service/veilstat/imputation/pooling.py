@@ -6,9 +6,10 @@ Estimates and variances are (copies, ...), and every rule pools along the first 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from veilstat.numerics.arrays import Bools, Floats
+from veilstat.numerics.student import quantile
 
 # The two-stage degrees of freedom are themselves noisy, and below this intervals become endless.
 FEWEST_TWO_STAGE_DF = 4.0
@@ -36,7 +37,7 @@ class Inference:
         return np.asarray(2 * stdtr(self.df, -np.abs(self.statistic)))
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        margin = stdtrit(self.df, 0.5 + level / 2) * self.se
+        margin = quantile(level, self.df) * self.se
         return self.estimate - margin, self.estimate + margin
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Literal, cast
 
 import numpy as np
-from scipy.special import logit, stdtrit
+from scipy.special import logit
 
 from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.profile import critical_value
+from veilstat.numerics.student import quantile
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import EDGE, critical_values
 from veilstat.randomized.loglinear.curvature import Curvature
@@ -85,7 +86,7 @@ class Analyst:
         self._curvature = Curvature.at(search.maximum)
         self._critical = critical_value(level)
         if weighting is not None:
-            self._critical = stdtrit(weighting.sample.degrees_of_freedom, 0.5 + level / 2) ** 2
+            self._critical = float(quantile(level, weighting.sample.degrees_of_freedom)) ** 2
             self._influence = self._curvature.covariance @ likelihood.scores(self.point[None])[0]
         self._profiler = Profiler(likelihood, counts, search)
         self._empty = self._curvature.empty_cells(likelihood, self.point, counts.sum())

@@ -3,9 +3,10 @@
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.student import quantile
 from veilstat.numerics.survey import Sample
 from veilstat.randomized.designs import Scrambling
-from veilstat.randomized.prevalence.estimates import Estimates, quantile, variances_of, wald
+from veilstat.randomized.prevalence.estimates import Estimates, variances_of, wald
 
 
 def mean_amounts(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 
@@ -47,12 +46,6 @@ class Estimates:
         return Estimates(
             values, errors, values - combined(below, above), values + combined(above, below)
         )
-
-
-def quantile(level: float, degrees_of_freedom: Floats) -> Floats:
-    """Student's two-sided quantile: the normal one at infinity, and NaN at 0."""
-    quantiles: Floats = stdtrit(degrees_of_freedom, 0.5 + level / 2)
-    return quantiles
 
 
 def variances_of(covariances: Floats) -> Floats:

@@ -5,8 +5,9 @@ from scipy.special import betaincinv
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.profile import critical_value
+from veilstat.numerics.student import quantile
 from veilstat.numerics.survey import Sample
-from veilstat.randomized.prevalence.estimates import Estimates, quantile, variances_of, wald
+from veilstat.randomized.prevalence.estimates import Estimates, variances_of, wald
 from veilstat.randomized.prevalence.likelihood import Likelihood
 from veilstat.randomized.prevalence.tabulation import Block, Tabulation
 

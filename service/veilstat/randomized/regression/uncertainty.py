@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr
 
 from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.scaling import row_blocks
+from veilstat.numerics.student import quantile
 from veilstat.numerics.survey import Sample
 from veilstat.randomized.regression.likelihood import Likelihood
 from veilstat.randomized.regression.problem import Problem
@@ -127,7 +128,7 @@ class Uncertainty:
         """Of the normal distribution, or with a sampling design of Student's."""
         if self.sample is None:
             return float(ndtri(0.5 + level / 2))
-        return float(stdtrit(self.sample.degrees_of_freedom, 0.5 + level / 2))
+        return float(quantile(level, self.sample.degrees_of_freedom))
 
     def p_values(self, estimates: Floats, standard_errors: Floats) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
