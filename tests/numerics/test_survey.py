@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from veilstat.numerics.domains import Domains
 from veilstat.numerics.survey import Sample
 
 ROW = np.arange(60)
@@ -51,17 +52,24 @@ def test_a_domain_keeps_the_clusters_in_which_it_has_no_row():
     assert figures(domain, VALUES[DOMAINS == 2]) == (pytest.approx(expected), df)
 
 
+@pytest.mark.parametrize("in_cells", [False, True])
 @pytest.mark.parametrize("parts", [case[0] for case in FROM_R])
-def test_many_domains_at_once_equal_a_column_for_each(parts):
-    sample = sample_with(parts)
-    means = np.bincount(DOMAINS, sample.weights * VALUES[:, 0]) / np.bincount(
-        DOMAINS, sample.weights
-    )
-    scores = VALUES[:, 0] - means[DOMAINS]
-    columns = np.eye(3)[DOMAINS] * scores[:, None]
-    assert sample.domain_covariance(scores, DOMAINS, 3) == pytest.approx(sample.covariance(columns))
+def test_many_domains_at_once_equal_a_column_for_each(parts, in_cells):
+    sample, values, sizes = sample_with(parts), VALUES[:, 0] % 2, np.bincount(DOMAINS) * 1.0
+    totals = np.bincount(DOMAINS, sample.weights)
+    means = np.bincount(DOMAINS, sample.weights * values) / totals
+    scores = values - means[DOMAINS]
+    expected = sample.covariance((np.eye(3) * sizes / totals)[DOMAINS] * scores[:, None])
+    domains = Domains(sample, None, DOMAINS, sizes)
+    if in_cells:
+        domains = Domains(sample, 2 * DOMAINS + values.astype(int), np.arange(3).repeat(2), sizes)
+        scores = ([0, 1] - means[:, None]).ravel()
+    variances, covariances = domains.covariances(scores[:, None], 2)
+    assert variances[:, 0] == pytest.approx(np.diag(expected))
+    pairs = np.triu_indices(3, 1)
+    assert covariances[..., 0][pairs] == pytest.approx(expected[pairs])
     each = [sample[domain == DOMAINS].degrees_of_freedom for domain in range(3)]
-    assert sample.domain_degrees_of_freedom(DOMAINS, 3).tolist() == each
+    assert domains.degrees_of_freedom.tolist() == each
 
 
 def test_a_plain_sample_gives_the_textbook_variance_even_far_from_zero():

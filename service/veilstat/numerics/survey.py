@@ -4,6 +4,7 @@ Clusters are the first stage of sampling. The formulas are those of R's `survey`
 `survey.lonely.psu = "adjust"`.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from veilstat.numerics.arrays import Bools, Floats, Ints
 
 _BLOCK = 1 << 15
 """Clusters multiplied at a time, so that no second copy of the scores is made."""
+_FEW_CODES = 16
 
 
 def renumber(codes: Ints) -> tuple[Ints, Ints]:
@@ -27,16 +29,16 @@ def renumber(codes: Ints) -> tuple[Ints, Ints]:
     return codes if len(distinct) == len(occurs) else (occurs.cumsum() - 1).take(codes), distinct
 
 
-def _totals(values: Floats, codes: Ints, count: int, weights: Floats | None = None) -> Floats:
-    """(count, p): the sums of `values` (rows, p) by code."""
+def totals_by(values: Floats, codes: Ints, count: int, weights: Floats) -> Floats:
+    """(count, p): the weighted sums of `values` (rows, p) by code."""
     if count == 1:
-        return (values.sum(axis=0) if weights is None else weights @ values)[None]
-    totals = np.empty((count, values.shape[1]))
-    for index, column in enumerate(values.T):
-        totals[:, index] = np.bincount(
-            codes, column if weights is None else column * weights, count
-        )
-    return totals
+        return (weights @ values)[None]
+    if count <= min(values.shape[1], _FEW_CODES):
+        return np.asarray(((codes == np.arange(count)[:, None]) * weights) @ values)
+    totals = np.empty((values.shape[1], count))
+    for total, column in zip(totals, values.T, strict=True):
+        total[:] = np.bincount(codes, column * weights, count)
+    return totals.T
 
 
 @dataclass(frozen=True)
@@ -92,23 +94,6 @@ class Sample:
         """With weights of mean 1, as a weighted likelihood needs them."""
         return replace(self, weights=self.weights / self.weights.mean())
 
-    def merged(self, cells: Ints, count: int) -> tuple["Sample", Ints]:
-        """One row for those that share a cluster and one of `count` cells, and each one's cell.
-
-        Scores that depend on the cell (rows,) alone keep their covariance, and cost less.
-        """
-        if self.clusters is None or self.fractions.any():
-            return self, cells
-        strata = self._cluster_strata
-        if len(strata) * count > 4 * len(cells):
-            return self, cells
-        weights = np.bincount(self.clusters * count + cells, self.weights).astype(float)
-        clusters, cells = np.divmod(np.flatnonzero(weights), count)
-        merged = Sample(
-            weights[weights > 0], strata[clusters], clusters, self.drawn, self.fractions
-        )
-        return merged, cells
-
     def with_replacement(self) -> "Sample":
         """As if the population were infinite."""
         return replace(self, fractions=np.zeros_like(self.fractions))
@@ -117,7 +102,7 @@ class Sample:
     def degrees_of_freedom(self) -> int:
         """The clusters less the strata, of those that hold a row with some weight."""
         domain = self if self.weights.all() else self[self.weights > 0]
-        strata = domain._cluster_strata
+        strata = domain.cluster_strata
         return len(strata) - int(np.count_nonzero(np.bincount(strata)))
 
     @property
@@ -127,25 +112,33 @@ class Sample:
 
     def covariance(self, scores: Floats) -> Floats:
         """(p, p): the covariance of the weighted total of unweighted `scores` (rows, p)."""
-        strata = self._cluster_strata
+        return np.asarray(sum(block.T @ block for block in self.deviations(scores)))
+
+    def variances(self, scores: Floats) -> Floats:
+        """(p,): the diagonal of `covariance`."""
+        return np.asarray(
+            sum(np.einsum("cp,cp->p", each, each) for each in self.deviations(scores))
+        )
+
+    def deviations(self, scores: Floats) -> Iterator[Floats]:
+        """Blocks (..., p) that are linear in the scores, and whose products sum to `covariance`."""
+        strata = self.cluster_strata
         if self.clusters is None:
             totals, weights = scores, self.weights
         else:
-            totals = _totals(scores, self.clusters, len(strata), self.weights)
+            totals = totals_by(scores, self.clusters, len(strata), self.weights)
             weights = np.ones(len(strata))
-        sums = _totals(totals, strata, len(self.drawn), weights)
-        centres = sums / self.drawn[:, None]
+        sums = totals_by(totals, strata, len(self.drawn), weights)
+        centres, roots = sums / self.drawn[:, None], np.sqrt(self.scales)[:, None]
         centres[self.drawn == 1] = sums.sum(axis=0) / self.drawn.sum()
-        absent = self.drawn - np.bincount(strata, minlength=len(self.drawn))
-        covariance: Floats = (centres.T * (absent * self._scales)) @ centres
-        roots = np.sqrt(self._scales)
+        yield centres * roots * self._absent_roots
         for start in range(0, len(strata), _BLOCK):
             block = slice(start, start + _BLOCK)
             within = strata[block] if len(self.drawn) > 1 else strata[:1]
-            deviations = totals[block] * weights[block, None] - centres.take(within, axis=0)
-            deviations *= roots[within, None]
-            covariance += deviations.T @ deviations
-        return covariance
+            deviations = totals[block] * weights[block, None]
+            deviations -= centres.take(within, axis=0)
+            deviations *= roots.take(within, axis=0)
+            yield deviations
 
     def means(self, values: Floats) -> tuple[Floats, Floats]:
         """The weighted means (p,) of `values` (rows, p), and their covariance (p, p)."""
@@ -153,55 +146,9 @@ class Sample:
         means = self.weights @ values / total
         return means, self.covariance(values - means) / total**2
 
-    def domain_covariance(self, scores: Floats, domains: Ints, count: int) -> Floats:
-        """(count, count): the covariance of the domains' weighted totals of `scores` (rows,).
-
-        `domains` (rows,) numbers them from 0. The weighted scores must sum to 0 in each.
-        """
-        if count == 1:
-            return self.covariance(scores[:, None])
-        from scipy.sparse import csr_array
-
-        weighted = scores * self.weights
-        strata = self._cluster_strata
-        if self.clusters is None:
-            products = np.diag(np.bincount(domains, weighted**2 * self._scales[strata], count))
-        else:
-            scaled = weighted * np.sqrt(self._scales)[self.strata]
-            totals = csr_array((scaled, (self.clusters, domains)), shape=(len(strata), count))
-            products = (totals.T @ totals).toarray()
-        centring = np.sqrt(np.where(self.drawn > 1, self._scales / self.drawn, 0))
-        sums = csr_array(
-            (weighted * centring[self.strata], (self.strata, domains)),
-            shape=(len(self.drawn), count),
-        )
-        covariance: Floats = products - (sums.T @ sums).toarray()
-        return covariance
-
-    def domain_degrees_of_freedom(self, domains: Ints, count: int) -> Ints:
-        """(count,): `degrees_of_freedom` in each domain."""
-        if count == 1:
-            return np.array([self.degrees_of_freedom])
-
-        def distinct(codes: Ints) -> Ints:
-            return np.bincount(
-                renumber((codes * count + domains)[held])[1] % count, minlength=count
-            )
-
-        held = self.weights > 0
-        if self.clusters is None:
-            return np.bincount(domains[held], minlength=count) - distinct(self.strata)
-        return distinct(self.clusters) - distinct(self.strata)
-
-    def noise_weights(self) -> Floats:
-        """(rows,): times each score's own noise variance, what a finite population wrongly removes.
-
-        Asking everybody removes the variance of sampling, but not that of a randomizing device.
-        """
-        return self.fractions[self.strata] * self.weights**2
-
     @cached_property
-    def _cluster_strata(self) -> Ints:
+    def cluster_strata(self) -> Ints:
+        """(clusters,)"""
         if self.clusters is None:
             return self.strata
         strata = np.empty(self.clusters.max(initial=-1) + 1, np.intp)
@@ -209,5 +156,12 @@ class Sample:
         return strata
 
     @cached_property
-    def _scales(self) -> Floats:
+    def scales(self) -> Floats:
+        """(strata,): what multiplies the sum of squares between clusters."""
         return (1 - self.fractions) * self.drawn / np.maximum(self.drawn - 1, 1)
+
+    @cached_property
+    def _absent_roots(self) -> Floats:
+        """(strata, 1): the root of the number of clusters that have no row in this domain."""
+        present = np.bincount(self.cluster_strata, minlength=len(self.drawn))
+        return np.sqrt(self.drawn - present)[:, None]

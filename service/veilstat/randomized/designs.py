@@ -22,7 +22,10 @@ class Transitions:
     """P(answer | true class) in each group. Of two classes, the second is the trait."""
 
     matrices: Floats
-    """(groups, answers, classes), with the nuisance rate at 0. Each column sums to 1."""
+    """(groups, answers, classes), with the nuisance rate at 0. Each column sums to 1.
+
+    After `evaded` with several rates, there is an axis for those in front.
+    """
     evasive_answer: int | None = None
     nuisance: Nuisance | None = None
     counted: bool = False
@@ -30,15 +33,15 @@ class Transitions:
 
     @property
     def groups(self) -> int:
-        return int(self.matrices.shape[0])
+        return int(self.matrices.shape[-3])
 
     @property
     def answers(self) -> int:
-        return int(self.matrices.shape[1])
+        return int(self.matrices.shape[-2])
 
     @property
     def classes(self) -> int:
-        return int(self.matrices.shape[2])
+        return int(self.matrices.shape[-1])
 
     def at(self, rate: float) -> "Transitions":
         """The design with its nuisance rate, if it has one, known."""
@@ -70,14 +73,12 @@ class Transitions:
         """The design with the share who always give the evasive answer as its nuisance rate."""
         return replace(self, nuisance=Nuisance("one_sayers", self.evasion_shift()))
 
-    def evaded(self, rate: float, *, carriers_only: bool = False) -> "Transitions":
+    def evaded(self, rate: float | Floats, *, carriers_only: bool = False) -> "Transitions":
         """The design when a known share evades whatever the device says.
 
         With `carriers_only` that is a share of the people outside the first class.
         """
-        rates = np.full(self.classes, rate)
-        if carriers_only:
-            rates[0] = 0
+        rates = np.asarray(rate)[..., None, None, None] * (np.arange(self.classes) >= carriers_only)
         nuisance = self.nuisance and replace(self.nuisance, shift=self.nuisance.shift * (1 - rates))
         matrices = self.matrices + rates * self.evasion_shift()
         return replace(self, matrices=matrices, nuisance=nuisance)

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from veilstat.numerics.arrays import Bools, Floats
 from veilstat.randomized.designs import Scrambling, Transitions
-from veilstat.randomized.prevalence.mixture import Mixture, mixture_of, solve
+from veilstat.randomized.prevalence.mixture import Mixture, gram, mixture_of, solve
 
 _GRID = 64
 _REFINEMENTS = 5
@@ -76,14 +76,14 @@ class Survey:
 
         # Weighted least squares on the answers' shares, which maximum likelihood approaches.
         precision = (weights / np.maximum(actual, _RAREST)).reshape(len(classes), -1)
-        gram = mixture.gram(precision)
+        products = gram(mixture.cells, precision)
         totals = (precision * actual.reshape(precision.shape)) @ mixture.cells
         assumed = np.einsum("gaj,pj->pga", mixture.chances, shares)
         if np.abs(actual - assumed).max() > 1e-12:
-            shares = solve(gram, totals[:, None])[0][:, 0]
+            shares = solve(products, totals[:, None])[0][:, 0]
         values, gradients = mixture.quantities(shares)
         which = self.trait if mixture.prevalences > 1 else 0
-        direction = solve(gram, gradients)[0][:, which]
+        direction = solve(products, gradients)[0][:, which]
         influence = (direction @ mixture.cells.T).reshape(actual.shape) / np.maximum(
             actual, _RAREST
         )

@@ -1,5 +1,6 @@
 """The kind `prevalence`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
@@ -14,13 +15,15 @@ from veilstat.analyses.prevalence.reading import (
     from_table,
     read_subgroups,
 )
+from veilstat.analyses.results import estimates
 from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
 from veilstat.numerics.arrays import Categorical, Floats
 from veilstat.randomized.prevalence.amounts import mean_amounts
+from veilstat.randomized.prevalence.block import Block
 from veilstat.randomized.prevalence.checks import compliance_test, fit_test, stray_rates
 from veilstat.randomized.prevalence.estimates import Estimates
 from veilstat.randomized.prevalence.inference import by_likelihood, by_moments
-from veilstat.randomized.prevalence.tabulation import Block, Tabulation, tabulate
+from veilstat.randomized.prevalence.tabulation import Tabulation, tabulate
 from veilstat.tables.table import Table
 from veilstat_schemas.base import Estimate
 from veilstat_schemas.designs import Discrete, Scrambled
@@ -33,7 +36,6 @@ from veilstat_schemas.prevalence import (
     Subgroup,
 )
 
-_ALL_PAIRS_UP_TO = 10
 _OVERALL = "overall"
 
 
@@ -72,22 +74,23 @@ class _Listing:
         best, moment = best.without(sizes < 2), moment.without(sizes < 2)
         self.add(names, best, moment)
         self.subgroups = [Subgroup(name=n, n=int(s)) for n, s in zip(names, sizes, strict=True)]
-        earlier, later = np.triu_indices(len(names), 1)
-        if len(names) > _ALL_PAIRS_UP_TO:
-            earlier, later = earlier[earlier == 0], later[earlier == 0]
-        pairs = [f"{names[a]} - {names[b]}" for a, b in np.column_stack([later, earlier]).tolist()]
-        self.differences = _named(best.differences(later, earlier), pairs, self.classes)
+        later, earlier, differences = best.differences()
+        pairs = zip(later.tolist(), earlier.tolist(), strict=True)
+        self.differences = _named(
+            differences, [f"{names[a]} - {names[b]}" for a, b in pairs], self.classes
+        )
 
 
 def _named(
     found: Estimates, domains: Sequence[str], quantities: Sequence[str], first: int = 0
 ) -> list[Estimate]:
-    figures = np.stack([found.values, found.errors, found.lower, found.upper], axis=2).tolist()
-    return [
-        Estimate(name=_name(domain, quantity), estimate=value, se=se, lower=lower, upper=upper)
-        for domain, row in zip(domains, figures, strict=True)
-        for quantity, (value, se, lower, upper) in zip(quantities, row[first:], strict=False)
-    ]
+    """Of as many domains, and of as many quantities from the `first`, as have names."""
+    if not quantities:
+        return []
+    names = [_name(domain, quantity) for domain in domains for quantity in quantities]
+    figures = np.array([found.values, found.errors, found.lower, found.upper])
+    named = figures[:, : len(domains), first : first + len(quantities)]
+    return estimates(names, *named.reshape(4, -1))
 
 
 def _name(domain: str, quantity: str) -> str:
@@ -98,6 +101,10 @@ def _prevalence(
     request: PrevalenceRequest, design: Discrete, people: Respondents, context: Context
 ) -> PrevalenceResult:
     table = tabulate(people.responses, frequencies=people.frequencies, sample=people.sample)
+    # Where the design estimates how many evade, no rate is assumed.
+    rates = request.evasion_rates if design.nuisance in (None, "harmless_rate") else []
+    if rates:
+        table = table.evaded([0.0, *rates], carriers_only=request.evaders == "carriers")
     block, level = table.blocks[0], request.level
     listing = _Listing(
         design.class_names if len(design.class_names) > 2 else ("",), block.mixture.nuisance_names
@@ -107,14 +114,14 @@ def _prevalence(
     context.progress(0.3)
     if people.subgroups is not None and people.subgroups.levels:
         parts = _by_subgroup(people, people.subgroups)
-        estimates = by_likelihood(parts, level), by_moments(parts, level)
-        listing.add_subgroups(people.subgroups.levels, parts.sizes, *estimates)
+        found = by_likelihood(parts, level), by_moments(parts, level)
+        listing.add_subgroups(people.subgroups.levels, parts.sizes, *found)
     context.progress(0.6)
 
     verdicts = [verdict for verdict in (fit_test(table), compliance_test(table)) if verdict]
     tests = [HypothesisTest(**asdict(verdict)) for verdict in verdicts]
-    rate = float(np.nan_to_num(best.values[0, -len(listing.nuisance_names)], nan=0.5))
-    sensitivity = _sensitivity(request, design, table, listing.classes)
+    rate = float(best.values[0, -len(listing.nuisance_names)])
+    sensitivity = _sensitivity(rates, best, listing.classes)
     return PrevalenceResult(
         estimand="prevalence",
         prevalence=listing.prevalence,
@@ -127,12 +134,12 @@ def _prevalence(
         evaders=request.evaders,
         answers=_answer_counts(design, block),
         log_likelihood=block.maximum.value[0],
-        boundary=bool(np.isin(best.values, (0, 1)).any()),
+        boundary=not {0, 1}.isdisjoint(best.values[0].tolist()),
         n=round(table.sizes[0]),
         level=level,
         interval_method=_interval_method(block, complex_sample=people.sample is not None),
         standard_errors="linearisation" if people.sample else "observed information",
-        design=echo(design, block.transitions, rate),
+        design=echo(design, block.transitions, 0.5 if math.isnan(rate) else rate),
         sampling=sampling_summary(request, people.sample),
         rows=people.rows,
         warnings=[
@@ -161,27 +168,19 @@ def _by_subgroup(people: Respondents, subgroups: Categorical) -> Tabulation:
 
 
 def _sensitivity(
-    request: PrevalenceRequest, design: Discrete, table: Tabulation, classes: Sequence[str]
+    rates: Sequence[float], best: Estimates, classes: Sequence[str]
 ) -> list[AssumedEvasion]:
-    if design.nuisance not in (None, "harmless_rate"):
-        return []
-    carriers_only = request.evaders == "carriers"
+    """`best` has a domain without evasion, and then one for each rate."""
+    found, each = _named(best, [""] * (len(rates) + 1), classes), len(classes)
     return [
-        AssumedEvasion(
-            evasion_rate=rate,
-            prevalence=_named(
-                by_likelihood(table.evaded(rate, carriers_only=carriers_only), request.level),
-                [""],
-                classes,
-            ),
-        )
-        for rate in request.evasion_rates
+        AssumedEvasion(evasion_rate=rate, prevalence=found[place * each : (place + 1) * each])
+        for place, rate in enumerate(rates, start=1)
     ]
 
 
 def _answer_counts(design: Discrete, block: Block) -> list[AnswerCount]:
     groups = group_names(design, block.transitions)
-    figures = np.stack([block.counts[0], block.expected()[0]], axis=2)[: len(groups)]
+    figures = np.stack([block.counts[0], block.expected()[0]], axis=2)[: len(groups)].tolist()
     return [
         AnswerCount(group=group, answer=answer, observed=observed, expected=expected)
         for group, row in zip(groups, figures, strict=True)
@@ -191,7 +190,7 @@ def _answer_counts(design: Discrete, block: Block) -> list[AnswerCount]:
 
 def _interval_method(block: Block, *, complex_sample: bool) -> str:
     method = "profile likelihood"
-    if block.is_binomial.any():
+    if block.is_binomial[0].any():
         method = "Clopper-Pearson, joined with the profile-likelihood interval at 0 and 1"
     return method + ", at the design's effective sample size" * complex_sample
 

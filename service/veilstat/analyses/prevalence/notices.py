@@ -17,8 +17,10 @@ _SIGNIFICANT = 0.05
 
 
 def _about(estimates: Sequence[Estimate], code: str, message: str) -> list[Notice]:
+    if not estimates:
+        return []
     names = quoted([estimate.name for estimate in estimates])
-    return [Notice(code=code, message=message.replace("NAMES", names))] if estimates else []
+    return [Notice(code=code, message=message.replace("NAMES", names))]
 
 
 def of_estimates(estimates: Sequence[Estimate]) -> list[Notice]:

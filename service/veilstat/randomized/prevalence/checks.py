@@ -1,6 +1,6 @@
 """Whether the answers agree with the design: tests of fit and compliance, and rates out of range.
 
-Each function takes the tabulation of the whole sample, which has one domain.
+Each function takes the tabulation of the whole sample, and looks at its first domain.
 """
 
 from dataclasses import dataclass
@@ -10,10 +10,11 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, rel_entr
 
 from veilstat.numerics.arrays import Floats
-from veilstat.numerics.survey import Sample
-from veilstat.randomized.prevalence.estimates import Estimates, variances_of
+from veilstat.numerics.domains import Domains
+from veilstat.randomized.prevalence.block import Block
+from veilstat.randomized.prevalence.estimates import Estimates
 from veilstat.randomized.prevalence.inference import design_effects
-from veilstat.randomized.prevalence.tabulation import Block, Tabulation
+from veilstat.randomized.prevalence.tabulation import Tabulation
 
 _MOST_CELLS = 128
 _LEAST_MEAN_COUNT = 5
@@ -47,11 +48,12 @@ def fit_test(table: Tabulation) -> Verdict | None:
     block = table.blocks[0]
     counts, sizes = block.counts[0], block.counts[0].sum(axis=1)
     live = (block.transitions.possible() & (sizes > 0)[:, None]).ravel()
-    if live.sum() > min(_MOST_CELLS, table.sizes[0] / _LEAST_MEAN_COUNT):
+    # One group's yes or no has a single share, which the prevalence takes up.
+    if len(live) == 2 or live.sum() > min(_MOST_CELLS, table.sizes[0] / _LEAST_MEAN_COUNT):
         return None
     # Contrasts of the cells whose mean is 0 in every group and whatever the shares are.
     expected, groups = block.expected()[0].ravel(), np.flatnonzero(live) // counts.shape[1]
-    chances = block.mixture.cells[live]
+    chances = block.mixture[0].cells[live]
     within = (groups == np.unique(groups)[:, None]) * np.maximum(expected[live], 1e-9)
     constraints = np.vstack([within, chances.T * sizes[groups]])
     lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
@@ -59,10 +61,10 @@ def fit_test(table: Tabulation) -> Verdict | None:
     contrasts = axes[np.count_nonzero(singular > 1e-7) :]
     if not len(contrasts):
         return None
-    if table.sample is not None:
+    if table.sampled is not None:
         by_cell = np.zeros((len(live), len(contrasts)))
         by_cell[live] = contrasts.T
-        return _design_based_fit(table.sample, by_cell.take(table.places, axis=0))
+        return _design_based_fit(table.sampled, by_cell)
     values = block.best.values[0, : block.mixture.prevalences + bool(block.transitions.nuisance)]
     at_edge = (values == 0) | ((values == 1) & (block.transitions.classes == 2))
     df = len(contrasts) + int(at_edge.sum())
@@ -70,16 +72,17 @@ def fit_test(table: Tabulation) -> Verdict | None:
     return Verdict("fit", "likelihood ratio (G²)", g2, df, float(chdtrc(df, g2)))
 
 
-def _design_based_fit(sample: Sample, contrasts: Floats) -> Verdict | None:
-    """Wald's test that the contrasts (rows, df) have mean 0."""
-    df = contrasts.shape[1]
-    left = sample.degrees_of_freedom - df + 1
+def _design_based_fit(sampled: Domains, contrasts: Floats) -> Verdict | None:
+    """Wald's test that the contrasts (cells, df) have mean 0."""
+    df, size, design_df = contrasts.shape[1], sampled.sizes[0], sampled.degrees_of_freedom[0]
+    left, means = design_df - df + 1, sampled.counts @ contrasts / size
     # The contrasts are mostly the device's noise, which a finite population does not reduce.
-    means, covariance = sample.with_replacement().means(contrasts)
-    if left < 1 or np.linalg.matrix_rank(covariance) < df:
+    covariance = sampled.with_replacement().covariance(contrasts - means) / size**2
+    plain = sampled.counts @ np.square(contrasts - means).sum(axis=1) / size**2
+    if left < 1 or np.linalg.matrix_rank(covariance, tol=1e-12 * plain + 1e-30) < df:
         return None
     statistic = float(means @ np.linalg.solve(covariance, means))
-    p_value = fdtrc(df, left, statistic * left / (df * sample.degrees_of_freedom))
+    p_value = fdtrc(df, left, statistic * left / (df * design_df))
     return Verdict("fit", "design-based Wald, referred to F", statistic, df, float(p_value))
 
 
@@ -95,9 +98,9 @@ def compliance_test(table: Tabulation) -> Verdict | None:
         return Verdict("compliance", method, np.inf, 1, 0.0)
     restricted = Block(complying, block.counts).maximum
     statistic = max(2 * float(block.maximum.value[0] - restricted.value[0]), 0.0)
-    if table.sample is not None:
+    if table.sampled is not None:
         influences = [block.best.influence]
-        variances = variances_of(table.covariances(table.sample, influences))
+        variances = table.variances(table.sampled, influences)[0]
         statistic /= design_effects(table, variances, table.plain_variances(influences))[0, rate]
         method = "Rao-Scott " + method
     p_value = float(chdtrc(1, statistic)) / 2 if statistic > 1e-7 else 1.0
@@ -107,7 +110,7 @@ def compliance_test(table: Tabulation) -> Verdict | None:
 def stray_rates(table: Tabulation, moment: Estimates) -> list[StrayRate]:
     """The answers whose share is far out of range, the furthest first. Of yes and no, only yes."""
     block = table.blocks[0]
-    counts, chances = block.counts[0], block.mixture.chances
+    counts, chances = block.counts[0], block.mixture[0].chances
     sizes = counts.sum(axis=1, keepdims=True)
     least, most = sizes * chances.min(axis=2), sizes * chances.max(axis=2)
     pooled = counts.size > _MOST_CELLS and block.transitions.answers == 2
@@ -120,10 +123,13 @@ def stray_rates(table: Tabulation, moment: Estimates) -> list[StrayRate]:
     rest = np.maximum(sizes - nearest, 1e-9)
     deviance = 2 * (rel_entr(counts, nearest + 1e-9) + rel_entr(np.abs(sizes - counts), rest))
     deviance[:, 0] *= block.transitions.answers > 2
-    plain = table.plain_variances([block.moment.influence])
-    design_effect = max(1.0, design_effects(table, np.nan_to_num(moment.errors) ** 2, plain)[0, 0])
     # With many cells, one of them strays by chance more often.
-    far = deviance / design_effect > _FAR**2 + 2 * np.log(deviance.size / 2)
+    limit = _FAR**2 + 2 * np.log(deviance.size / 2)
+    if deviance.max() <= limit:
+        return []
+    plain = table.plain_variances([each.moment.influence for each in table.blocks])
+    effect = design_effects(table, np.nan_to_num(moment.errors) ** 2, plain)[0, 0]
+    far = deviance / max(1.0, effect) > limit
     return [
         StrayRate(
             None if pooled else int(group),

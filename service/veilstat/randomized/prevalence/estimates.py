@@ -6,6 +6,8 @@ import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 
+_ALL_PAIRS_UP_TO = 10
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -15,25 +17,23 @@ class Estimates:
     errors: Floats
     lower: Floats
     upper: Floats
-    covariances: Floats | None = None
-    """(quantities, domains, domains), where domains may share clusters."""
+    correlations: Floats | None = None
+    """(references, domains, quantities), where domains may share clusters."""
 
     def without(self, domains: Bools) -> "Estimates":
         """With NaN for all figures of the marked domains."""
         figures = [self.values, self.errors, self.lower, self.upper]
         values, errors, lower, upper = np.where(domains[:, None], np.nan, figures)
-        return Estimates(values, errors, lower, upper, self.covariances)
+        return Estimates(values, errors, lower, upper, self.correlations)
 
-    def differences(self, first: Ints, second: Ints) -> "Estimates":
-        """Domains `first` less domains `second`, each (pairs,).
+    def differences(self) -> tuple[Ints, Ints, "Estimates"]:
+        """Pairs of a domain and an earlier reference, each (pairs,), and the first less the second.
 
         The intervals combine the two domains' own, as Newcombe's do, and so keep their asymmetry.
         """
-        correlation: Floats | float = 0.0
-        if self.covariances is not None:
-            spread = np.sqrt(np.diagonal(self.covariances, axis1=1, axis2=2).clip(0)).T
-            product = spread[first] * spread[second]
-            correlation = self.covariances[:, first, second].T / np.where(product > 0, product, 1)
+        domains = np.arange(len(self.values))
+        second, first = (domains[: references(len(domains)), None] < domains).nonzero()
+        correlation = 0.0 if self.correlations is None else self.correlations[second, first]
 
         def combined(one: Floats, other: Floats) -> Floats:
             a, b = one[first], other[second]
@@ -43,20 +43,25 @@ class Estimates:
         values = self.values[first] - self.values[second]
         below, above = self.values - self.lower, self.upper - self.values
         errors = combined(self.errors, self.errors)
-        return Estimates(
-            values, errors, values - combined(below, above), values + combined(above, below)
-        )
+        ends = values - combined(below, above), values + combined(above, below)
+        return first, second, Estimates(values, errors, *ends)
 
 
-def variances_of(covariances: Floats) -> Floats:
-    """(domains, quantities), from (quantities, domains, domains)."""
-    return np.diagonal(covariances, axis1=1, axis2=2).T.clip(0)
+def references(domains: int) -> int:
+    """How many of the first domains the later ones are compared with."""
+    return domains - 1 if domains <= _ALL_PAIRS_UP_TO else 1
+
+
+def correlations_of(variances: Floats, covariances: Floats) -> Floats:
+    """(references, domains, quantities), from covariances of that shape."""
+    products = np.sqrt(variances * variances[: len(covariances), None])
+    return covariances / np.where(products > 0, products, 1)
 
 
 def wald(
-    values: Floats, variances: Floats, reach: Floats, covariances: Floats | None = None
+    values: Floats, variances: Floats, reach: Floats, correlations: Floats | None = None
 ) -> Estimates:
     """Symmetric intervals, of `reach` (domains,) standard errors to each side."""
     errors = np.sqrt(np.where(np.isnan(values + reach[:, None]), np.nan, variances))
     margin = reach[:, None] * errors
-    return Estimates(values, errors, values - margin, values + margin, covariances)
+    return Estimates(values, errors, values - margin, values + margin, correlations)

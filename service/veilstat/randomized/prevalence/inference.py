@@ -1,15 +1,18 @@
 """From fitted tables to prevalences with standard errors and intervals that hold at 0 and 1."""
 
+from itertools import accumulate, pairwise
+
 import numpy as np
 from scipy.special import betaincinv
 
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.domains import Domains
 from veilstat.numerics.profile import critical_value
 from veilstat.numerics.student import quantile
-from veilstat.numerics.survey import Sample
-from veilstat.randomized.prevalence.estimates import Estimates, variances_of, wald
+from veilstat.randomized.prevalence.block import Block
+from veilstat.randomized.prevalence.estimates import Estimates, references, wald
 from veilstat.randomized.prevalence.likelihood import Likelihood
-from veilstat.randomized.prevalence.tabulation import Block, Tabulation
+from veilstat.randomized.prevalence.tabulation import Tabulation
 
 _FEW = 30
 
@@ -19,20 +22,21 @@ def by_moments(table: Tabulation, level: float) -> Estimates:
     values = np.concatenate([block.moment.values for block in table.blocks])
     influences = [block.moment.influence for block in table.blocks]
     reach = quantile(level, table.degrees_of_freedom)
-    if table.sample is None:
+    if table.sampled is None:
         correction = table.sizes / np.where(table.sizes > 1, table.sizes - 1, np.nan)
         variances = np.concatenate([_moment_variances(block) for block in table.blocks])
         return wald(values, variances * correction[:, None], reach)
-    covariances = table.covariances(table.sample, influences)
-    return wald(values, variances_of(covariances), reach, covariances)
+    return wald(values, table.variances(table.sampled, influences)[0], reach)
 
 
 def _moment_variances(block: Block) -> Floats:
     """(D, Q), from the scores' spread. That of repeated draws is known to be binomial."""
     counts, moment = block.likelihood.counts, block.moment
     if block.transitions.counted:
-        counts = moment.shares.clip(0, 1) @ block.mixture.cells.T * block.likelihood.totals[:, None]
-    variances: Floats = (counts[:, None] @ moment.influence**2)[:, 0]
+        counts = np.matvec(
+            block.mixture.cells, moment.shares.clip(0, 1) * block.likelihood.totals[:, None]
+        )
+    variances: Floats = np.vecmat(counts, moment.influence**2)
     return variances
 
 
@@ -41,22 +45,24 @@ def by_likelihood(table: Tabulation, level: float) -> Estimates:
     values = np.concatenate([block.best.values for block in table.blocks])
     influences = [block.best.influence for block in table.blocks]
     variances = plain = table.plain_variances(influences)
-    covariances, inflation = None, np.ones_like(values)
-    if table.sample is not None:
-        covariances = table.covariances(table.sample, influences)
-        variances = np.where(np.isnan(plain), np.nan, variances_of(covariances))
-        inflation = _guarded_effects(table, table.sample, influences, variances, plain)
+    correlations, inflation = None, np.ones(values.shape)
+    if table.sampled is not None:
+        first = references(len(table.sampled.sizes))
+        variances, correlations = table.variances(table.sampled, influences, first)
+        variances[np.isnan(plain)] = np.nan
+        inflation = _guarded_effects(table, table.sampled, influences, variances, plain)
         inflation *= quantile(level, table.degrees_of_freedom)[:, None] ** 2 / critical_value(level)
 
-    splits = np.cumsum([len(block.counts) for block in table.blocks])[:-1]
+    unknown = np.isnan(inflation)
+    inflation[unknown] = 1
+    spans = pairwise(accumulate((len(block.counts) for block in table.blocks), initial=0))
     ends = [
-        _intervals(block, np.nan_to_num(part, nan=1.0), level)
-        for block, part in zip(table.blocks, np.split(inflation, splits), strict=True)
+        _intervals(block, inflation[start:end], level)
+        for block, (start, end) in zip(table.blocks, spans, strict=True)
     ]
-    lower, upper = np.where(np.isnan(inflation), np.nan, np.concatenate(ends, axis=1))
-    inside = (values > 0) & (values < 1) & ~np.isnan(inflation)
-    errors = np.sqrt(np.where(inside, variances, np.nan))
-    return Estimates(values, errors, lower, upper, covariances)
+    lower, upper = np.where(unknown, np.nan, np.concatenate(ends, axis=1))
+    errors = np.sqrt(np.where((values > 0) & (values < 1) & ~unknown, variances, np.nan))
+    return Estimates(values, errors, lower, upper, correlations)
 
 
 def design_effects(table: Tabulation, variances: Floats, plain: Floats) -> Floats:
@@ -67,7 +73,7 @@ def design_effects(table: Tabulation, variances: Floats, plain: Floats) -> Float
 
 
 def _guarded_effects(
-    table: Tabulation, sample: Sample, influences: list[Floats], variances: Floats, plain: Floats
+    table: Tabulation, sampled: Domains, influences: list[Floats], variances: Floats, plain: Floats
 ) -> Floats:
     """(domains, Q): design effects, where one below Kish's is believed only on enough evidence.
 
@@ -75,8 +81,8 @@ def _guarded_effects(
     are both too low. Intervals from that variance alone cover under 90% of the time.
     """
     effects, expected = design_effects(table, variances, plain), table.kish[:, None]
-    if sample.fractions.any():
-        infinite = variances_of(table.covariances(sample.with_replacement(), influences))
+    if sampled.sample.fractions.any():
+        infinite = table.variances(sampled.with_replacement(), influences)[0]
         expected = expected * np.divide(
             variances, infinite, out=np.ones_like(plain), where=infinite > 0
         )
@@ -94,7 +100,7 @@ def _intervals(block: Block, inflation: Floats, level: float) -> Floats:
     """
     values = block.best.values
     lower, upper = _exact_intervals(block, inflation, level)
-    profiled = np.flatnonzero((np.isnan(lower) | (values <= 0) | (values >= 1)).any(axis=1))
+    profiled = (np.isnan(lower) | (values <= 0) | (values >= 1)).any(axis=1).nonzero()[0]
     if len(profiled):
         low, high = _profile_intervals(block, profiled, inflation[profiled], level)
         lower[profiled], upper[profiled] = (
@@ -104,7 +110,7 @@ def _intervals(block: Block, inflation: Floats, level: float) -> Floats:
     if block.mixture.nuisance_names == ("honesty",):
         nobody_to_be_honest = lower[:, 0] <= 0
         lower[nobody_to_be_honest, 1], upper[nobody_to_be_honest, 1] = 0, 1
-    return np.clip([np.fmin(lower, values), np.fmax(upper, values)], 0, 1)
+    return np.array([np.fmin(lower, values), np.fmax(upper, values)]).clip(0, 1)
 
 
 def _profile_intervals(
@@ -116,19 +122,21 @@ def _profile_intervals(
     ratio of so small a count is far from χ². So each end is the furthest with half a respondent
     more or fewer there, which for one binomial count is close to Clopper and Pearson's.
     """
-    mixture, counts = block.mixture, block.likelihood.counts[domains]
-    spread = np.sqrt(counts[:, None] @ block.best.influence[domains] ** 2)[:, 0]
-    scales = np.clip(np.nan_to_num(spread), 1 / counts.sum(axis=1, keepdims=True), 0.25)
+    mixture, counts = block.mixture[domains], block.likelihood.counts[domains]
+    spread = np.sqrt(np.vecmat(counts, block.best.influence[domains] ** 2))
+    scales = np.minimum(np.fmax(spread, 1 / counts.sum(axis=1, keepdims=True)), 0.25)
     critical = critical_value(level) * inflation
     lower, upper = Likelihood(mixture, counts).intervals(block.maximum[domains], critical, scales)
 
     effective = inflation[:, :1]
     fielded = block.counts[domains].any(axis=2).repeat(block.transitions.answers, axis=1)
-    telling = fielded & (np.count_nonzero(mixture.cells, axis=1) == 1) & (counts < _FEW * effective)
+    telling = (
+        fielded & (np.count_nonzero(mixture.cells, axis=-1) == 1) & (counts < _FEW * effective)
+    )
     rows = np.flatnonzero(telling.any(axis=1) & ~block.is_binomial[domains].all(axis=1))
     half = (telling * effective / np.maximum(2 * telling.sum(axis=1, keepdims=True), 1))[rows]
     for change in (half, -np.minimum(half, counts[rows] / 2)) if len(rows) else ():
-        nudged = Likelihood(mixture, counts[rows] + change)
+        nudged = Likelihood(mixture[rows], counts[rows] + change)
         maximum = nudged.maximum(block.best.shares[domains[rows]])
         low, high = nudged.intervals(maximum, critical[rows], scales[rows])
         lower[rows], upper[rows] = np.minimum(lower[rows], low), np.maximum(upper[rows], high)

@@ -13,7 +13,7 @@ from veilstat.errors import FitError
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives, Maximum, maximise
 from veilstat.numerics.profile import profile_intervals
-from veilstat.randomized.prevalence.mixture import Mixture, solve
+from veilstat.randomized.prevalence.mixture import Mixture, diagonals, gram, solve
 from veilstat.randomized.prevalence.moments import Linearised
 
 _MAX_STEP = 0.25
@@ -34,20 +34,24 @@ class Likelihood:
 
     def __call__(self, roots: Floats, domains: Ints) -> Derivatives:
         cells, totals, shares = self.mixture.cells, self.totals[domains], roots**2
+        if cells.ndim == 3 and len(cells) > 1:
+            cells = cells.mT[domains].mT
         counts = self.counts[domains] if len(self.counts) > 1 else self.counts
-        chances = shares @ cells.T + 1e-150
+        chances = np.matvec(cells, shares)
+        chances += 1e-150
         ratios = counts / chances
-        value = np.vecdot(counts, np.log(chances)) - totals * (shares.sum(axis=1) - 1)
-        slope = ratios @ cells - totals[:, None]
-        information = 4 * roots[:, :, None] * self.mixture.gram(ratios / chances) * roots[:, None]
-        information -= 2 * slope[:, :, None] * np.eye(roots.shape[1])
-        return value, 2 * roots * slope, information
+        slope = 2 * (np.vecmat(ratios, cells) - totals[:, None])
+        ratios /= chances
+        value = np.vecdot(counts, np.log(chances, out=chances)) - totals * (shares.sum(axis=1) - 1)
+        information = 4 * roots[:, :, None] * gram(cells, ratios) * roots[:, None]
+        diagonals(information)[:] -= slope
+        return value, roots * slope, information
 
     def maximum(self, guess: Floats) -> Maximum:
         """The global maximum in each domain, from a guess (D, latent classes) at the shares."""
         start = np.where(guess < -1e-12, 1e-3, np.abs(guess))
         start /= start.sum(axis=1, keepdims=True)
-        excluded = ((start @ self.mixture.cells.T < 1e-12) & (self.counts > 0)).any(axis=1)
+        excluded = ((np.matvec(self.mixture.cells, start) < 1e-12) & (self.counts > 0)).any(axis=1)
         start[excluded] = 1 / start.shape[1]
         tolerance = 1e-11 + 1e-15 * self.totals.max()
         found = maximise(self, np.sqrt(start), max_step=_MAX_STEP, tolerance=tolerance)
@@ -64,17 +68,18 @@ class Likelihood:
 
     def linearised(self, maximum: Maximum) -> Linearised:
         """The estimates, whose squared influences sum to the inverse observed information."""
-        shares = maximum.parameters**2
+        cells, shares = self.mixture.cells, maximum.parameters**2
         empty = shares * self.totals[:, None] < _NOBODY
-        needed = (self.counts > 0) & (np.where(empty, 0, shares) @ self.mixture.cells.T == 0)
-        shares[empty & ~needed.any(axis=1, keepdims=True)] = 0
+        if empty.any():
+            needed = (self.counts > 0) & (np.matvec(cells, shares * ~empty) == 0)
+            shares[empty & ~needed.any(axis=1, keepdims=True)] = 0
         shares /= shares.sum(axis=1, keepdims=True)
         values, gradients = self.mixture.quantities(shares)
-        chances = shares @ self.mixture.cells.T
+        chances = np.matvec(cells, shares)
         chances[chances < 1e-100] = np.inf
-        directions, spanned = solve(self.mixture.gram(self.counts / chances**2), gradients)
+        directions, spanned = solve(gram(cells, self.counts / chances**2), gradients)
         directions[~spanned | np.isnan(values)] = np.nan
-        influence = self.mixture.cells @ directions.mT / chances[..., None]
+        influence = cells @ directions.mT / chances[..., None]
         return Linearised(shares, values, influence)
 
     def intervals(
@@ -98,4 +103,4 @@ class Likelihood:
             max_step=_MAX_STEP,
         )
         # An end that was not found may be anywhere.
-        return np.nan_to_num(found.lower, nan=0.0), np.nan_to_num(found.upper, nan=1.0)
+        return np.fmax(found.lower, 0), np.fmin(found.upper, 1)

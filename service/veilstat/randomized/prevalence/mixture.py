@@ -4,7 +4,7 @@ A nuisance rate adds classes, such as one-sayers or dishonest carriers. Every qu
 is then a ratio of two sums of shares.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from veilstat.randomized.designs import Transitions
 @dataclass(frozen=True)
 class Mixture:
     chances: Floats
-    """(groups, answers, latent classes)"""
+    """(groups, answers, latent classes), or with an axis in front if each domain has its own."""
     numerators: Floats
     """(quantities, latent classes): the prevalences, then the nuisance quantities."""
     denominators: Floats
@@ -29,10 +29,14 @@ class Mixture:
     def prevalences(self) -> int:
         return len(self.numerators) - len(self.nuisance_names)
 
+    def __getitem__(self, domains: Ints | int) -> "Mixture":
+        return self if self.chances.ndim == 3 else replace(self, chances=self.chances[domains])
+
     @cached_property
     def cells(self) -> Floats:
-        """(groups × answers, latent classes)"""
-        return self.chances.reshape(-1, self.chances.shape[2])
+        """(..., groups × answers, latent classes), with each class's cells adjacent in memory."""
+        shape = self.chances.shape
+        return self.chances.reshape(*shape[:-3], -1, shape[-1]).mT.copy().mT
 
     def shares(self, classes: Floats, rate: float) -> Floats:
         """The latent shares (..., latent classes) behind true shares (..., true classes)."""
@@ -42,26 +46,33 @@ class Mixture:
     def quantities(self, shares: Floats) -> tuple[Floats, Floats]:
         """Values (B, quantities), NaN for 0/0, and gradients (B, quantities, latent classes)."""
         below = shares @ self.denominators.T
-        below = np.where(np.abs(below) > 1e-12, below, np.nan)
-        values = shares @ self.numerators.T / below
-        gradients = (self.numerators - values[..., None] * self.denominators) / below[..., None]
-        return values, np.nan_to_num(gradients)
-
-    def gram(self, weights: Floats) -> Floats:
-        """(B, latent classes, latent classes): the cells' outer products, weighted (B, cells)."""
-        products: Floats = (weights[:, None, :] * self.cells.T) @ self.cells
-        return products
+        known = np.abs(below) > 1e-12
+        inverse = known / np.where(known, below, 1)
+        values = shares @ self.numerators.T / np.where(known, below, 1)
+        gradients = (self.numerators - values[..., None] * self.denominators) * inverse[..., None]
+        return np.where(known, values, np.nan), gradients
 
     def of_roots(self, roots: Floats, which: Ints) -> tuple[Floats, Floats, Floats]:
         """Quantity `which` (B,) with its derivatives in the square roots (B, classes) of shares."""
-        above, below = self.numerators[which], self.denominators[which]
-        total = np.maximum((below * roots**2).sum(axis=1, keepdims=True), 1e-100)
-        value = (above * roots**2).sum(axis=1, keepdims=True) / total
-        by_share = (above - value * below) / total
-        gradient = 2 * roots * by_share
-        cross = gradient[:, :, None] * (2 * roots * below / total)[:, None, :]
-        hessian = 2 * by_share[:, :, None] * np.eye(roots.shape[1]) - cross - cross.mT
+        above, below = self.numerators[which] * roots, self.denominators[which] * roots
+        inverse = 2 / np.maximum(np.vecdot(below, roots), 1e-100)[:, None]
+        value = np.vecdot(above, roots)[:, None] * inverse / 2
+        gradient = (above - value * below) * inverse
+        cross = gradient[:, :, None] * (below * -inverse)[:, None, :]
+        hessian = cross + cross.mT
+        by_share = self.numerators[which] - value * self.denominators[which]
+        diagonals(hessian)[:] += by_share * inverse
         return value[:, 0], gradient, hessian
+
+
+def diagonals(matrices: Floats) -> Floats:
+    """(B, J): a view that can be written to."""
+    return np.einsum("bjj->bj", matrices)  # type: ignore[no-any-return]
+
+
+def gram(cells: Floats, weights: Floats) -> Floats:
+    """(B, J, J): the outer products of cells (..., cells, J), weighted (B, cells)."""
+    return (weights[:, None, :] * cells.mT) @ cells
 
 
 def mixture_of(transitions: Transitions) -> Mixture:
@@ -70,13 +81,13 @@ def mixture_of(transitions: Transitions) -> Mixture:
     same = np.eye(count)
     shown = same[1:] if count == 2 else same
     if nuisance is None:
-        return Mixture(transitions.matrices, shown, np.ones_like(shown), np.stack([same, same]))
+        return Mixture(transitions.matrices, shown, np.ones(shown.shape), np.array([same, same]))
 
     # For each true class, the latent class of those of its people whom the rate applies to.
     moved = {"harmless_rate": [2, 3], "honesty": [0, 2]}.get(nuisance.name, [count] * count)
     latent = np.eye(max(moved) + 1)
     members = np.stack([latent[:count], latent[moved]])
-    chances = np.empty((transitions.groups, transitions.answers, len(latent)))
+    chances = np.empty((*transitions.matrices.shape[:-1], len(latent)))
     chances[..., moved] = transitions.matrices + nuisance.shift
     chances[..., :count] = transitions.matrices
 
@@ -96,13 +107,12 @@ def mixture_of(transitions: Transitions) -> Mixture:
     return Mixture(np.maximum(chances, 0), numerators, denominators, members, names)
 
 
-def solve(gram: Floats, gradients: Floats) -> tuple[Floats, Bools]:
-    """gradients (B, Q, J) times the pseudo-inverse of gram (B, J, J), and which (B, Q) it spans."""
-    scale = np.sqrt(np.diagonal(gram, axis1=1, axis2=2))[:, None, :]
-    scale = np.where(scale > 0, scale, 1)
-    sizes, axes = np.linalg.eigh(gram / scale / scale.mT)
+def solve(matrices: Floats, gradients: Floats) -> tuple[Floats, Bools]:
+    """gradients (B, Q, J) times the pseudo-inverse of a `gram`, and which (B, Q) it spans."""
+    scale = np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))[..., None, :]
+    scale += scale == 0
+    sizes, axes = np.linalg.eigh(matrices / scale / scale.mT)
     along = gradients / scale @ axes
-    spanned = sizes[:, None, :] > 1e-13
-    outside = np.linalg.norm(along * ~spanned, axis=2)
-    solution = along * spanned / np.where(spanned, sizes[:, None, :], 1) @ axes.mT / scale
-    return solution, outside <= 1e-6 * np.linalg.norm(along, axis=2)
+    spanned = sizes[..., None, :] > 1e-13
+    solution = along * (spanned / np.maximum(sizes[..., None, :], 1e-13)) @ axes.mT / scale
+    return solution, np.vecdot(along * ~spanned, along) <= 1e-12 * np.vecdot(along, along)

@@ -22,7 +22,7 @@ class Linearised:
 
 
 def unbiased_scores(transitions: Transitions) -> Floats | None:
-    """(groups, answers, classes): each has mean 1 in its own class, and 0 in the others.
+    """(..., groups, answers, classes): each has mean 1 in its own class, and 0 in the others.
 
     None if the design has a nuisance rate, or a group that cannot tell the classes apart.
     """
@@ -31,11 +31,14 @@ def unbiased_scores(transitions: Transitions) -> Floats | None:
     matrices = transitions.matrices
     if transitions.classes == 2 and (transitions.answers == 2 or transitions.counted):
         answers = np.arange(transitions.answers, dtype=float)
-        without, having = (matrices[:, :, truth] @ answers for truth in (0, 1))
-        if (np.abs(having - without) < 1e-9).any():
+        means = answers @ matrices
+        contrast = means[..., 1:] - means[..., :1]
+        if (np.abs(contrast) < 1e-9).any():
             return None
-        trait = (answers - without[:, None]) / (having - without)[:, None]
-        return np.stack([1 - trait, trait], axis=2)
+        scores = np.empty(matrices.shape)
+        scores[..., 1] = (answers - means[..., :1]) / contrast
+        scores[..., 0] = 1 - scores[..., 1]
+        return scores
     weighted = _equalised(matrices)
     scores, spanned = solve(matrices.mT @ weighted, weighted)
     ranks = np.linalg.matrix_rank(matrices, tol=1e-6)
@@ -60,19 +63,20 @@ def moment_estimates(
     if scores is not None:
         scores = scores.reshape(mixture.cells.shape)
         totals = flat.sum(axis=1, keepdims=True)
-        shares = flat @ scores / totals
+        shares = np.vecmat(flat, scores) / totals
         values, gradients = mixture.quantities(shares)
         influence = scores @ (gradients / totals[..., None]).mT
         return Linearised(shares, values, influence), np.ones(values.shape, bool)
 
     weighted = _equalised(mixture.chances)
     by_group = weighted.mT @ mixture.chances
-    gram = np.tensordot(counts.sum(axis=2), by_group, 1)
-    shares = solve(gram, (flat @ weighted.reshape(mixture.cells.shape))[:, None])[0][:, 0]
+    products = np.einsum("...g,...gjk->...jk", counts.sum(axis=2), by_group)
+    totals = np.vecmat(flat, weighted.reshape(mixture.cells.shape))
+    shares = solve(products, totals[:, None])[0][:, 0]
     values, gradients = mixture.quantities(shares)
-    directions, identified = solve(gram, gradients)
-    residuals = weighted - np.einsum("gjk,dk->dgj", by_group, shares)[:, :, None]
-    influence = residuals.reshape(len(counts), *mixture.cells.shape) @ directions.mT
+    directions, identified = solve(products, gradients)
+    residuals = weighted - np.einsum("...gjk,...k->...gj", by_group, shares)[:, :, None]
+    influence = residuals.reshape(*flat.shape, -1) @ directions.mT
     known = identified & ~np.isnan(values)
     values, influence = np.where(known, values, np.nan), np.where(known[:, None], influence, np.nan)
     return Linearised(shares, values, influence), identified

@@ -1,166 +1,84 @@
-"""Rows counted into tables of domains by groups by answers, and fitted."""
+"""Rows counted into tables of domains by groups by answers, and the variances of their fits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.numerics.newton import Maximum
+from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.domains import Domains
 from veilstat.numerics.survey import Sample, renumber
 from veilstat.randomized.designs import Responses, Transitions
-from veilstat.randomized.prevalence.likelihood import Likelihood
-from veilstat.randomized.prevalence.mixture import Mixture, mixture_of
-from veilstat.randomized.prevalence.moments import Linearised, moment_estimates, unbiased_scores
+from veilstat.randomized.prevalence.block import Block
+from veilstat.randomized.prevalence.estimates import correlations_of
 
 _LARGEST_BLOCK = 250_000
 """Domains × cells × classes. Past this, each domain gets a table of only the groups that it has."""
 
 
 @dataclass(frozen=True)
-class Block:
-    """Domains that are fitted in one batch."""
-
-    transitions: Transitions
-    counts: Floats
-    """(D, groups, answers). Weights are scaled to sum to each domain's number of respondents."""
-
-    @cached_property
-    def mixture(self) -> Mixture:
-        return mixture_of(self.transitions)
-
-    @cached_property
-    def scores(self) -> Floats | None:
-        return unbiased_scores(self.transitions)
-
-    @cached_property
-    def likelihood(self) -> Likelihood:
-        return Likelihood(self.mixture, self.counts.reshape(len(self.counts), -1))
-
-    @cached_property
-    def _moments(self) -> tuple[Linearised, Bools]:
-        return moment_estimates(self.mixture, self.scores, self.counts)
-
-    @property
-    def moment(self) -> Linearised:
-        return self._moments[0]
-
-    @property
-    def identified(self) -> Bools:
-        """(D, quantities)"""
-        return self._moments[1]
-
-    @cached_property
-    def maximum(self) -> Maximum:
-        return self.likelihood.maximum(self.moment.shares)
-
-    @cached_property
-    def best(self) -> Linearised:
-        """The maximum-likelihood estimates."""
-        found = self.likelihood.linearised(self.maximum)
-        return replace(found, values=np.where(self.identified, found.values, np.nan))
-
-    @cached_property
-    def outcomes(self) -> Floats:
-        """(D, answers, Q): each prevalence's scores. NaN unless the domain has a single group."""
-        if self.scores is None:
-            shape = (len(self.counts), self.transitions.answers, len(self.mixture.numerators))
-            return np.full(shape, np.nan)
-        present = self.counts.any(axis=2)
-        scores = self.scores[present.argmax(axis=1)] @ self.mixture.numerators.T
-        return np.where((present.sum(axis=1) == 1)[:, None, None], scores, np.nan)
-
-    @cached_property
-    def is_binomial(self) -> Bools:
-        """(D, Q): whether the score takes two values, and its clipped mean is the estimate."""
-        scores = self.outcomes
-        above = scores - scores.min(axis=1, keepdims=True)
-        below = scores.max(axis=1, keepdims=True) - scores
-        agrees = np.abs(self.moment.values.clip(0, 1) - self.best.values) < 1e-5
-        binomial: Bools = (np.minimum(above, below) < 1e-9).all(axis=1) & agrees
-        return binomial
-
-    def expected(self) -> Floats:
-        """(D, groups, answers): the fitted counts."""
-        chances = (self.best.shares @ self.mixture.cells.T).reshape(self.counts.shape)
-        expected: Floats = chances * self.counts.sum(axis=2, keepdims=True)
-        return expected
-
-    def noise(self, influence: Floats) -> Floats:
-        """(D, cells, Q): the part of each squared influence that is not between true classes."""
-        groups = self.counts.sum(axis=2) / self.likelihood.totals[:, None]
-        reach = np.repeat(groups, self.transitions.answers, axis=1)[..., None] * self.mixture.cells
-        by_class = reach.mT @ influence
-        if self.scores is not None:
-            membership = self.scores.reshape(self.mixture.cells.shape)
-        else:
-            joint = self.best.shares[:, None] * self.mixture.cells
-            membership = joint / np.maximum(joint.sum(axis=2, keepdims=True), 1e-300)
-        noise: Floats = influence**2 - membership @ by_class**2
-        return noise
-
-
-@dataclass(frozen=True)
 class Tabulation:
-    """The blocks, and the way back from their cells to the rows."""
-
     blocks: list[Block]
-    places: Ints
-    """(rows,): each row's place among all blocks' (domain, cell) pairs."""
-    domains: Ints
-    """(rows,)"""
     sizes: Floats
     """(domains,): respondents."""
-    kish: Floats
-    """(domains,): the design effect of the weights alone."""
-    sample: Sample | None
-    """With weights that sum to `sizes`. A row of it may stand for several alike in one cluster."""
+    sampled: Domains | None
+    """Its cells are all blocks' (domain, cell) pairs. None for a simple random sample."""
+    repeats: int = 1
+    """After `evaded`, the whole sample is each of this many domains, and `sampled` has it once."""
+
+    @cached_property
+    def kish(self) -> Floats:
+        """(domains,): the design effect of the weights alone."""
+        return np.ones(len(self.sizes)) * (self.sampled.kish if self.sampled else 1)
 
     @cached_property
     def degrees_of_freedom(self) -> Floats:
         """(domains,), infinite for a simple random sample."""
-        if self.sample is None:
-            return np.full(len(self.sizes), np.inf)
-        return self.sample.domain_degrees_of_freedom(self.domains, len(self.sizes)).astype(float)
+        own = self.sampled.degrees_of_freedom if self.sampled else np.inf
+        return np.ones(len(self.sizes)) * own
 
     def plain_variances(self, influences: list[Floats]) -> Floats:
         """(domains, Q): the variances if the counts came from a simple random sample."""
         pairs = zip(self.blocks, influences, strict=True)
-        return np.concatenate(
-            [(block.likelihood.counts[:, None] @ part**2)[:, 0] for block, part in pairs]
-        )
+        return np.concatenate([np.vecmat(block.likelihood.counts, x**2) for block, x in pairs])
 
-    def covariances(self, sample: Sample, influences: list[Floats]) -> Floats:
-        """(Q, domains, domains): the covariances under the sampling design."""
-        count = len(self.sizes)
-        influences = [np.nan_to_num(part) for part in influences]
-        covariances = np.array(
-            [
-                sample.domain_covariance(column.take(self.places), self.domains, count)
-                for column in _columns(influences)
-            ]
-        )
-        if sample.fractions.any():
+    def variances(
+        self, sampled: Domains, influences: list[Floats], first: int = 0
+    ) -> tuple[Floats, Floats]:
+        """Under a sampling design, (domains, Q), and the correlations with the `first` domains."""
+        influences = [np.where(np.isnan(part), 0, part) for part in influences]
+        variances, covariances = sampled.covariances(self._scores(influences), first)
+        if sampled.sample.fractions.any():
             pairs = zip(self.blocks, influences, strict=True)
-            weights = sample.noise_weights()
-            noises = _columns([block.noise(part) for block, part in pairs])
-            for covariance, noise in zip(covariances, noises, strict=True):
-                restored = np.bincount(self.domains, weights * noise.take(self.places), count)
-                covariance += np.diag(np.maximum(restored, 0))
-        return covariances
+            variances += sampled.restored(self._scores([block.noise(x) for block, x in pairs]))
+        return variances.reshape(len(self.sizes), -1), correlations_of(variances, covariances)
 
-    def evaded(self, rate: float, *, carriers_only: bool) -> "Tabulation":
-        """The same answers, if a known share evades."""
-        blocks = [
-            Block(block.transitions.evaded(rate, carriers_only=carriers_only), block.counts)
-            for block in self.blocks
-        ]
-        return replace(self, blocks=blocks)
+    def _scores(self, parts: list[Floats]) -> Floats:
+        """(cells of `sampled`, repeats × Q), from each block's (D, cells, Q)."""
+        width = parts[0].shape[2]
+        scores = np.concatenate([part.reshape(-1, width) for part in parts])
+        return np.hstack(list(scores.reshape(self.repeats, -1, width)))
 
+    def evaded(self, rates: Sequence[float], *, carriers_only: bool) -> "Tabulation":
+        """The whole sample's answers, as one domain for each known share that may evade."""
+        design, counts = self.blocks[0].transitions, self.blocks[0].counts
 
-def _columns(parts: list[Floats]) -> Floats:
-    """(Q, places), from each block's (D, cells, Q)."""
-    return np.concatenate([part.reshape(-1, part.shape[2]).T for part in parts], axis=1)
+        def blocks(step: int) -> list[Block]:
+            batches = (np.array(rates[at : at + step]) for at in range(0, len(rates), step))
+            return [
+                Block(
+                    design, counts.repeat(len(x), 0), design.evaded(x, carriers_only=carriers_only)
+                )
+                for x in batches
+            ]
+
+        found = blocks(max(1, _LARGEST_BLOCK // 8 // design.matrices.size))
+        if any(block.scores is None for block in found) and self.blocks[0].scores is not None:
+            # A rate at which the answers say nothing must not take the others' scores with it.
+            found = blocks(1)
+        return replace(self, blocks=found, sizes=self.sizes.repeat(len(rates)), repeats=len(rates))
 
 
 def tabulate(
@@ -187,26 +105,14 @@ def tabulate(
         designs, places = _a_table_each(responses, domains)
         owners = np.arange(len(sizes)).repeat([each.groups * each.answers for each in designs])
 
-    weights, kish = frequencies, np.ones(len(sizes))
-    if sample is not None:
-        given = sample.weights
-        squares = given @ given if domains is None else np.bincount(domains, given**2)
-        sample, places = sample.merged(places, len(owners))
-        weights = sample.weights
-    counts = np.bincount(places, weights, len(owners)).astype(float)
-    totals, domains = np.bincount(owners, counts), owners.take(places)
-    if sample is not None:
-        sample = replace(sample, weights=sample.weights * (sizes / totals).take(domains))
-        kish = sizes * squares / totals**2
-    counts *= (sizes / totals).take(owners)
-    parts = np.split(
-        counts, np.cumsum([each.groups * each.answers for each in designs[:-1]], dtype=int)
-    )
+    sampled = sample and Domains(sample, places, owners, sizes)
+    counts = sampled.counts if sampled else np.bincount(places, frequencies, len(owners)) * 1.0
+    cuts = list(accumulate(each.groups * each.answers for each in designs[:-1]))
     blocks = [
-        Block(each, part.reshape(-1, each.groups, each.answers))
-        for each, part in zip(designs, parts, strict=True)
+        Block(each, counts[start:end].reshape(-1, each.groups, each.answers))
+        for each, (start, end) in zip(designs, pairwise([0, *cuts, None]), strict=True)
     ]
-    return Tabulation(blocks, places, domains, sizes, kish, sample)
+    return Tabulation(blocks, sizes, sampled)
 
 
 def _a_table_each(responses: Responses, domains: Ints) -> tuple[list[Transitions], Ints]:
