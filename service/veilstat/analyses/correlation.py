@@ -49,8 +49,10 @@ def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
         detail = f"A correlation needs at least {_FEWEST_ROWS} complete rows, and has {rows.used}."
         raise InputError("too_few_rows", detail, "Send more rows or fewer variables.", "/data")
     sample = complex_sample or Sample.of(rows.used)
+    if rows.used < rows.given:
+        answers = [given[tally.kept] for given in answers]
     scores = [
-        _scores(variable, given[tally.kept], sample, f"/variables/{index}/design")
+        _scores(variable, given, sample, f"/variables/{index}/design")
         for index, (variable, given) in enumerate(zip(request.variables, answers, strict=True))
     ]
     reach = float(quantile(request.level, sample.degrees_of_freedom))

@@ -10,10 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Progress
+from veilstat.numerics.scaling import row_blocks
 from veilstat.numerics.survey import Sample
 from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.moments import unbiased_scores
 from veilstat.randomized.prevalence.tabulation import tabulate
+
+_BATCH_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -53,101 +56,109 @@ def trait_scores(responses: Responses, sample: Sample) -> Scores | None:
     by_cell = unbiased_scores(design.at(rate)) if np.isfinite(rate) else None
     if by_cell is None:
         return None
-    values = by_cell[..., 1].take(responses.cells)
+    scores, cells = by_cell[..., 1], responses.cells
+    values, noises = scores.take(cells), scores * (scores - 1)
     if design.nuisance is None:
-        noise = values * (values - 1)
+        noise = noises.take(cells)
         return Scores(values, noise if noise.any() else None)
     # Within each true class, the mean score moves with the rate by -scores' · shift.
-    by_rate = -(by_cell @ design.nuisance.shift.mT @ by_cell)[..., 1].take(responses.cells)
-    return Scores(values, values * (values - 1), rate, by_rate, rate_influence)
-
-
-@dataclass(frozen=True)
-class _Centred:
-    """A variable in units of its true standard deviation, about its mean."""
-
-    scores: Scores
-    mean: float
-    sd: float
-    standard: Floats
-    variance_influence: Floats
-    """(rows,), for the true variance as a share of its estimate."""
-
-    def moved_covariance(self, other: "_Centred", shares: Floats) -> Floats | float:
-        """(rows,): the influence of this variable's nuisance rate on the covariance."""
-        if self.scores.by_rate is None or self.scores.rate_influence is None:
-            return 0.0
-        slope = float(shares @ (self.scores.by_rate * other.standard)) / self.sd
-        return slope * self.scores.rate_influence
-
-
-def _centred(scores: Scores, shares: Floats) -> _Centred:
-    mean = float(shares @ scores.values)
-    deviations = scores.values - mean
-    squares = deviations**2
-    if scores.noise is not None:
-        squares -= scores.noise
-    variance = float(shares @ squares)
-    if variance <= (1e-12 * mean) ** 2 or variance < 1e-100:
-        variance = np.nan
-    influence = squares - variance
-    if scores.by_rate is not None and scores.rate_influence is not None:
-        influence += (1 - 2 * mean) * (shares @ scores.by_rate) * scores.rate_influence
-    sd = variance**0.5
-    return _Centred(scores, mean, sd, deviations / sd, influence / variance)
+    by_rate = -(by_cell @ design.nuisance.shift.mT @ by_cell)[..., 1].take(cells)
+    return Scores(values, noises.take(cells), rate, by_rate, rate_influence)
 
 
 def correlate(
     variables: Sequence[Scores], sample: Sample, reach: float, progress: Progress
 ) -> Correlations:
     """All pairs, with intervals that reach `reach` standard errors, such as 1.96."""
-    shares = sample.weights / sample.weights.sum()
-    centred = [_centred(scores, shares) for scores in variables]
-    pairs = []
-    for index, first in enumerate(centred):
-        pairs += [_pair(first, second, sample, shares, reach) for second in centred[index + 1 :]]
-        progress(1 - (1 - (index + 1) / len(centred)) ** 2)
-    means, sds = np.array([(each.mean, each.sd) for each in centred]).T
-    return Correlations(means, sds, np.array(pairs))
+    total, count = sample.weights.sum(), len(variables)
+    shares, centred = sample.weights / total, np.empty((count, len(sample.weights)))
 
+    def deviations(influences: Floats) -> Floats:
+        """(k, ...) from (k, rows). The products of two sum to the covariance of their means."""
+        return np.concatenate([block.T for block in sample.deviations(influences.T)], axis=1)
 
-def _pair(
-    first: _Centred, second: _Centred, sample: Sample, shares: Floats, reach: float
-) -> tuple[float, float, float, float]:
-    if np.isnan(first.sd + second.sd):
-        return np.nan, np.nan, np.nan, np.nan
-    products = first.standard * second.standard
-    estimate = float(shares @ products)
-    # The influences on the covariance and on the product of the standard deviations, which is 1.
-    influence = np.empty((len(shares), 2), order="F")
-    influence[:, 0] = products - estimate
-    influence[:, 0] += first.moved_covariance(second, shares) + second.moved_covariance(
-        first, shares
+    figures = [_centre(each, shares, row) for each, row in zip(variables, centred, strict=True)]
+    means, variances = np.array([figure[:2] for figure in figures]).T
+    # Each is the influence on a true variance, as a share of that variance.
+    of_variances = np.concatenate([deviations(figure[2][None]) for figure in figures])
+    of_variances /= variances[:, None]
+    del figures
+
+    first, second = np.triu_indices(count, 1)
+    scales, sums = np.sqrt(variances[first] * variances[second]), np.empty((4, len(first)))
+    for batch in row_blocks(len(first), max(1, _BATCH_CELLS // len(shares))):
+        pairs = list(zip(first[batch].tolist(), second[batch].tolist(), strict=True))
+        products = np.empty((len(pairs), len(shares)))
+        for (one, other), row in zip(pairs, products, strict=True):
+            np.multiply(centred[one], centred[other], out=row)
+        covariances = products @ shares
+        products -= covariances[:, None]
+        for pair, row in zip(pairs, products, strict=True):
+            for own, other in (pair, pair[::-1]):
+                by_rate, influence = variables[own].by_rate, variables[own].rate_influence
+                if by_rate is not None and influence is not None:
+                    row += shares @ (by_rate * centred[other]) * influence
+        # The influences on the covariance and on the product of the standard deviations.
+        above = deviations(products) / scales[batch, None]
+        below = (of_variances[first[batch]] + of_variances[second[batch]]) / 2
+        sums[0, batch] = covariances / scales[batch]
+        sums[1:, batch] = np.vecdot(above, above), np.vecdot(above, below), np.vecdot(below, below)
+        progress(batch.stop / len(first))
+
+    estimates, spreads = sums[0], sums[1:] / total**2
+    errors = np.sqrt(np.maximum(_variance_at(estimates, spreads), 0))
+    direct = np.array([each.noise is None for each in variables])
+    ends = np.where(
+        direct[first] & direct[second],
+        _fisher(estimates, reach * errors),
+        _fieller(estimates, reach**2 * spreads),
     )
-    influence[:, 1] = (first.variance_influence + second.variance_influence) / 2
-    (above, both), (_, below) = sample.covariance(influence) / sample.weights.sum() ** 2
-    error = max(above - 2 * estimate * both + estimate**2 * below, 0) ** 0.5
-    if first.scores.noise is None and second.scores.noise is None:
-        return estimate, error, *_fisher(estimate, reach * error)
-    return estimate, error, *_fieller(estimate, *(reach**2 * part for part in (above, both, below)))
+    return Correlations(means, np.sqrt(variances), np.column_stack([estimates, errors, *ends]))
 
 
-def _fisher(estimate: float, margin: float) -> tuple[float, float]:
-    inside = float(np.clip(estimate, -1 + 1e-12, 1 - 1e-12))
-    lower, upper = np.tanh(np.arctanh(inside) + np.array([-margin, margin]) / (1 - inside**2))
-    return min(lower, max(estimate, -1)), max(upper, min(estimate, 1))
+def _centre(scores: Scores, shares: Floats, centred: Floats) -> tuple[float, float, Floats]:
+    """Fill `centred` (rows,), and give the true mean, the true variance and its influence."""
+    mean = float(shares @ scores.values)
+    squares = np.subtract(scores.values, mean, out=centred) ** 2
+    if scores.noise is not None:
+        squares -= scores.noise
+    variance = float(shares @ squares)
+    squares -= variance
+    if scores.by_rate is not None and scores.rate_influence is not None:
+        squares += (1 - 2 * mean) * (shares @ scores.by_rate) * scores.rate_influence
+    return mean, variance if variance > max((1e-12 * mean) ** 2, 1e-100) else np.nan, squares
 
 
-def _fieller(estimate: float, above: float, both: float, below: float) -> tuple[float, float]:
-    """The hull of the r in [-1, 1] with (estimate - r)² ≤ above - 2r·both + r²·below.
+def _variance_at(correlations: Floats, spreads: Floats) -> Floats:
+    """That of the covariance less this multiple of the standard deviations' product."""
+    above, both, below = spreads
+    return np.asarray(above - 2 * correlations * both + correlations**2 * below)
+
+
+def _fisher(estimates: Floats, margins: Floats) -> Floats:
+    """(2, pairs)"""
+    inside = estimates.clip(-1 + 1e-12, 1 - 1e-12)
+    lower, upper = np.tanh(np.arctanh(inside) + np.array([-margins, margins]) / (1 - inside**2))
+    held = estimates.clip(-1, 1)
+    return np.array([np.minimum(lower, held), np.maximum(upper, held)])
+
+
+def _fieller(estimates: Floats, spreads: Floats) -> Floats:
+    """(2, pairs): the hull of the r in [-1, 1] with (estimate - r)² ≤ `_variance_at` r.
 
     The denominator of a rare trait is itself uncertain, which a Wald interval would ignore.
     """
-    excess = [1 - below, 2 * (both - estimate), estimate**2 - above]
-    roots = np.roots(excess)
-    ends = [float(np.clip(estimate, -1, 1))]
-    ends += [float(root.real) for root in roots if root.imag == 0 and abs(root) <= 1]
-    ends += [end for end in (-1.0, 1.0) if np.polyval(excess, end) <= 0]
-    if len(ends) == 1:
-        return np.nan, np.nan
-    return min(ends), max(ends)
+    above, both, below = spreads
+    square, half, constant = 1 - below, estimates - both, estimates**2 - above
+    with np.errstate(all="ignore"):
+        larger = half + np.copysign(np.sqrt(half**2 - square * constant), half)
+        roots = np.array([larger / square, constant / larger])
+    edges = np.array([[-1.0], [1.0]])
+    allowed = (estimates - edges) ** 2 <= _variance_at(edges, spreads)
+    ends = np.vstack(
+        [np.where(np.abs(roots) <= 1, roots, np.nan), np.where(allowed, edges, np.nan)]
+    )
+    held = estimates.clip(-1, 1)
+    return np.array(
+        [np.minimum(np.fmin.reduce(ends), held), np.maximum(np.fmax.reduce(ends), held)]
+    )

@@ -49,7 +49,9 @@ class Likelihood:
 
     def maximum(self, guess: Floats) -> Maximum:
         """The global maximum in each domain, from a guess (D, latent classes) at the shares."""
-        start = np.where(guess < -1e-12, 1e-3, np.abs(guess))
+        # A class that starts empty is slow to fill, but one group's yes or no never needs that.
+        least = 0 if self.mixture.cells.shape[-2:] == (2, 2) else 1e-3
+        start = np.where(guess < -1e-12, least, np.abs(guess))
         start /= start.sum(axis=1, keepdims=True)
         excluded = ((np.matvec(self.mixture.cells, start) < 1e-12) & (self.counts > 0)).any(axis=1)
         start[excluded] = 1 / start.shape[1]
@@ -86,6 +88,7 @@ class Likelihood:
         self, maximum: Maximum, critical: Floats, scales: Floats
     ) -> tuple[Floats, Floats]:
         """The ends (D, Q) of the quantities, given deviances and rough errors (D, Q)."""
+        scales = 1 / np.sqrt(scales**-2 + self._pull(maximum) ** 2 / critical)
         # At an empty class every slope is 0, so the search starts one respondent away from it.
         starts = np.sqrt(np.maximum(maximum.parameters**2, 0.1 / self.totals[:, None]))
         # A ratio within a class is free once that class is empty. Its limit must stop a search
@@ -104,3 +107,11 @@ class Likelihood:
         )
         # An end that was not found may be anywhere.
         return np.fmax(found.lower, 0), np.fmin(found.upper, 1)
+
+    def _pull(self, maximum: Maximum) -> Floats:
+        """(D, Q): how steeply the likelihood falls as a quantity leaves 0 or 1, and else 0."""
+        cells, shares = self.mixture.cells, maximum.parameters**2
+        ratios = self.counts / (np.matvec(cells, shares) + 1e-150)
+        costs = np.maximum(self.totals[:, None] - np.vecmat(ratios, cells), 0)[:, None]
+        moves = np.abs(self.mixture.quantities(shares)[1])
+        return np.minimum(((costs + 1e-6) / (moves + 1e-30)).min(axis=2), 1e15)
