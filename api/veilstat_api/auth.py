@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass
 from typing import Annotated
 
-from anyio import to_thread
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
@@ -12,6 +11,7 @@ from veilstat.errors import RateLimitError, UnauthorizedError
 from veilstat.jobs.service import Service
 from veilstat.store.database import Database
 from veilstat.store.keys import workspace_of
+from veilstat_api.threads import reading
 
 
 class RateLimit:
@@ -49,7 +49,7 @@ async def _authenticate(
     service: Service = request.app.state.service
     workspace = None
     if key:
-        workspace = await to_thread.run_sync(workspace_of, service.database, key.credentials)
+        workspace = await reading(workspace_of, service.database, key.credentials)
     if workspace is None:
         raise UnauthorizedError(
             "unauthorized",

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Annotated
 
-from anyio import to_thread
 from fastapi import Depends, Header
 
 from veilstat.store.database import Row
 from veilstat.store.jobs import read_jobs
 from veilstat.store.signals import POLL_SECONDS
 from veilstat_api.auth import Caller
+from veilstat_api.threads import reading
 from veilstat_schemas.jobs import JobSummary
 
 _LONGEST_WAIT = 60
@@ -31,40 +31,56 @@ async def _patience(
 Patience = Annotated[float, Depends(_patience)]
 
 
-async def wait_for_jobs(caller: Caller, ids: Sequence[str], seconds: float) -> list[Row]:
-    """The jobs, as soon as all have ended or the time is up. Deleted ones are left out."""
-    loop = asyncio.get_running_loop()
-    deadline = loop.time() + seconds
-    pending, announced = set(ids), asyncio.Event()
+class Waiter(ExitStack):
+    """One request's wait for its jobs. It hears of their ends until its block is left."""
 
-    def note_ended(job_id: str) -> None:
-        pending.discard(job_id)
-        if not pending:
-            announced.set()
+    def __init__(self, caller: Caller, seconds: float) -> None:
+        super().__init__()
+        self._caller = caller
+        self._seconds = seconds
+        self._loop = asyncio.get_running_loop()
+        self._expected: Sequence[str] = ()
+        self._pending: set[str] = set()
+        self._announced = asyncio.Event()
 
-    ended: dict[str, Row] = {}
-    with ExitStack() as subscriptions:
-        for job_id in ids if seconds else ():
-            subscriptions.enter_context(
-                caller.database.signals.subscribed(
-                    job_id, lambda topic: loop.call_soon_threadsafe(note_ended, topic)
-                )
-            )
-        unfinished = list(ids)
+    def expect(self, ids: Sequence[str]) -> None:
+        """Listen for these jobs, from any thread. Before they exist, that saves a first read."""
+        self._expected, self._pending = ids, set(ids)
+        for job_id in ids if self._seconds else ():
+            self.enter_context(self._caller.database.signals.subscribed(job_id, self._hear))
+
+    async def jobs(self, ids: Sequence[str]) -> list[Row]:
+        """The jobs, as soon as all have ended or the time is up. Deleted ones are left out."""
+        caller, deadline = self._caller, self._loop.time() + self._seconds
+        if ids != self._expected:
+            self.expect(ids)
+        elif self._seconds:
+            await self._pause(deadline)
+        found: dict[str, Row] = {}
+        unfinished = ids
         while True:
-            announced.clear()
-            jobs = await to_thread.run_sync(
-                read_jobs, caller.database, caller.workspace, unfinished
-            )
-            ended |= {job.id: job for job in jobs if job.finished_at}
+            self._announced.clear()
+            jobs = await reading(read_jobs, caller.database, caller.workspace, unfinished)
+            found |= {job.id: job for job in jobs if job.finished_at}
             unfinished = [job.id for job in jobs if job.finished_at is None]
-            pending.intersection_update(unfinished)
-            if not unfinished or loop.time() >= deadline or caller.service.stopping.is_set():
-                found = ended | {job.id: job for job in jobs}
+            self._pending.intersection_update(unfinished)
+            if not unfinished or self._loop.time() >= deadline or caller.service.stopping.is_set():
+                found |= {job.id: job for job in jobs}
                 return [found[job_id] for job_id in ids if job_id in found]
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(POLL_SECONDS, deadline - loop.time())):
-                    await announced.wait()
+            await self._pause(deadline)
+
+    async def _pause(self, deadline: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(POLL_SECONDS, deadline - self._loop.time())):
+                await self._announced.wait()
+
+    def _hear(self, job_id: str) -> None:
+        self._loop.call_soon_threadsafe(self._note_ended, job_id)
+
+    def _note_ended(self, job_id: str) -> None:
+        self._pending.discard(job_id)
+        if not self._pending:
+            self._announced.set()
 
 
 def summary(job: Row) -> JobSummary:

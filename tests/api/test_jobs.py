@@ -17,7 +17,7 @@ from tests.requests import (
     problem,
     small,
 )
-from tests.servers import WAIT, eventually
+from tests.servers import WAIT, eventually, query
 
 
 def test_a_job_is_accepted_and_then_found_at_its_location(api):
@@ -94,6 +94,15 @@ def test_a_key_tells_apart_requests_that_differ_only_in_their_inline_data(api):
     api.submit(PREVALENCE, of_rows({"columns": {"answer": ANSWERS}}), headers=key)
     other = of_rows({"columns": {"answer": ANSWERS[1:]}})
     problem(api.post(PREVALENCE, json=other, headers=key), 422, "idempotency_key_reused")
+
+
+def test_a_fingerprint_is_the_one_that_the_first_release_stored(api):
+    body = of_rows({"columns": {"answer": [1, 0, 1.0], "größe": [1e-7, None, "é"]}})
+    job_id = api.submit(PREVALENCE, body, headers={"Idempotency-Key": secrets.token_hex()})
+    stored = query(
+        api.server.database_url, "SELECT fingerprint FROM jobs WHERE id = :id", id=job_id
+    )
+    assert stored == [("9ebb871b6cbc8ce3295ec66efdf120309bf6ba15efcba343a1568b220bf4eaef",)]
 
 
 @pytest.mark.parametrize("repeats", [1, 1000], ids=["small body", "large body"])

@@ -146,6 +146,16 @@ def test_a_restart_of_postgresql_in_mid_job(launch, cluster):
     assert times_finished(held, server) == 1
 
 
+@pytest.mark.postgresql_only
+def test_connections_that_were_cut_while_idle_are_replaced_unnoticed(launch, database_url):
+    api = launch("serve", "--no-worker").client()
+    api.submit(PREVALENCE, small())
+    others = "pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
+    assert query(database_url, f"SELECT pg_terminate_backend(pid) FROM {others}")
+    time.sleep(0.3)
+    api.submit(PREVALENCE, small())
+
+
 def test_a_job_that_kills_its_process_fails_after_three_tries_and_its_neighbours_finish(launch):
     server = launch("serve")
     api = server.client()

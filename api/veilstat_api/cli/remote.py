@@ -11,6 +11,7 @@ from urllib.parse import quote
 import requests
 from pydantic import ValidationError
 
+from veilstat.analyses.parsing import follow
 from veilstat.errors import InputError, InvalidFieldsError, UnavailableError, VeilstatError
 from veilstat_api.cli.local import Finished
 from veilstat_api.cli.request_files import RequestFile, no_such_data
@@ -83,10 +84,7 @@ class Server:
                 raise no_such_data(pointer, path)
         for pointer, path in paths.items():
             if path.is_file():
-                data = document
-                for step in pointer.split("/")[1:]:
-                    data = data[int(step) if isinstance(data, list) else step]
-                data["dataset_id"] = self._upload(path)
+                follow(document, pointer)["dataset_id"] = self._upload(path)
         return document
 
     def _upload(self, path: Path) -> str:

@@ -1,5 +1,6 @@
 """The commands that run the service."""
 
+import gc
 import signal
 import socket
 import threading
@@ -50,6 +51,7 @@ def serve(
         server = Server(service)
         given = service.settings.api_key.get_secret_value() if service.settings.api_key else None
         _welcome(listener, ensure_first_key(service.database, given), given if show_key else None)
+        gc.freeze()
         server.run([listener])
 
 

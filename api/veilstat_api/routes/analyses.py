@@ -1,26 +1,25 @@
 """Submitting analyses: one route for each line of the registry, and batches."""
 
 import inspect
-from collections.abc import Callable
-from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Path, Request, Response
 
 from veilstat.analyses.registry import KINDS, Kind
 from veilstat.jobs.errands import run_errand
-from veilstat.jobs.preparation import Prepared, fingerprint, prepare, prepare_batch
+from veilstat.jobs.preparation import prepare
 from veilstat.jobs.submission import Submission, submit
+from veilstat.store.database import Row
+from veilstat.store.ids import new_id
 from veilstat.store.jobs import job_not_found
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import json_body
 from veilstat_api.openapi import gives, job_model, takes
 from veilstat_api.threads import working, writing
-from veilstat_api.waiting import Patience, job_json, wait_for_jobs
+from veilstat_api.waiting import Patience, Waiter, job_json
 from veilstat_schemas.jobs import Batch, BatchRequest
 
 router = APIRouter(tags=["Analyses"])
-T = TypeVar("T")
 
 # Parsing holds the interpreter's lock, so a body larger than this is parsed in a child.
 _SMALL_BYTES = 200_000
@@ -32,26 +31,31 @@ IdempotencyKey = Annotated[
 
 
 async def _submit(
-    request: Request, caller: Caller, read: Callable[[bytes], list[Prepared]], key: str | None
-) -> list[str]:
+    request: Request, caller: Caller, kind: Kind | None, key: str | None, patience: float
+) -> list[Row]:
+    """The jobs of a body of that kind, or else of a batch."""
     body = await json_body(request)
     is_small = len(body) < _SMALL_BYTES
 
-    def parsed(function: Callable[[bytes], T]) -> T:
-        return function(body) if is_small else run_errand(caller.service, function, body)
-
     def accept() -> list[str]:
+        given = kind, body, request.url.path if key else None
+        requests, fingerprint = (
+            prepare(*given) if is_small else run_errand(caller.service, prepare, *given)
+        )
         submission = Submission(
             caller.workspace,
             request.scope["request_id"],
-            parsed(read),
+            requests,
+            [new_id("job") for _ in requests],
             request.path_params.get("id"),
             key or None,
-            parsed(partial(fingerprint, request.url.path)) if key else None,
+            fingerprint,
         )
+        waiter.expect(submission.ids)
         return submit(caller.service, submission)
 
-    return await (writing if is_small else working)(accept)
+    with Waiter(caller, patience) as waiter:
+        return await waiter.jobs(await (writing if is_small else working)(accept))
 
 
 def _add_route(kind: Kind) -> None:
@@ -61,8 +65,7 @@ def _add_route(kind: Kind) -> None:
         patience: Patience,
         idempotency_key: IdempotencyKey = None,
     ) -> Response:
-        ids = await _submit(request, caller, partial(prepare, kind), idempotency_key)
-        for job in await wait_for_jobs(caller, ids, patience):
+        for job in await _submit(request, caller, kind, idempotency_key, patience):
             status = 200 if patience and job.finished_at else 202
             location = {"Location": f"/v1/jobs/{job.id}"}
             return Response(job_json(job), status, location, "application/json")
@@ -108,8 +111,7 @@ async def submit_batch(
     patience: Patience,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    ids = await _submit(request, caller, prepare_batch, idempotency_key)
-    jobs = await wait_for_jobs(caller, ids, patience)
+    jobs = await _submit(request, caller, None, idempotency_key, patience)
     status = 200 if patience and all(job.finished_at for job in jobs) else 202
     return Response(
         f'{{"items":[{",".join(map(job_json, jobs))}]}}', status, None, "application/json"

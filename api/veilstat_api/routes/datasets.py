@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import ImmutableMultiDict, UploadFile
 
@@ -17,7 +16,7 @@ from veilstat_api.auth import Authenticated
 from veilstat_api.bodies import PageSize, answer, is_multipart, limited, read_whole
 from veilstat_api.openapi import BINARY, gives, query_parameters
 from veilstat_api.problems import in_parameters
-from veilstat_api.threads import working
+from veilstat_api.threads import reading, working
 from veilstat_schemas.datasets import Dataset, ReadOptions
 from veilstat_schemas.feeds import DatasetPage, DatasetSummary, FeedMapping
 
@@ -65,7 +64,7 @@ def list_datasets(
 
 @router.get("/{id}", responses={200: gives(Dataset, "What it holds. Never its rows.")})
 async def read_dataset(id: str, caller: Authenticated) -> Response:
-    row = await to_thread.run_sync(datasets.read_dataset, caller.database, caller.workspace, id)
+    row = await reading(datasets.read_dataset, caller.database, caller.workspace, id)
     if row.mapping:
         mapping = FeedMapping.model_validate_json(row.mapping)
         packed, _ = await working(snapshot_feed, caller.service, row.id, mapping)

@@ -4,7 +4,6 @@ import base64
 from contextlib import suppress
 from functools import lru_cache
 
-from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from veilstat.analyses.parsing import read_json, validate
@@ -16,7 +15,7 @@ from veilstat.store.ids import new_secret
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import answer, is_multipart, limited
 from veilstat_api.openapi import gives, takes
-from veilstat_api.threads import overloaded, writing
+from veilstat_api.threads import overloaded, reading, writing
 from veilstat_schemas.feeds import Feed, FeedMapping, Receipt
 
 router = APIRouter(prefix="/v1/feeds", tags=["Feeds"])
@@ -78,7 +77,7 @@ async def push_response(id: str, request: Request) -> Response:
     from veilstat.tables.pushes import read_push
 
     service: Service = request.app.state.service
-    feed = await to_thread.run_sync(feeds.feed_for_token, service.database, id, _tokens(request))
+    feed = await reading(feeds.feed_for_token, service.database, id, _tokens(request))
     if feed is None:
         raise UnauthorizedError(
             "unauthorized",

@@ -10,7 +10,7 @@ from veilstat_api.auth import Authenticated
 from veilstat_api.bodies import PageSize, answer
 from veilstat_api.openapi import gives, job_model
 from veilstat_api.threads import working, writing
-from veilstat_api.waiting import Patience, job_json, summary, wait_for_jobs
+from veilstat_api.waiting import Patience, Waiter, job_json, summary
 from veilstat_schemas.jobs import JobPage, Status
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
@@ -35,8 +35,9 @@ def list_jobs(
 
 @router.get("/{id}", responses={200: _ANY_JOB})
 async def read_job(id: str, caller: Authenticated, patience: Patience) -> Response:
-    for job in await wait_for_jobs(caller, [id], patience):
-        return Response(job_json(job), media_type="application/json")
+    with Waiter(caller, patience) as waiter:
+        for job in await waiter.jobs([id]):
+            return Response(job_json(job), media_type="application/json")
     raise jobs.job_not_found()
 
 

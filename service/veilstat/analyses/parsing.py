@@ -67,6 +67,13 @@ def validate(model: type[ModelT], document: Any) -> ModelT:
         raise invalid_fields(error.errors(include_input=False), document) from None
 
 
+def follow(document: Any, pointer: str) -> Any:
+    """The part of a request that the pointer of one of its inputs leads to."""
+    for step in pointer.split("/")[1:]:
+        document = document[int(step) if isinstance(document, list) else step]
+    return document
+
+
 def invalid_fields(errors: Iterable[Mapping[str, Any]], document: Any) -> InvalidFieldsError:
     """Pydantic's errors as ours: one for each field, and none that repeats what was sent."""
     faults: dict[str, FieldProblem] = {}

@@ -4,7 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from veilstat.analyses.parsing import read_json, validate
+from pydantic_core import to_json
+
+from veilstat.analyses.parsing import follow, read_json, validate
 from veilstat.analyses.registry import KINDS, Kind
 from veilstat.errors import InputError, InvalidFieldsError
 from veilstat.store.ids import digest
@@ -25,14 +27,27 @@ class Prepared:
     """Where the request stands in the body."""
 
 
-def prepare(kind: Kind, body: bytes) -> list[Prepared]:
-    return [_prepare(kind, read_json(body), "")]
+def prepare(kind: Kind | None, body: bytes, path: str | None) -> tuple[list[Prepared], str | None]:
+    """The request of that kind, or else those of a batch. With the route's `path`, a fingerprint.
+
+    That is what a retry must repeat: the same JSON, however it is spaced. Jobs store it, so the
+    way that it is made cannot change.
+    """
+    document = read_json(body)
+    fingerprint = path and digest(path + json.dumps(document, sort_keys=True))
+    return [_prepare(kind, document, "")] if kind else _prepare_batch(document), fingerprint
 
 
-def prepare_batch(body: bytes) -> list[Prepared]:
+def located(error: InputError, at: str) -> InputError:
+    """The error of a request that stands at `at` in the body."""
+    faults = [f.model_copy(update={"pointer": at + f.pointer}) for f in error.fields()]
+    return InvalidFieldsError(faults) if faults else error
+
+
+def _prepare_batch(document: Any) -> list[Prepared]:
     kinds = {name: kind for name, kind in KINDS.items() if kind.parent is None}
     prepared = []
-    for place, item in enumerate(validate(BatchRequest, read_json(body)).jobs):
+    for place, item in enumerate(validate(BatchRequest, document).jobs):
         if item.kind not in kinds:
             remedy = f"Use one of {', '.join(kinds)}."
             raise InputError("unknown_kind", "No such kind.", remedy, f"/jobs/{place}/kind")
@@ -44,17 +59,6 @@ def prepare_batch(body: bytes) -> list[Prepared]:
     return prepared
 
 
-def located(error: InputError, at: str) -> InputError:
-    """The error of a request that stands at `at` in the body."""
-    faults = [f.model_copy(update={"pointer": at + f.pointer}) for f in error.fields()]
-    return InvalidFieldsError(faults) if faults else error
-
-
-def fingerprint(path: str, body: bytes) -> str:
-    """What a retry must repeat: the same JSON, however it is spaced."""
-    return digest(path + json.dumps(read_json(body), sort_keys=True))
-
-
 def _prepare(kind: Kind, document: Any, at: str) -> Prepared:
     request = validate(kind.request, document)
     inline = {}
@@ -62,10 +66,10 @@ def _prepare(kind: Kind, document: Any, at: str) -> Prepared:
         if source.data.columns is not None:
             inline[source.pointer] = _pack(source, source.data.columns)
             emptied: dict[str, list[Any]] = {name: [] for name in source.data.columns}
-            _follow(document, source.pointer)["columns"] = emptied
+            follow(document, source.pointer)["columns"] = emptied
     if inline:
         request = validate(kind.request, document)
-    return Prepared(kind, request, json.dumps(document, separators=(",", ":")), inline, at)
+    return Prepared(kind, request, to_json(document).decode(), inline, at)
 
 
 def _pack(source: Input, columns: dict[str, Any]) -> tuple[int, dict[str, bytes]]:
@@ -73,9 +77,3 @@ def _pack(source: Input, columns: dict[str, Any]) -> tuple[int, dict[str, bytes]
 
     packed = pack_columns({name: columns[name] for name in check_columns(source, list(columns))})
     return packed.description.rows, packed.columns
-
-
-def _follow(document: Any, pointer: str) -> Any:
-    for step in pointer.split("/")[1:]:
-        document = document[int(step) if isinstance(document, list) else step]
-    return document

@@ -28,6 +28,8 @@ class Submission:
     workspace: str
     request_id: str
     requests: Sequence[Prepared]
+    ids: list[str]
+    """For the jobs, if they are new."""
     parent_id: str | None = None
     idempotency_key: str | None = None
     fingerprint: str | None = None
@@ -89,7 +91,7 @@ def _accept(service: Service, submission: Submission) -> list[str]:
                 connection.execute(table.insert(), values)
         for ticket, lane in tickets:
             service.queue.enqueue(connection, ticket, lane)
-    return [row["id"] for row in rows]
+    return submission.ids
 
 
 def _check(
@@ -130,7 +132,7 @@ def _row(submission: Submission, place: int, sources: Sources) -> dict[str, Any]
     request = prepared.request
     short_lane = "batch" if len(submission.requests) > 1 else "short"
     return {
-        "id": new_id("job"),
+        "id": submission.ids[place],
         "workspace_id": submission.workspace,
         "kind": prepared.kind.name,
         "status": "queued",

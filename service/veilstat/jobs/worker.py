@@ -33,10 +33,23 @@ def working(service: Service) -> Iterator[None]:
     period = settings.worker_timeout_seconds / 5
     repeating = partial(_repeating, database)
     wakes = {lane: threading.Event() for lane in LANES}
+    in_hand: dict[str, list[str]] = {lane: [] for lane in LANES}
+
+    def is_stocked(lane: str) -> bool:
+        """One fetch of many tickets costs little more than a fetch of one, so they are saved up."""
+        return lane == "short" and 2 * len(in_hand[lane]) > runner.concurrency[lane]
 
     def run(ticket: str, lane: str) -> None:
+        in_hand[lane].append(ticket)
         runner.run(ticket, lane)
-        wakes[lane].set()
+        more_may_wait = lane != "short" or is_stocked(lane)
+        in_hand[lane].remove(ticket)
+        if more_may_wait:
+            wakes[lane].set()
+
+    def fetch(lane: str) -> None:
+        if not is_stocked(lane):
+            queue.wake(lane)
 
     workers.forget_dead_neighbours(database)
     upkeep.beat()
@@ -46,7 +59,7 @@ def working(service: Service) -> Iterator[None]:
         try:
             with ExitStack() as threads:
                 for lane, wake in wakes.items():
-                    threads.enter_context(repeating(partial(queue.wake, lane), None, lane, wake))
+                    threads.enter_context(repeating(partial(fetch, lane), None, lane, wake))
                 threads.enter_context(repeating(upkeep.sweep, period, UNTICKETED))
                 if settings.retention_days:
                     retention = timedelta(days=settings.retention_days)

@@ -25,6 +25,7 @@ Row = sa.Row[*tuple[Any, ...]]
 
 _BUSY_SECONDS = 30
 _SCRUB_SECONDS = 10
+_TRUSTED_SECONDS = 0.2
 
 
 class Database:
@@ -154,10 +155,10 @@ def _sqlite_engine(url: sa.URL, isolation: str | None, **pool: int) -> sa.Engine
 
 
 def _postgresql_engine(url: sa.URL, **options: Any) -> sa.Engine:
-    return sa.create_engine(
+    engine = sa.create_engine(
         url,
         hide_parameters=True,
-        pool_pre_ping=True,
+        pool_use_lifo=True,
         pool_timeout=10,
         max_overflow=0,
         connect_args={
@@ -168,3 +169,15 @@ def _postgresql_engine(url: sa.URL, **options: Any) -> sa.Engine:
         },
         **options,
     )
+
+    @sa.event.listens_for(engine, "checkout")
+    def ping_if_rested(connection: Any, record: sa.pool.ConnectionPoolEntry, proxy: object) -> None:
+        """`pool_pre_ping` would make a dozen round trips for each job."""
+        last_used, record.info["used"] = record.info.get("used"), time.monotonic()
+        if last_used and time.monotonic() > last_used + _TRUSTED_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error:
+                raise sa.exc.InvalidatePoolError from None
+
+    return engine
