@@ -83,7 +83,9 @@ class Averager:
                 predictors = base.repeat(some.stop - some.start, axis=1)
                 for (place, change), (_, rest) in zip(changes, columns, strict=True):
                     effects = change.raw[:, None] * change.given[some]
-                    predictors[place] += np.tensordot(effects, rest.T, 1)
+                    predictors[place] += np.dot(effects.reshape(-1, len(rest.T)), rest.T).reshape(
+                        len(effects), -1, len(rest)
+                    )
                 jet = chunk.jet(predictors, 1)
                 slopes = jet.first * shares
                 total.values[some] += jet.value @ shares
@@ -142,7 +144,7 @@ class Averager:
             for block, place in own:
                 weighted = _columns(block, remainders, rows).T * self.shares[rows]
                 firsts += jet.first[place, 0] @ weighted.T
-                bends = jet.second[:, place] * weighted
+                bends = jet.columns(place) * weighted
                 add_gradient(seconds, chunk.blocks, bends.reshape(len(bends), len(seconds), -1))
         weights = weights.reshape(len(names), -1)
         total.values[:], total.gradients[:] = weights @ firsts.ravel(), weights @ seconds

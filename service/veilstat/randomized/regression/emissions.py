@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.randomized.regression.traits import SKIPPED, Jet, logit
+from veilstat.randomized.regression.traits import SKIPPED, Jet, combine, logit
 
 Rows = slice | Ints
 
@@ -57,7 +57,7 @@ class Rate:
     at_zero: Floats
     at_one: Floats
     features: Floats
-    """(size, states or 1): logit rate = features[:, state] · η."""
+    """(size, states): logit rate = features[:, state] · η. It is [[1]] if all states share one."""
 
     @property
     def size(self) -> int:
@@ -67,14 +67,15 @@ class Rate:
         return Rate(_take(self.at_zero, rows), _take(self.at_one, rows), self.features)
 
     def jet(self, predictors: Floats, order: int) -> Jet:
-        no, yes, density, bend = logit(np.tensordot(self.features.T, predictors, 1), order)
-        low, high = self.at_zero[:, None], self.at_one[:, None]
-        features = self.features[:, :, None, None]
-        return Jet(
-            low * no + high * yes,
-            features * ((high - low) * density) if order else SKIPPED,
-            features[:, None] * features * ((high - low) * bend) if order > 1 else SKIPPED,
-        )
+        logits = predictors if self.features.size == 1 else combine(self.features.T, predictors)
+        no, yes, density, bend = logit(logits, order)
+        value = self.at_zero[:, None] * no
+        value += self.at_one[:, None] * yes
+        if not order:
+            return Jet(value)
+        gap, features = (self.at_one - self.at_zero)[:, None], self.features[:, :, None, None]
+        second = features[:, None] * features * bend * gap if order > 1 else SKIPPED
+        return Jet(value, features * density * gap, second)
 
 
 def _own_predictor(value: Floats, first: Floats, second: Floats, order: int) -> Jet:
@@ -179,9 +180,12 @@ class Product:
 
 
 def bordered(upper: Floats, cross: Floats, lower: Floats) -> Floats:
-    """Second derivatives (M + J, M + J, ...) from the blocks (M, M), (M, J) and (J, J)."""
-    split, size = len(upper), len(upper) + len(lower)
-    second = np.empty((size, size, *cross.shape[2:]))
-    second[:split, :split], second[split:, split:] = upper, lower
-    second[:split, split:], second[split:, :split] = cross, cross.swapaxes(0, 1)
+    """Second derivatives (M + J, M + J, ...) from the blocks (M, M), (M, J) and (J, J).
+
+    If `upper` has no columns, the first M are left out.
+    """
+    down, across = upper.shape[:2]
+    second = np.empty((down + len(lower), across + len(lower), *cross.shape[2:]))
+    second[:down, :across], second[down:, across:] = upper, lower
+    second[:down, across:], second[down:, :across] = cross, cross[:across].swapaxes(0, 1)
     return second

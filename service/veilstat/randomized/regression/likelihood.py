@@ -1,8 +1,8 @@
 """The one likelihood: the sum over true states of P(state) P(what was seen | state)."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -13,16 +13,18 @@ from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.emissions import Emission, Known, Rows, bordered
 from veilstat.randomized.regression.parts import (
     Block,
+    add_factored,
     add_gradient,
     add_hessian,
     linear_predictors,
-    placed,
+    row_gradients,
 )
 from veilstat.randomized.regression.traits import SKIPPED, Binary, Jet, Trait, log_mean_under_logit
 
 CACHE_CELLS = 20_000
 """Batch × rows of a simple model at a time, so that its temporaries stay in the cache."""
-_FEWEST_ROWS = 1500
+_FEWEST_CELLS = 1500
+_FEWEST_ROWS = 300
 _LOGIT = Binary("logit")
 
 
@@ -48,7 +50,7 @@ class Mixture:
     @property
     def cells(self) -> int:
         """The batch × rows to evaluate at a time."""
-        return max(CACHE_CELLS // max(self.width // 4, 1), _FEWEST_ROWS)
+        return max(CACHE_CELLS // max(self.width // 4, 1), _FEWEST_CELLS)
 
     def jet(self, predictors: Floats, order: int) -> Jet:
         """At linear predictors (M, batch, rows)."""
@@ -57,26 +59,31 @@ class Mixture:
         emission = self.emission.jet(predictors[split:], order)
         mean = expect(emission.value, order)
         if not (order and self.emission.size):
-            return Jet(mean.value, mean.first, mean.second, emission.log_scale)
+            return mean._replace(log_scale=emission.log_scale)
         slopes = [expect(values, order - 1) for values in emission.first]
         first = np.concatenate([mean.first, [slope.value for slope in slopes]])
         if order == 1:
             return Jet(mean.value, first, SKIPPED, emission.log_scale)
         cross = np.stack([slope.first for slope in slopes], axis=1)
         own = np.array([[expect(values, 0).value for values in row] for row in emission.second])
-        return Jet(mean.value, first, bordered(mean.second, cross, own), emission.log_scale)
+        second = bordered(mean.second, cross, own)
+        return Jet(mean.value, first, second, emission.log_scale, mean.factored)
 
     def log_jet(self, predictors: Floats, order: int) -> Jet:
         if self.trait == _LOGIT and isinstance(self.emission, Known):
             return log_mean_under_logit(self.emission.chances, predictors[0], order)
-        value, first, second, log_scale = self.jet(predictors, order)
+        value, first, second, log_scale, factored = self.jet(predictors, order)
         if order:
-            first /= value
+            inverse = 1 / value
+            first *= inverse
         if order > 1:
-            second /= value
-            second -= first[:, None] * first
+            second *= inverse
+            second -= first[:, None] * first[len(first) - second.shape[1] :]
+        if factored:
+            factored.deviations[:] *= inverse
+            factored.centre[:] += 0.5 * first[: self.trait.size]
         np.log(value, out=value)
-        return Jet(value if log_scale is None else value + log_scale, first, second)
+        return Jet(value if log_scale is None else value + log_scale, first, second, None, factored)
 
 
 Summand = Callable[[Mixture, Floats, int], Jet]
@@ -133,6 +140,7 @@ class Independent:
     mixture: Mixture
     weights: Floats | None
     """(rows,), which sum to the number of respondents."""
+    _by_size: dict[int, list["Independent"]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def units(self) -> int:
@@ -155,22 +163,31 @@ class Independent:
 
     def totals(self, parameters: Floats, of: Summand) -> tuple[Floats, Floats, Floats]:
         """The weighted sum over rows (batch,), with its gradient and Hessian."""
-        value, gradient, hessian = zero_derivatives(parameters)
+        total = zero_derivatives(parameters)
         for chunk, some, jet in self._jets(parameters, 2, of):
-            if chunk.weights is not None:
-                for array in jet[:3]:
-                    array *= chunk.weights
-            value[some] += jet.value.sum(axis=1)
-            add_gradient(gradient[some], chunk.mixture.blocks, jet.first)
-            add_hessian(hessian[some], chunk.mixture.blocks, jet.second)
-        return value, gradient, hessian
+            chunk._add(total, some, jet)
+        return total
 
     def rough(self, parameters: Floats, members: Ints) -> Derivatives:
         total = zero_derivatives(parameters)
         for chunk, some, jet in self._jets(parameters, 1):
-            scores = chunk._scores(jet, parameters.shape[1])
-            add_outer_product(total, some, jet.value, scores, chunk.weights)
+            if len(jet.first) == 1:
+                chunk._add(total, some, Jet(jet.value, jet.first, np.square(jet.first)[None]))
+            else:
+                scores = row_gradients(chunk.mixture.blocks, jet.first)
+                add_outer_product(total, some, jet.value, scores, chunk.weights)
         return total
+
+    def _add(self, total: Derivatives, some: slice, jet: Jet) -> None:
+        blocks, (value, gradient, hessian) = self.mixture.blocks, total
+        if self.weights is not None:
+            for array in (*jet[:3], jet.factored.deviations) if jet.factored else jet[:3]:
+                array *= self.weights
+        value[some] += jet.value.sum(axis=1)
+        add_gradient(gradient[some], blocks, jet.first)
+        add_hessian(hessian[some], blocks, jet.second)
+        if jet.factored:
+            add_factored(hessian[some], blocks, jet.factored, jet.first)
 
     def values(self, parameters: Floats) -> Floats:
         value = np.zeros(len(parameters))
@@ -184,36 +201,29 @@ class Independent:
         scores, start = np.empty((len(parameters), self.units)), 0
         for chunk, _, jet in self._jets(parameters[None], 1):
             rows = slice(start, start := start + chunk.units)
-            scores[:, rows] = chunk._scores(jet, len(parameters))[0]
+            scores[:, rows] = row_gradients(chunk.mixture.blocks, jet.first)[0]
         return scores.T
-
-    def _scores(self, jet: Jet, size: int) -> Floats:
-        """(batch, p, rows)"""
-        blocks, shape = self.mixture.blocks, (len(jet.value), -1, self.units)
-        each = (
-            (jet.first[place].swapaxes(0, 1)[:, :, None] * block.matrix.T).reshape(shape)
-            for block, place in placed(blocks)
-        )
-        if len(blocks) == 1:
-            return next(each)
-        scores = np.zeros((len(jet.value), size, self.units))
-        for block, own in zip(blocks, each, strict=True):
-            scores[:, block.part.span] += own
-        return scores
 
     def _at(self, rows: Rows) -> "Independent":
         return Independent(self.mixture[rows], None if self.weights is None else self.weights[rows])
 
-    @cached_property
-    def _chunks(self) -> list["Independent"]:
-        return [self._at(rows) for rows in row_blocks(self.units, self.mixture.cells)]
+    def _chunks(self, batch: int) -> list["Independent"]:
+        """A large batch takes few rows at a time, since products of square matrices are fastest."""
+        cells = self.mixture.cells
+        if batch * self.units <= cells:
+            return [self]
+        longest = max(cells >> (batch - 1).bit_length(), _FEWEST_ROWS)
+        size = math.ceil(self.units / math.ceil(self.units / longest))
+        if size not in self._by_size:
+            self._by_size[size] = [self._at(rows) for rows in row_blocks(self.units, size)]
+        return self._by_size[size]
 
     def _jets(
         self, parameters: Floats, order: int, of: Summand = Mixture.log_jet
     ) -> Iterator[tuple["Independent", slice, Jet]]:
         """Of each chunk of rows, for some of the batch at a time."""
         cells = self.mixture.cells
-        for chunk in self._chunks:
+        for chunk in self._chunks(len(parameters)):
             for some in row_blocks(len(parameters), max(cells // chunk.units, 1)):
                 predictors = linear_predictors(chunk.mixture.blocks, parameters[some])
                 yield chunk, some, of(chunk.mixture, predictors, order)

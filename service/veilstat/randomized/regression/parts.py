@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -10,8 +11,12 @@ from veilstat.numerics.arrays import Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding
 from veilstat.numerics.scaling import Scaling
 from veilstat.randomized.regression.emissions import Rows
+from veilstat.randomized.regression.traits import Factored
 
 Role = Literal["trait", "association", "sd", "rate", "rate_slope", "outcome", "log_sd"]
+
+# Multiplying out each pair of columns pays for this many weightings, of up to this many columns.
+_MANY_WEIGHTS, _FEW_COLUMNS = 12, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +74,36 @@ class Block:
             return False
         return any(((rows != 0) & (rows != 1)).any() for rows in (variable[:50], variable))
 
-    def predictors(self, parameters: Floats) -> Floats:
+    def predictors(self, parameters: Floats, out: Floats | None = None) -> Floats:
         """(equations, batch, rows) from parameters (batch, p)."""
-        return self.part.working(parameters).swapaxes(0, 1) @ self.matrix.T
+        working, (rows, columns) = self.part.working(parameters).swapaxes(0, 1), self.matrix.shape
+        out = np.empty((*working.shape[:2], rows)) if out is None else out
+        if columns == 1:
+            out[:] = working
+        else:
+            np.dot(working.reshape(-1, columns), self.matrix.T, out=out.reshape(-1, rows))
+        return out
+
+    def products(self, weights: Floats, other: "Block") -> Floats:
+        """(..., columns, other's columns): sums over rows of products, with weights (..., rows)."""
+        rows, columns = self.matrix.shape
+        if other is self and weights.size >= _MANY_WEIGHTS * rows and columns <= _FEW_COLUMNS:
+            left, right, places = _pairs(columns)
+            pairs = self.matrix.T[left]
+            pairs *= self.matrix.T[right]
+            sums = (weights.reshape(-1, rows) @ pairs.T)[:, places]
+        else:
+            sums = (weights[..., None, :] * self.matrix.T).reshape(-1, rows) @ other.matrix
+        return np.asarray(sums).reshape(*weights.shape[:-1], columns, -1)
+
+
+@cache
+def _pairs(size: int) -> tuple[Ints, Ints, Ints]:
+    """The two members of each unordered pair, and (size, size) the number of each pair."""
+    left, right = np.triu_indices(size)
+    places = np.empty((size, size), np.intp)
+    places[left, right] = places[right, left] = np.arange(len(left))
+    return left, right, places
 
 
 def placed(blocks: Sequence[Block]) -> Iterator[tuple[Block, slice]]:
@@ -83,8 +115,28 @@ def placed(blocks: Sequence[Block]) -> Iterator[tuple[Block, slice]]:
 
 def linear_predictors(blocks: Sequence[Block], parameters: Floats) -> Floats:
     """(M, batch, rows) from parameters (batch, p)."""
-    each = [block.predictors(parameters) for block in blocks]
-    return each[0] if len(each) == 1 else np.concatenate(each)
+    if len(blocks) == 1:
+        return blocks[0].predictors(parameters)
+    places = list(placed(blocks))
+    predictors = np.empty((places[-1][1].stop, len(parameters), len(blocks[0].matrix)))
+    for block, place in places:
+        block.predictors(parameters, predictors[place])
+    return predictors
+
+
+def row_gradients(blocks: Sequence[Block], first: Floats) -> Floats:
+    """(batch, p, rows) from derivatives (M, batch, rows). The blocks' parts come first among p."""
+    batch, rows = first.shape[1:]
+    gradients, filled = np.empty((batch, blocks[-1].part.span.stop, rows)), 0
+    for block, place in placed(blocks):
+        slopes, span = first[place].swapaxes(0, 1)[:, :, None], block.part.span
+        own = gradients[:, span].reshape(batch, -1, *block.matrix.T.shape)
+        if span.start < filled:
+            own += slopes * block.matrix.T
+        else:
+            np.multiply(slopes, block.matrix.T, out=own)
+        filled = span.stop
+    return gradients
 
 
 def add_gradient(gradient: Floats, blocks: Sequence[Block], first: Floats) -> None:
@@ -95,14 +147,26 @@ def add_gradient(gradient: Floats, blocks: Sequence[Block], first: Floats) -> No
 
 
 def add_hessian(hessian: Floats, blocks: Sequence[Block], second: Floats) -> None:
-    """Add to `hessian` (batch, p, p) the sum over rows, given derivatives (M, M, batch, rows)."""
-    places = list(placed(blocks))
+    """Add to `hessian` (batch, p, p) the sum over rows, given a `Jet`'s second derivatives."""
+    places, skipped = list(placed(blocks)), len(second) - second.shape[1]
     for index, (right, across) in enumerate(places):
-        for left, down in places[index:]:
-            weighted = second[down, across, :, None] * left.matrix.T
-            total = weighted.reshape(-1, len(right.matrix)) @ right.matrix
-            total = total.reshape(*weighted.shape[:-1], -1).transpose(2, 0, 3, 1, 4)
+        for left, down in places[: index + 1] if across.start >= skipped else ():
+            weights = second[down, across.start - skipped : across.stop - skipped]
+            total = left.products(weights, right).transpose(2, 0, 3, 1, 4)
             total = total.reshape(len(hessian), total.shape[1] * total.shape[2], -1)
             hessian[:, left.part.span, right.part.span] += total
             if left is not right:
                 hessian[:, right.part.span, left.part.span] += total.swapaxes(1, 2)
+
+
+def add_factored(hessian: Floats, blocks: Sequence[Block], second: Factored, first: Floats) -> None:
+    """The same for a softmax, whose blocks are the trait's and then perhaps constants."""
+    own = [block for block, place in placed(blocks) if place.start < len(second.features)]
+    shift = row_gradients(own, second.centre) @ row_gradients(own, first).swapaxes(1, 2)
+    # A constant stands in the trait's column of ones.
+    widths = [block.matrix.shape[1] for block in own for _ in block.part.equations]
+    columns = np.array([column for width in widths for column in range(width)])
+    features = second.features.repeat(widths, axis=0)
+    by_state = own[0].products(second.deviations, own[0]).transpose(1, 2, 3, 0)
+    total = np.vecdot(by_state[:, columns[:, None], columns], features[:, None] * features)
+    hessian[:, : len(columns), : len(columns)] += total - shift - shift.swapaxes(1, 2)

@@ -13,6 +13,7 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives, Maximum, Objective, maximise
 from veilstat.randomized.regression.likelihood import Likelihood
+from veilstat.randomized.regression.race import Race
 
 RIVAL = 1.92
 """Within this much log-likelihood, another maximum lies inside a 95% interval."""
@@ -33,6 +34,8 @@ _SAME = 0.02
 _POLISHED = 4
 # A maximum further than this below the highest is of no interest.
 _OF_INTEREST = 4.0
+# A fit with parameters this long is on its way to a step, and contends if it is this near the top.
+_STEEP, _CONTENDING = 30.0, 8.0
 # Information on the working scale above which the first starts are enough. Where they missed a
 # higher maximum in simulation, the one that they found had under half as much.
 _FIRM = 25.0
@@ -47,6 +50,8 @@ class Found:
     starts: int
     firm: bool
     """Whether the first starts agreed on a maximum that is near a quadratic."""
+    visited: Floats
+    """(points, p): where the climbs ended, however low."""
 
     @property
     def best(self) -> Maximum:
@@ -62,17 +67,18 @@ def search(likelihood: Likelihood, neutral: Floats) -> Found:
             likelihood, starts, max_step=_STEP_CAPS[0], tolerance=tolerance, max_iterations=30
         )
         if top.converged[0] and np.linalg.eigvalsh(top.information[0])[0] > _FIRM:
-            return Found(_last_step(top), tried, firm=True)
+            return Found(_last_step(top), tried, firm=True, visited=starts)
         starts = top.parameters
 
     maxima = _polish(likelihood, starts)
-    ends, count = _search_widely(likelihood, neutral, maxima.parameters[0])
+    visited, count = _search_widely(likelihood, neutral, maxima[:1])
+    ends = _distinct(visited)
     new = np.abs(ends.value[:, None] - maxima.value).min(axis=1) > _SAME
     new &= ends.value > maxima.value[0] - _OF_INTEREST
     new[0] |= ends.value[0] > maxima.value[0]
     if new.any():
         maxima = Maximum.join([maxima, _polish(likelihood, ends.parameters[new])])
-    return Found(_distinct(maxima), tried + count, firm=False)
+    return Found(_distinct(maxima), tried + count, firm=False, visited=visited.parameters)
 
 
 def _first_climbs(likelihood: Likelihood, neutral: Floats) -> tuple[Floats, bool, int]:
@@ -144,8 +150,8 @@ def _directions(count: int, size: int) -> Floats:
     return np.stack([directions, -directions], axis=1).reshape(-1, size)[:count]
 
 
-def _search_widely(likelihood: Likelihood, neutral: Floats, best: Floats) -> tuple[Maximum, int]:
-    """The highest ends of many rough climbs, and how many there were.
+def _search_widely(likelihood: Likelihood, neutral: Floats, best: Maximum) -> tuple[Maximum, int]:
+    """The ends of many rough climbs, and how many starts there were.
 
     They start all around, and at steeper versions of a smooth fit, where separation would lie.
     """
@@ -157,10 +163,22 @@ def _search_widely(likelihood: Likelihood, neutral: Floats, best: Floats) -> tup
     near = smooth + 0.5 * np.linalg.norm(smooth) * directions[half:]
     starts = np.vstack([around, np.geomspace(2, 30, len(near))[:, None] * near])
     if (step := likelihood.units // _WIDE_UNITS) > 1:
-        starts = _distinct(_climb(_scout(likelihood, neutral, step), starts)).parameters
-    # The exact information costs more, and follows a steepening fit better.
-    objective = likelihood if affordable >= count else likelihood.rough
-    return _distinct(_climb(objective, np.vstack([smooth, 4 * best, starts]))), count
+        starts = _distinct(_race(_scout(likelihood, neutral, step), starts, best)).parameters
+    starts = np.vstack([smooth, 4 * best.parameters, starts])
+    ends = _race(likelihood.rough, starts, best)
+    steep = ends.value[np.linalg.norm(ends.parameters, axis=1) > _STEEP]
+    if affordable >= count and (steep > max(best.value[0], ends.value.max()) - _CONTENDING).any():
+        # Steps are many. The exact information is slower, and follows a steepening fit better.
+        ends = Maximum.join([ends, _race(likelihood, starts, best)])
+    return ends, count
+
+
+def _race(objective: Objective, starts: Floats, best: Maximum) -> Maximum:
+    """Climbs that are not finished unless they may find something beside `best`."""
+    race = Race(objective, len(starts), best.parameters[0])
+    ends = _climb(race, starts)
+    ends.converged[race.stopped], ends.value[race.home] = False, -np.inf
+    return ends
 
 
 def _scout(likelihood: Likelihood, neutral: Floats, step: int) -> Objective:

@@ -18,6 +18,20 @@ SKIPPED: Floats = np.empty(0)
 _TAIL = 200.0
 
 
+class Factored(NamedTuple):
+    """A softmax's second derivatives in its K predictors, which are never written out by row.
+
+    They are features diag(deviations) featuresᵀ - centre firstᵀ - first centreᵀ.
+    """
+
+    features: Floats
+    """(K, states)"""
+    deviations: Floats
+    """(states, batch, rows)"""
+    centre: Floats
+    """(K, batch, rows)"""
+
+
 class Jet(NamedTuple):
     """A function of M linear predictors, at a batch of points, with its derivatives in them."""
 
@@ -26,9 +40,29 @@ class Jet(NamedTuple):
     first: Floats = SKIPPED
     """(M, ..., batch, rows)"""
     second: Floats = SKIPPED
-    """(M, M, ..., batch, rows)"""
+    """(M, M, ..., batch, rows), without the first K columns if those are `factored`."""
     log_scale: Floats | None = None
     """(batch, rows): all three were divided by exp(log_scale), to keep them from underflowing."""
+    factored: Factored | None = None
+
+    def columns(self, place: slice) -> Floats:
+        """(M, columns, batch, rows): the second derivatives in the predictors of one part."""
+        if self.factored is None:
+            return self.second[:, place]
+        features, deviations, centre = self.factored
+        size = len(features)
+        if place.start >= size:
+            return self.second[:, place.start - size : place.stop - size]
+        own = combine(features[:, None] * features[place], deviations)
+        own -= centre[:, None] * self.first[place]
+        own -= self.first[:size, None] * centre[place]
+        return np.concatenate([own, self.second[place].swapaxes(0, 1)])
+
+
+def combine(multiples: Floats, arrays: Floats) -> Floats:
+    """(..., batch, rows): sums of the arrays (k, batch, rows), with multiples (..., k)."""
+    sums = np.dot(multiples.reshape(-1, len(arrays)), arrays.reshape(len(arrays), -1))
+    return np.asarray(sums).reshape(*multiples.shape[:-1], *arrays.shape[1:])
 
 
 Expectation = Callable[[Floats, int], Jet]
@@ -139,31 +173,25 @@ class Softmax:
 
     @property
     def width(self) -> int:
-        return self.size**2 + len(self.features.T)
-
-    @cached_property
-    def _products(self) -> Floats:
-        return self.features[:, None] * self.features
+        return self.size + len(self.features.T)
 
     def at(self, predictors: Floats, order: int) -> Expectation:
-        logits = np.tensordot(self.features.T, predictors, 1)
-        chances = np.exp(np.maximum(logits - logits.max(axis=0), -_TAIL))
-        chances /= chances.sum(axis=0)
-        centre = np.tensordot(self.features, chances, 1) if order > 1 else SKIPPED
+        chances = combine(self.features.T, predictors)
+        chances -= chances.max(axis=0)
+        np.exp(chances.clip(-_TAIL, 0, out=chances), out=chances)
+        chances *= 1 / chances.sum(axis=0)
 
         def expect(values: Floats, order: int) -> Jet:
-            mean = (chances * values).sum(axis=0)
+            mean = np.einsum("sbr,sbr->br", chances, values)
             if not order:
                 return Jet(mean)
-            deviations = chances * (values - mean)
-            first = np.tensordot(self.features, deviations, 1)
+            deviations = values - mean
+            deviations *= chances
+            first = combine(self.features, deviations)
             if order == 1:
                 return Jet(mean, first)
-            second = np.tensordot(self._products, deviations, 1)
-            shift = centre[:, None] * first
-            second -= shift
-            second -= shift.swapaxes(0, 1)
-            return Jet(mean, first, second)
+            factored = Factored(self.features, deviations, combine(self.features, chances))
+            return Jet(mean, first, np.empty((self.size, 0, *mean.shape)), None, factored)
 
         return expect
 
