@@ -79,8 +79,8 @@ def _by_survey(design, columns, **fields):
     return veilstat.run(request, {"all": columns})
 
 
-def design_coverage(name, prevalence, n, surveys, rng):
-    """For up to 500 surveys: which intervals hold the last class's share, and the nuisance rate."""
+def simulated_surveys(name, prevalence, n, surveys, rng):
+    """For up to 500 surveys: the estimates of the last class's share, and of the nuisance rate."""
     design, rate = DESIGNS["by_group" if name == "per_row" else name]
     model = TypeAdapter(Design).validate_python(design)
     matrices = transitions_of(model).at(rate).matrices
@@ -97,10 +97,16 @@ def design_coverage(name, prevalence, n, surveys, rng):
         design, (columns["if_no"], columns["if_yes"]) = BY_ROW, matrices[group, 1].T
     result = _by_survey(design, columns, response=response, count_column="count")
     each, rates = len(result.prevalence) // (surveys + 1), len(result.nuisance) // (surveys + 1)
+    return result.prevalence[2 * each - 1 :: each], result.nuisance[rates::rates] if rates else []
+
+
+def design_coverage(name, prevalence, n, surveys, rng):
+    """Which intervals of `simulated_surveys` hold the truth."""
+    rate = DESIGNS[name][1] if name in DESIGNS else 0
+    prevalences, rates = simulated_surveys(name, prevalence, n, surveys, rng)
     # Cheaters count as not having the trait.
-    truth = prevalence * (1 - rate * (model.nuisance == "cheaters"))
-    of_rate = _covered(result.nuisance[rates::rates], rate) if rates else []
-    return _covered(result.prevalence[2 * each - 1 :: each], truth), of_rate
+    truth = prevalence * (1 - rate * (name == "cheater_detection"))
+    return _covered(prevalences, truth), _covered(rates, rate)
 
 
 def scramble(amounts, rng):

@@ -205,6 +205,9 @@ class PowerRequest(AnalysisRequest[PowerResult], PlannedDesign):
     alpha: Annotated[float, Field(ge=1e-9, le=0.25, strict=True)] = 0.05
     sides: Annotated[int, Field(ge=1, le=2, strict=True)] = 2
     """Whether the test is one-sided or two-sided."""
+    method: Literal["intervals", "normal"] = "intervals"
+    """The test that is planned for: whether the interval that `/v1/rr/prevalence` gives excludes
+    the baseline, or the textbook's normal test, as in R's rr package."""
     design_effect: Annotated[float, Field(ge=0.01, le=1000, strict=True)] = 1.0
     """By how much weights and clusters multiply the variance."""
     evasion_rate: EvasionRate = 0.0

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import veilstat
+from benchmarks.coverage_power import QUESTIONS, attained
 from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, DIRECT, FORCED
 from tests.design_cases import codes, near, refusal, run
 from veilstat.reports.kinds.power import describe
@@ -37,16 +38,68 @@ def plan(design=SIXTHS, **fields):
     ],
 )
 def test_power_matches_the_references(fields, expected):
-    assert plan(**{"n": 500, "prevalence": 0.1} | fields).power == near(expected, 1e-5)
+    assert plan(method="normal", **{"n": 500, "prevalence": 0.1} | fields).power == near(
+        expected, 1e-5
+    )
 
 
 def test_sample_size_follows_the_textbook_formula():
     errors = [1.5 * (yes * (1 - yes)) ** 0.5 for yes in (1 / 6, 1 / 6 + 0.2 / 3)]
     expected = math.ceil((stats.norm.ppf([0.95, 0.8]) @ errors / 0.1) ** 2)
-    result = plan(prevalence=0.1, power=0.8, sides=1)
+    result = plan(prevalence=0.1, power=0.8, sides=1, method="normal")
     assert (result.solved_for, result.n) == ("n", expected) == ("n", 212)
     # rr gives 205, as it stops at the first n whose power is within 0.01 of the target.
-    assert plan(prevalence=0.1, power=0.79, sides=1).n == 205
+    assert plan(prevalence=0.1, power=0.79, sides=1, method="normal").n == 205
+
+
+@pytest.mark.parametrize(
+    ("design", "truth", "null", "n"),
+    [
+        (FORCED, 0.1, 0, 212),
+        (FORCED, 0.05, 0.3, 40),
+        (FORCED, 0.01, 0.04, 150),
+        (DESIGNS["warner"][0], 0.95, 0.8, 60),
+        (DESIGNS["kuk"][0] | {"p_yes_if_yes": 0.2, "p_yes_if_no": 0.8}, 0.4, 0.2, 90),
+        (DIRECT, 0.1, 0.001, 30),
+    ],
+)
+def test_power_is_the_chance_that_our_interval_excludes_the_baseline(design, truth, null, n):
+    yes = np.arange(n + 1)
+    columns = {"survey": np.tile(yes, 2), "answer": [1] * (n + 1) + [0] * (n + 1)}
+    columns["count"] = np.concatenate([yes, n - yes])
+    fields = {"response": "answer", "count_column": "count", "by": "survey"}
+    found = run("prevalence", columns, design=design, **fields).prevalence[1:]
+    rejects = [each.lower > null if truth > null else each.upper < null for each in found]
+    (planned,) = plan(design, n=n, prevalence=truth, null_prevalence=null).plans
+    chance = np.dot(planned.design.matrices[0].matrix[1], [1 - truth, truth])
+    assert planned.power == near(stats.binom.pmf(yes, n, chance) @ rejects, 1e-9)
+
+
+@pytest.mark.parametrize(("if_no", "if_yes"), [(1 / 6, 11 / 12), (0.5, 1), (0.002, 1), (0.3, 0.7)])
+@pytest.mark.parametrize("truth", [0.03, 0.1, 0.6])
+def test_no_sample_larger_than_the_planned_one_lacks_the_power(if_no, if_yes, truth):
+    design = {"type": "custom", "p_yes_if_no": if_no, "p_yes_if_yes": if_yes}
+    n = plan(design, prevalence=truth, power=0.8).n
+    sizes = np.arange(n - 1, n + 300)
+    critical = stats.binom.isf(0.025, sizes, if_no)
+    powers = stats.binom.sf(critical, sizes, if_no + truth * (if_yes - if_no))
+    assert powers[0] < 0.8 <= powers[1:].min()
+    assert plan(design, n=n, power=powers[1]).prevalence == near(truth, 1e-9)
+
+
+@pytest.mark.parametrize("name", ["unrelated", "kuk, 3 draws", "by_group"])
+def test_surveys_of_the_planned_size_have_the_planned_power(name):
+    rng = np.random.default_rng(1)
+    shares = [attained(name, question, 500, rng)[1] for question in QUESTIONS.values()]
+    assert min(shares) > 0.75
+    assert 0.79 < np.mean(shares) < 0.85
+
+
+def test_the_frontier_is_that_of_the_most_precise_designs():
+    fields = {"n": 500, "prevalence": 0.2, "design_effect": 2}
+    point = plan(**fields).frontier[5]
+    best = plan(privacy_limit={"epsilon": point.epsilon}, **fields).most_precise
+    assert point.variance == near(best.variance, 1e-9)
 
 
 @pytest.mark.parametrize("name", DESIGNS)
@@ -82,12 +135,21 @@ def test_the_planned_error_is_that_of_the_fit_to_the_expected_counts(name):
     ("evaders", "yes_rate"), [("anyone", 0.8 * 0.3), ("carriers", 0.8 * 0.2 * 5 / 6 + 0.8 / 6)]
 )
 def test_power_under_evasion_matches_the_binomial(evaders, yes_rate):
-    result = plan(n=4000, prevalence=0.2, null_prevalence=0.09, evasion_rate=0.2, evaders=evaders)
+    fields = {"null_prevalence": 0.09, "evasion_rate": 0.2, "evaders": evaders}
+    result = plan(n=4000, prevalence=0.2, method="normal", **fields)
     null = 1 / 6 + 0.09 * 2 / 3
     cut_off = 4000 * null + 1.96 * (4000 * null * (1 - null)) ** 0.5
     assert result.power == near(stats.binom.sf(cut_off, 4000, yes_rate), 0.01)
     assert result.plans[0].bias == near((yes_rate - 1 / 6) * 1.5 - 0.2, 1e-8)
     assert "biased" in codes(result)
+    exact = stats.binom.sf(stats.binom.isf(0.025, 4000, null), 4000, yes_rate)
+    assert plan(n=4000, prevalence=0.2, **fields).power == near(exact, 1e-9)
+
+
+def test_a_count_that_evasion_takes_out_of_range_still_gets_its_power():
+    fields = {"prevalence": 0.01, "null_prevalence": 0.05, "evasion_rate": 0.5}
+    n = plan(power=0.8, **fields).n
+    assert plan(n=n - 1, **fields).power < 0.8 <= plan(n=n, **fields).power
 
 
 def test_one_sayers_that_are_estimated_cause_no_bias():
@@ -127,7 +189,7 @@ def test_privacy_follows_bayes_rule():
     assert forced.variance == near(yes * (1 - yes) / 0.75**2)
     assert (direct.epsilon, direct.p_trait_if_answer, direct.relative_cost) == near((None, 1, 1))
     assert codes(result) == ["answer_reveals"]
-    assert "few_answers" in codes(plan(DIRECT, n=500, prevalence=0.2, null_prevalence=0.001))
+    assert "few_answers" in codes(plan(DIRECT, n=500, prevalence=0.2, comparison_prevalence=0.001))
 
 
 @pytest.mark.parametrize(
@@ -230,9 +292,12 @@ def test_the_power_for_scrambled_amounts_is_that_of_simulated_surveys():
 def test_an_unscrambled_amount_needs_the_textbook_sample():
     # 2(1.96 + 0.8416)² / 0.5² is 62.8 in each group.
     amount = {"mean": 11, "sd": 2, "comparison_mean": 10}
-    result = plan({"type": "scrambled"}, amount=amount, power=0.8)
+    result = plan({"type": "scrambled"}, amount=amount, power=0.8, method="normal")
     assert (result.n, result.groups, result.plans[0].relative_cost) == (63, 2, 1)
     assert codes(result) == ["privacy_unknown"]
+    # From R's power.t.test(delta = 1, sd = 2, n = 64).
+    assert plan({"type": "scrambled"}, amount=amount, power=0.8).n == 64
+    assert plan({"type": "scrambled"}, amount=amount, n=64).power == near(0.80146, 2e-4)
 
 
 def test_the_detectable_mean_has_the_power_asked_for():

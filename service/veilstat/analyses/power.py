@@ -1,7 +1,6 @@
 """The kind `power`."""
 
 import math
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,7 +8,9 @@ import numpy as np
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, scrambling_of, transitions_of
 from veilstat.numerics.arrays import Floats
-from veilstat.randomized.planning import AmountStudy, Study, Survey, most_precise
+from veilstat.randomized.planning.amounts import AmountStudy
+from veilstat.randomized.planning.survey import Survey, least_variances, most_precise
+from veilstat.randomized.planning.traits import Hypothesis, Study, study_of
 from veilstat.tables.names import quoted
 from veilstat_schemas.base import Notice
 from veilstat_schemas.design_base import LEAST_CONTRAST
@@ -28,7 +29,10 @@ from veilstat_schemas.power import (
     PrivacyLimit,
 )
 
-_POINTS = 25
+_SIZES = np.linspace(0.1, 2.5, 25)
+"""As multiples of the plan's own."""
+_STEPS = np.linspace(0, 1, 26)[1:]
+_EPSILONS = np.linspace(0.4, 5.2, 25).round(1)
 _LARGEST_N = 1e12
 _FEW_ANSWERS = 5
 _FEW_AMOUNTS = 30
@@ -38,15 +42,12 @@ def run(request: PowerRequest, context: Context) -> PowerResult:
     planned = [request, *request.alternatives]
     types = [each.design.type for each in planned]
     names = [f"{name} {i + 1}" if types.count(name) > 1 else name for i, name in enumerate(types)]
-    plans = [
-        _amount_plan(request, request.amount, each.design, name)
-        if request.amount and isinstance(each.design, Scrambled)
-        else _plan(request, each, name)
-        for each, name in zip(planned, names, strict=True)
-    ]
+    studies = [_study(request, each) for each in planned]
+    plans = [_plan(request, *each) for each in zip(planned, studies, names, strict=True)]
     first, amounts = plans[0], request.amount is not None
     allowed = [plan for plan in plans if plan.within_privacy_limit and plan.variance is not None]
     best = _most_precise(request, first.prevalence)
+    planned_studies = [*zip(plans, studies, strict=True), *([best] if best else [])]
     unknown: Literal["mean", "prevalence"] = "mean" if amounts else "prevalence"
     return PowerResult(
         solved_for="n" if request.n is None else "power" if request.power is None else unknown,
@@ -55,7 +56,7 @@ def run(request: PowerRequest, context: Context) -> PowerResult:
         prevalence=first.prevalence,
         mean=first.mean,
         plans=plans,
-        most_precise=best,
+        most_precise=best[0] if best else None,
         most_precise_given=min(allowed, key=lambda plan: plan.variance or 0).name
         if allowed
         else None,
@@ -67,20 +68,17 @@ def run(request: PowerRequest, context: Context) -> PowerResult:
         design_effect=request.design_effect,
         evasion_rate=request.evasion_rate,
         evaders=request.evaders,
-        method=_method(request),
-        warnings=_warnings(request, plans, best),
+        method=studies[0].method,
+        warnings=_warnings(request, planned_studies, has_best=best is not None),
     )
 
 
-def _method(request: PowerRequest) -> str:
-    if request.amount is not None:
-        return "normal approximation"
-    if _study(request, request).is_exact:
-        return "the exact chance of an answer that the baseline rules out"
-    return "normal approximation, with the cut-off from the variance at the baseline"
-
-
-def _study(request: PowerRequest, planned: PlannedDesign) -> Study:
+def _study(request: PowerRequest, planned: PlannedDesign) -> Study | AmountStudy:
+    tail, by_intervals = request.alpha / request.sides, request.method == "intervals"
+    null = Hypothesis(request.baseline, request.two_groups, tail, by_intervals)
+    if request.amount and isinstance(planned.design, Scrambled):
+        scrambling = scrambling_of(planned.design)
+        return AmountStudy(scrambling, request.amount.sd, request.design_effect, null)
     groups = planned.discrete.matrices()
     shares = np.array([(planned.group_shares or {}).get(group, 1.0) for group in groups])
     survey = Survey(
@@ -92,7 +90,7 @@ def _study(request: PowerRequest, planned: PlannedDesign) -> Study:
         request.evaders == "carriers",
         request.design_effect,
     )
-    return Study(survey, request.baseline, request.two_groups, request.alpha / request.sides)
+    return study_of(survey, null)
 
 
 def _solve(
@@ -111,11 +109,9 @@ def _solve(
     return size if size <= _LARGEST_N else math.nan, power, truth
 
 
-def _amount_plan(request: PowerRequest, amount: Amount, design: Scrambled, name: str) -> Plan:
-    effect, tail = request.design_effect, request.alpha / request.sides
-    study = AmountStudy(
-        scrambling_of(design), amount.sd, effect, request.baseline, request.two_groups, tail
-    )
+def _amount_plan(
+    request: PowerRequest, amount: Amount, design: Scrambled, study: AmountStudy, name: str
+) -> Plan:
     size, power, mean = _solve(request, study, amount.mean)
     at, variance = np.array([mean]), float(study.variance(mean))
     return Plan(
@@ -128,7 +124,7 @@ def _amount_plan(request: PowerRequest, amount: Amount, design: Scrambled, name:
         variance=variance,
         se=study.errors(at)[0] / math.sqrt(size),
         bias=0,
-        relative_cost=variance / (effect * amount.sd**2),
+        relative_cost=variance / (request.design_effect * amount.sd**2),
         epsilon=None,
         p_trait_if_answer=None,
         within_privacy_limit=None,
@@ -138,14 +134,21 @@ def _amount_plan(request: PowerRequest, amount: Amount, design: Scrambled, name:
     )
 
 
-def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
-    study = _study(request, planned)
+def _plan(
+    request: PowerRequest, planned: PlannedDesign, study: Study | AmountStudy, name: str
+) -> Plan:
+    if isinstance(study, AmountStudy):
+        assert request.amount is not None
+        assert isinstance(planned.design, Scrambled)
+        return _amount_plan(request, request.amount, planned.design, study, name)
     survey, design = study.survey, planned.discrete
     size, power, solved = _solve(request, study, request.prevalence)
     at = np.array([solved])
-    mean, variance, error = np.full((3, 1), np.nan)
+    mean, variance = np.full((2, 2), np.nan)
     if not math.isnan(solved):
-        (mean, variance), error = survey.estimator(at), study.margins(at)[2]
+        mean, variance = survey.estimator(
+            np.array([solved, request.baseline][: 1 + request.two_groups])
+        )
     chances, posterior = survey.disclosure(solved)
     revealed, spent = float(np.fmax.reduce(posterior, axis=None)), survey.epsilon()
     direct = request.design_effect * solved * (1 - solved)
@@ -156,7 +159,7 @@ def _plan(request: PowerRequest, planned: PlannedDesign, name: str) -> Plan:
         power=power,
         prevalence=solved,
         variance=variance[0],
-        se=error[0] / math.sqrt(size),
+        se=math.sqrt(variance.sum() / size),
         bias=round(mean[0] - solved, 9),
         relative_cost=variance[0] / direct if direct else None,
         epsilon=spent,
@@ -186,34 +189,22 @@ def _within(limit: PrivacyLimit, spent: float, revealed: float) -> bool:
 
 
 def _power_by_n(study: Study | AmountStudy, truth: Floats, size: float) -> list[PowerAtSize]:
-    sizes = np.unique(np.ceil(np.linspace(0.1, 2.5, _POINTS) * np.nan_to_num(size, nan=4000)))
-    powers = study.power(truth, sizes)
-    return [PowerAtSize(n=int(n), power=power) for n, power in zip(sizes, powers, strict=True)]
+    sizes = np.array(sorted(set(np.ceil(_SIZES * (4000 if math.isnan(size) else size)).tolist())))
+    points = zip(sizes.tolist(), study.power(truth, sizes).tolist(), strict=True)
+    return [PowerAtSize(n=int(n), power=power) for n, power in points]
 
 
 def _power_by_prevalence(study: Study, prevalence: float, size: float) -> list[PowerAtPrevalence]:
-    furthest = np.clip(np.nan_to_num(2 * prevalence - study.baseline, nan=1), 0, 1)
-    grid = np.sort(np.linspace(study.baseline, furthest, _POINTS + 1)[1:])
-    return [
-        PowerAtPrevalence(prevalence=at, power=power)
-        for at, power in zip(grid, study.power(grid, size), strict=True)
-    ]
+    baseline = study.null.baseline
+    furthest = 1 if math.isnan(prevalence) else min(max(2 * prevalence - baseline, 0), 1)
+    grid = np.sort(baseline + (furthest - baseline) * _STEPS).clip(0, 1)
+    points = zip(grid.tolist(), study.power(grid, size).tolist(), strict=True)
+    return [PowerAtPrevalence(prevalence=at, power=power) for at, power in points]
 
 
-def _forced(yes_ratio: float, no_ratio: float) -> PlannedDesign | None:
-    forced_yes, forced_no = most_precise(yes_ratio, no_ratio)
-    if forced_yes + forced_no > 1 - 10 * LEAST_CONTRAST:
-        return None
-    return _planned_forced(forced_yes, forced_no)
-
-
-def _planned_forced(forced_yes: float, forced_no: float) -> PlannedDesign:
-    return PlannedDesign(
-        design=Forced(type="forced", p_forced_yes=forced_yes, p_forced_no=forced_no)
-    )
-
-
-def _most_precise(request: PowerRequest, prevalence: float | None) -> Plan | None:
+def _most_precise(
+    request: PowerRequest, prevalence: float | None
+) -> tuple[Plan, Study | AmountStudy] | None:
     limit = request.privacy_limit
     if limit is None:
         return None
@@ -222,40 +213,38 @@ def _most_precise(request: PowerRequest, prevalence: float | None) -> Plan | Non
         if prevalence is None:
             return None
         yes_ratio = min(yes_ratio, most * (1 - prevalence) / ((1 - most) * prevalence))
-    planned = _forced(yes_ratio, no_ratio) if yes_ratio > 1 else None
-    if planned is None:
+    forced_yes, forced_no = most_precise(yes_ratio, no_ratio) if yes_ratio > 1 else (1, 1)
+    if forced_yes + forced_no > 1 - 10 * LEAST_CONTRAST:
         return None
+    design = Forced(type="forced", p_forced_yes=forced_yes, p_forced_no=forced_no)
     if request.prevalence is None and limit.p_trait_if_answer is not None:
         # The limit holds at this prevalence, so it is the power that is solved for.
         request = request.model_copy(update={"prevalence": prevalence, "power": None})
-    return _plan(request, planned, "most precise")
+    planned = PlannedDesign(design=design)
+    study = _study(request, planned)
+    return _plan(request, planned, study, "most precise"), study
 
 
 def _frontier(request: PowerRequest, prevalence: float) -> list[FrontierPoint]:
-    at, points = np.array([prevalence]), []
-    for spent in np.linspace(0.4, 5.2, _POINTS).round(1).tolist():
-        if planned := _forced(math.exp(spent), math.exp(spent)):
-            survey = replace(_study(request, planned).survey, evasion_rate=0.0)
-            points.append(FrontierPoint(epsilon=spent, variance=survey.estimator(at)[1][0]))
-    return points
+    variances = request.design_effect * least_variances(_EPSILONS, prevalence)
+    points = zip(_EPSILONS.tolist(), variances.tolist(), strict=True)
+    return [FrontierPoint(epsilon=spent, variance=variance) for spent, variance in points]
 
 
-def _few_answers(request: PowerRequest, planned: PlannedDesign, plan: Plan) -> bool:
+def _few_answers(plan: Plan, study: Study | AmountStudy) -> bool:
     """Whether the normal approximation rests on a handful of some answer."""
-    if plan.n is None or request.amount is not None:
+    if plan.n is None or isinstance(study, AmountStudy) or study.exact:
         return False
-    study = _study(request, planned)
-    return not study.is_exact and plan.n * study.rarest < _FEW_ANSWERS
+    return plan.n * study.survey.rarest(study.null.baseline) < _FEW_ANSWERS
 
 
-def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> list[Notice]:
-    planned: list[PlannedDesign] = [request, *request.alternatives]
-    if best is not None:
-        (_, forced_no), (forced_yes, _) = best.design.matrices[0].matrix
-        plans, planned = [*plans, best], [*planned, _planned_forced(forced_yes, forced_no)]
+def _warnings(
+    request: PowerRequest, planned: list[tuple[Plan, Study | AmountStudy]], *, has_best: bool
+) -> list[Notice]:
+    plans = [plan for plan, _ in planned]
     cases = {
         "out_of_reach": (
-            [plan for plan in plans if plan.n is None or not plan.power_by_n],
+            [plan for plan in plans if None in (plan.n, plan.power) or not plan.power_by_n],
             "With {} that power cannot be reached: the sample is too small for any effect, or "
             "evasion hides the effect. Figures that need the missing number are null.",
         ),
@@ -272,14 +261,10 @@ def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> li
         "small_sample": (
             [plan for plan in plans if request.amount and (plan.n or math.inf) < _FEW_AMOUNTS],
             f"With {{}} there are under {_FEW_AMOUNTS} respondents, so the normal approximation "
-            "overstates the power. Allow a few more.",
+            "may overstate the power. Allow a few more.",
         ),
         "few_answers": (
-            [
-                plan
-                for each, plan in zip(planned, plans, strict=True)
-                if _few_answers(request, each, plan)
-            ],
+            [plan for plan, study in planned if _few_answers(plan, study)],
             f"With {{}} some answer is expected under {_FEW_ANSWERS} times at the baseline, so the "
             "normal approximation is rough. Allow a larger sample.",
         ),
@@ -294,7 +279,7 @@ def _warnings(request: PowerRequest, plans: list[Plan], best: Plan | None) -> li
         for code, (about, message) in cases.items()
         if about
     ]
-    if request.privacy_limit is not None and best is None:
+    if request.privacy_limit is not None and not has_best:
         message = (
             "No design is known to be within the privacy limit. That needs a prevalence, given or "
             "detectable, and a limit above it."
