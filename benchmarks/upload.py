@@ -1,25 +1,24 @@
 """Storing a CSV of a million rows by 20 columns, beside `pandas.read_csv(dtype=str)`.
 
-Each upload goes over HTTP to a fresh service on SQLite: once alone, and once while another client
-reads a dataset's description in a loop. pandas only parses bytes that it already holds in memory.
+Each upload goes over HTTP to a fresh service on SQLite, while another client reads a dataset's
+description in a loop. pandas only parses bytes that it already holds in memory.
 Memory is the whole service's, with shared pages counted once, which only Linux reports.
 """
 
 import io
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pandas
-import psutil
 import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.harness import cpu_seconds, print_table
+from benchmarks.watching import cpu_used, each, sampled
 from tests.servers import serve
 
 ROWS = 1_000_000
@@ -54,90 +53,37 @@ def as_csv(columns: Columns) -> bytes:
     return content.getvalue()
 
 
-@contextmanager
-def sampled(measure: Callable[[], float], pause: float) -> Iterator[list[float]]:
-    """What `measure` gives, again and again, while the block runs."""
-    samples: list[float] = []
-    done = threading.Event()
-
-    def loop() -> None:
-        while not done.wait(pause):
-            samples.append(measure())
-
-    thread = threading.Thread(target=loop)
-    thread.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        thread.join()
-
-
-def total(service: psutil.Process, measure: Callable[[psutil.Process], float]) -> float:
-    """The sum over the service's processes."""
-    amount = 0.0
-    for process in [service, *service.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):
-            amount += measure(process)
-    return amount
-
-
-@contextmanager
-def service() -> Iterator[tuple[Any, str]]:
-    """A fresh service that has read one small file, and that dataset's path."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        closing(serve(f"sqlite:///{folder}/veilstat.db")) as server,
-    ):
-        small = server.client().upload(b"a,b\n1,2\n")
-        yield server, f"/v1/datasets/{small['id']}"
-
-
-def upload_alone(content: bytes) -> float:
-    """The CPU seconds of all the service's processes, which other load hardly changes."""
-
-    def cpu(process: psutil.Process) -> float:
-        return float(sum(process.cpu_times()[:4]))
-
-    with service() as (server, _):
-        before = total(server.process, cpu)
-        assert server.client().upload(content)["rows"] == ROWS
-        return total(server.process, cpu) - before
-
-
-def upload_beside_reads(content: bytes) -> tuple[float, int, int]:
-    """Seconds by the clock, the peak in MB, and the reads' 95th percentile in ms."""
-    with service() as (server, small):
+def compare(make: Callable[[np.random.Generator], Columns], folder: str) -> list[object]:
+    content = as_csv(make(np.random.default_rng(1)))
+    peer, _ = cpu_seconds(lambda: len(pandas.read_csv(io.BytesIO(content), dtype=str)), repeats=2)
+    with closing(serve(f"sqlite:///{folder}/{make.__name__}.db")) as server:
         client, reader = server.client(), server.client()
+        small = "/v1/datasets/" + client.upload(b"a,b\n1,2\n")["id"]
 
         def read() -> float:
             return float(reader.get(small).raise_for_status().elapsed.total_seconds())
 
         def memory() -> float:
-            return total(server.process, lambda process: process.memory_full_info().pss)
+            return sum(each(server.process, lambda process: process.memory_full_info().pss))
 
+        before = cpu_used(server.process)
         with sampled(read, 0.02) as reads, sampled(memory, 0.1) as sizes:
             start = time.perf_counter()
-            assert client.upload(content)["rows"] == ROWS
+            # In pieces, as curl sends a file: httpx would copy the rest after each write.
+            pieces = (content[at : at + 2**20] for at in range(0, len(content), 2**20))
+            assert client.upload(pieces)["rows"] == ROWS
             seconds = time.perf_counter() - start
-    return seconds, round(max(sizes) / 1e6), round(1000 * np.quantile(reads, 0.95))
-
-
-def compare(make: Callable[[np.random.Generator], Columns]) -> list[object]:
-    content = as_csv(make(np.random.default_rng(1)))
-    peer, _ = cpu_seconds(lambda: len(pandas.read_csv(io.BytesIO(content), dtype=str)), repeats=2)
-    cpu = upload_alone(content)
-    seconds, peak, read = upload_beside_reads(content)
-    size = round(len(content) / 1e6)
-    return [make.__name__, size, peer, seconds, seconds / peer, cpu, cpu / peer, peak, read]
+        cpu = cpu_used(server.process) - before
+    times = [peer, seconds, seconds / peer, cpu, cpu / peer]
+    peak, slow_read = round(max(sizes) / 1e6), round(1000 * np.quantile(reads, 0.95))
+    return [make.__name__, round(len(content) / 1e6), *times, peak, slow_read]
 
 
 if __name__ == "__main__":
-    print_table(
-        "Uploading a million rows by 20 columns",
-        [
-            *("file", "MB", "pandas, s", "stored, s", "× pandas", "CPU, s", "× pandas"),
-            *("peak MB", "reads p95, ms"),
-        ],
-        [compare(make) for make in (answers, survey, measures)],
-    )
+    header = ["file", "MB", "pandas, s", "stored, s", "× pandas", "CPU, s", "× pandas"]
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(
+            "Uploading a million rows by 20 columns",
+            [*header, "peak MB", "reads p95, ms"],
+            (compare(make, scratch) for make in (answers, survey, measures)),
+        )

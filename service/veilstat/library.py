@@ -11,6 +11,7 @@ from veilstat.analyses.registry import kind_of
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Progress, no_progress
 from veilstat.tables.names import check_columns
+from veilstat.tables.upload import Upload
 from veilstat_schemas.analysis import AnalysisRequest, Input, ResultT
 from veilstat_schemas.datasets import ReadOptions
 
@@ -50,13 +51,13 @@ def perform(
 
 def dataset(path: str | os.PathLike[str], **options: Any) -> "PackedTable":
     """Read a file as `POST /v1/datasets` does, with its parameters as `options`."""
-    from veilstat.tables.reading import read_table
+    from veilstat.tables.isolated import read_safely
 
-    return read_table(Path(path).read_bytes(), validate(ReadOptions, options))
+    return read_safely(Upload(Path(path).read_bytes()), validate(ReadOptions, options))
 
 
 def _columns(source: Input, datasets: Mapping[str, Any]) -> dict[str, bytes]:
-    from veilstat.tables.packed import PackedTable, pack_columns
+    from veilstat.tables.packed import PackedTable, pack_cells
 
     name = source.data.dataset_id
     if name is not None and name not in datasets:
@@ -72,4 +73,5 @@ def _columns(source: Input, datasets: Mapping[str, Any]) -> dict[str, bytes]:
     if isinstance(table, PackedTable):
         return {name: table.columns[name] for name in check_columns(source, list(table.columns))}
     keys = {str(key): key for key in table}
-    return pack_columns({n: table[keys[n]] for n in check_columns(source, list(keys))}).columns
+    _, packed = pack_cells({n: table[keys[n]] for n in check_columns(source, list(keys))})
+    return packed

@@ -12,6 +12,7 @@ from veilstat.errors import VeilstatError
 from veilstat.tables.packed import PackedTable, pack_columns
 from veilstat.tables.reading import read_table
 from veilstat.tables.table import Table
+from veilstat.tables.upload import Upload
 from veilstat_schemas.analysis import Input
 from veilstat_schemas.data import Data
 from veilstat_schemas.datasets import ReadOptions
@@ -21,7 +22,7 @@ MARKER = "zqmarkerzq"
 
 def read(content, **options):
     content = content.encode() if isinstance(content, str) else content
-    return read_table(content, ReadOptions(**options))
+    return read_table(Upload(content), ReadOptions(**options))
 
 
 def table_of(columns, **coding):

@@ -68,6 +68,15 @@ def test_any_kind_of_column(given):
     assert (packed.description.columns[0].type, packed.description.rows) == ("integer", 3)
 
 
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.float16])
+@pytest.mark.parametrize("given", [[1, 1], [0, 1, 0], [100, 7, 0, 7], [-3, 5, -3], []])
+def test_an_array_is_packed_as_the_texts_of_its_cells_are(given, dtype):
+    array = np.array(given).astype(dtype)
+    written = [str(cell).lower() for cell in array.tolist()]
+    ours, as_text = pack_columns({"a": array}), pack_columns({"a": written})
+    assert (ours.description, cells(ours)) == (as_text.description, cells(as_text))
+
+
 @given(st.lists(st.floats(-1e14, 1e14), min_size=1))
 def test_numbers_come_back_exactly(numbers):
     table = table_of({"a": numbers, "b": [*numbers[1:], "NA"]})
@@ -127,8 +136,8 @@ import sys
 from veilstat.tables.packed import pack_columns
 pack_columns({"a": [1, None]})
 assert "pyarrow" not in sys.modules
-from veilstat.tables.reading import ReadOptions, read_table
-read_table(b"a;b\\nyes;1,5\\n\\nNA;2", ReadOptions())
+from veilstat.tables.reading import ReadOptions, Upload, read_table
+read_table(Upload(b"a;b\\nyes;1,5\\n\\nNA;2"), ReadOptions())
 pack_columns({"a": ["yes", 1]})
 assert "pandas" not in sys.modules
 """

@@ -14,6 +14,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import veilstat
+from tests.requests import problem
 from tests.shared import ROOT
 from tests.tables.helpers import MARKER, read, refused, statistical, workbook, zipped
 from veilstat.errors import VeilstatError
@@ -114,6 +116,42 @@ def test_an_spss_file_that_declares_too_many_rows():
     struct.pack_into("<i", content, 80, 2**28)  # The header's count of cases.
     with refused("too_many_rows"):
         read(bytes(content))
+
+
+def damaged_sav(after, skip):
+    """With a 0 in the place of the byte that stands `skip` past the start of `after`."""
+    content = bytearray(WHOLE["sav"]())
+    content[content.index(after) + skip] = 0
+    return bytes(content)
+
+
+def crashing_sav():
+    """Its value labels are for variable number 0, on which ReadStat has a segmentation fault."""
+    return damaged_sav(struct.pack("<3i", 4, 1, 1), 8)
+
+
+def test_an_spss_variable_without_a_name():
+    with refused("damaged_file"):
+        read(damaged_sav(b"TEXT    ", 0))
+
+
+@pytest.mark.parametrize("wrap", [bytes, lambda content: zipped({"a.sav": content})])
+def test_a_python_caller_outlives_a_file_that_crashes_its_reader(wrap, tmp_path):
+    (tmp_path / "file").write_bytes(wrap(crashing_sav()))
+    with refused("damaged_file"):
+        veilstat.dataset(tmp_path / "file")
+
+
+def test_a_python_caller_gets_the_table_or_the_error_of_an_spss_file(tmp_path):
+    (tmp_path / "file").write_bytes(content := WHOLE["sav"]())
+    assert veilstat.dataset(tmp_path / "file") == read(content)
+    with refused("unknown_column"):
+        veilstat.dataset(tmp_path / "file", keep=["absent"])
+
+
+def test_the_service_calls_a_file_that_crashes_its_reader_damaged(api):
+    problem(api.post("/v1/datasets", content=crashing_sav()), 422, "damaged_file")
+    assert api.upload(WHOLE["sav"]())["rows"] == 80
 
 
 def with_sheet(xml):

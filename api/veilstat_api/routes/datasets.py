@@ -12,6 +12,7 @@ from veilstat.jobs.uploads import snapshot_feed, store_file
 from veilstat.store import datasets
 from veilstat.store.database import Row
 from veilstat.tables.limits import MAX_BYTES
+from veilstat.tables.upload import Upload
 from veilstat_api.auth import Authenticated
 from veilstat_api.bodies import PageSize, answer, is_multipart, limited, read_whole
 from veilstat_api.openapi import BINARY, gives, query_parameters
@@ -46,11 +47,11 @@ async def upload_dataset(request: Request, caller: Authenticated) -> Response:
             if not files:
                 remedy = "Send it in the field `file`, as `curl -F file=@survey.csv` does."
                 raise InputError("no_file", "The form holds no file.", remedy, "file")
-            content = await files[0].read()
+            upload = Upload(await files[0].read())
             options = _options(fields + [f for f in form.multi_items() if isinstance(f[1], str)])
     else:
-        content = await read_whole(body)
-    dataset = await working(store_file, caller.service, caller.workspace, content, options)
+        upload = Upload(await read_whole(body))
+    dataset = await working(store_file, caller.service, caller.workspace, upload, options)
     return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from veilstat.errors import TooLargeError
+from veilstat.errors import TooLargeError, VeilstatError
 from veilstat.jobs.processes import CrashError
 from veilstat.jobs.service import Service
 
@@ -12,16 +12,25 @@ T = TypeVar("T")
 _SECONDS = 300
 
 
-def run_errand(service: Service, function: Callable[..., T], *arguments: object) -> T:
+def _too_large(exit_code: int | None) -> VeilstatError:
+    return TooLargeError(
+        "out_of_memory",
+        "The process that handled this died. The usual cause is an input too large for memory.",
+        "Send a smaller one.",
+    )
+
+
+def run_errand(
+    service: Service,
+    function: Callable[..., T],
+    *arguments: object,
+    if_crashed: Callable[[int | None], VeilstatError] = _too_large,
+) -> T:
     try:
         with service.errand_slots:
             return service.processes.call(_watch, function, *arguments)
-    except CrashError:
-        raise TooLargeError(
-            "out_of_memory",
-            "The process that handled this died: the input is too large for memory, or damaged.",
-            "Send a smaller one, or save the file again.",
-        ) from None
+    except CrashError as crash:
+        raise if_crashed(crash.exit_code) from None
 
 
 def _watch(seconds: float, share: float) -> None:

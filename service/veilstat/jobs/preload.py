@@ -6,6 +6,7 @@ from importlib import import_module
 from veilstat.analyses.registry import KINDS
 
 for name in [
+    "clevercsv",
     "veilstat.jobs.fitting",
     "veilstat.tables.table",
     "veilstat.tables.reading",

@@ -73,7 +73,6 @@ def _prepare(kind: Kind, document: Any, at: str) -> Prepared:
 
 
 def _pack(source: Input, columns: dict[str, Any]) -> tuple[int, dict[str, bytes]]:
-    from veilstat.tables.packed import pack_columns
+    from veilstat.tables.packed import pack_cells
 
-    packed = pack_columns({name: columns[name] for name in check_columns(source, list(columns))})
-    return packed.description.rows, packed.columns
+    return pack_cells({name: columns[name] for name in check_columns(source, list(columns))})

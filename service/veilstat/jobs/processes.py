@@ -28,6 +28,8 @@ _context: Any = multiprocessing.get_context("forkserver" if _HAS_FORKSERVER else
 class CrashError(Exception):
     """The process died without an answer."""
 
+    exit_code: int | None = None
+
 
 def warm_up() -> None:
     """Start loading the engines, beside the caller's own imports. Call it first."""
@@ -70,12 +72,14 @@ class _Child:
         """Whether it has answered or died."""
         return bool(wait([self._socket], seconds))
 
-    def kill(self) -> None:
+    def kill(self) -> int | None:
+        """Gives its exit code, which is its own if it was dying already."""
         self._process.kill()
         self._process.join()
         with suppress(OSError):
             self._stream.close()
         self._socket.close()
+        return self._process.exitcode
 
 
 @contextmanager
@@ -99,8 +103,10 @@ class Processes:
         child = self._take()
         try:
             value, reusable = child.call((function, arguments), watch)
-        except BaseException:
-            child.kill()
+        except BaseException as error:
+            exit_code = child.kill()
+            if isinstance(error, CrashError):
+                error.exit_code = exit_code
             raise
         if reusable:
             with self._lock:

@@ -8,6 +8,7 @@ from veilstat.jobs.service import Service
 from veilstat.store.datasets import create_dataset
 from veilstat.store.feeds import read_responses
 from veilstat.store.ids import now
+from veilstat.tables.upload import Upload, cause_of_crash
 from veilstat_schemas.datasets import Dataset, ReadOptions
 from veilstat_schemas.feeds import FeedMapping
 
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
     from veilstat.tables.packed import PackedTable
 
 
-def store_file(service: Service, workspace: str, content: bytes, options: ReadOptions) -> Dataset:
+def store_file(service: Service, workspace: str, upload: Upload, options: ReadOptions) -> Dataset:
     from veilstat.tables.reading import read_table
 
-    packed = run_errand(service, read_table, content, options)
+    packed = run_errand(service, read_table, upload, options, if_crashed=cause_of_crash)
     service.quotas.admit(workspace, sum(map(len, packed.columns.values())))
     return create_dataset(service.database, workspace, packed.description, packed.columns)
 

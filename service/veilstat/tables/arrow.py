@@ -92,8 +92,13 @@ def lengths(texts: pa.Array) -> Ints:
 
 def joined(texts: pa.Array) -> bytes:
     """The texts' UTF-8, end to end."""
+    return octets(texts).tobytes()
+
+
+def octets(texts: pa.Array) -> NDArray[np.uint8]:
+    """The same without a copy."""
     offsets, text = _layout(texts)
-    return text[offsets[0] : offsets[-1]].tobytes()
+    return text[offsets[0] : offsets[-1]]
 
 
 def byte_at(texts: pa.Array, place: int) -> NDArray[np.uint8]:

@@ -7,8 +7,10 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.survey import renumber
 from veilstat.tables.column import Column, number_name
 
 _SAMPLE = 4096
@@ -22,22 +24,32 @@ def to_column(cells: Any) -> Column:
     # Arrow takes longer to import than a small job of numbers takes to run.
     from veilstat.tables import arrow, text_cells
 
-    texts, codes = distinct_texts(cells.tolist() if isinstance(cells, np.ndarray) else cells)
+    texts, codes = distinct_texts(cells)
     return text_cells.from_text(arrow.from_texts(texts), text_cells.Notation()).at(codes)
 
 
-def from_numbers(numbers: Floats) -> Column:
+def from_numbers(numbers: Floats | Ints) -> Column:
     """The column of `numbers` (rows,), where all that is not finite is missing."""
-    numbers = np.where(np.isfinite(numbers), numbers + 0.0, np.nan)  # Adding 0 clears -0.
     codes = None
-    if len(np.unique(numbers[:: len(numbers) // _SAMPLE + 1])) < _SAMPLE // 16:
-        values = np.unique(numbers)
-        numbers, codes = values, np.searchsorted(values, numbers)
-    return Column(codes, numbers, np.zeros(len(numbers), np.int8))
+    is_few = len(np.unique(numbers[:: len(numbers) // _SAMPLE + 1])) < _SAMPLE // 16
+    if is_few and numbers.dtype.kind != "f" and numbers.min(initial=0) == 0:
+        codes, whole = renumber(numbers.astype(np.intp, copy=False))
+        values = whole.astype(float)
+    else:
+        values = np.add(numbers, 0.0, dtype=float)  # Adding 0 clears -0.
+        values[~np.isfinite(values)] = np.nan
+        if is_few:
+            by_row, values = values, np.unique(values)
+            codes = np.searchsorted(values, by_row)
+    return Column(codes, values, np.zeros(len(values), np.int8))
 
 
-def distinct_texts(cells: Sequence[Any]) -> tuple[list[str], Ints]:
+def distinct_texts(cells: Sequence[Any] | NDArray[Any]) -> tuple[list[str], Ints]:
     """The distinct cells as a file would hold them, and the place of each row's among them."""
+    if type(cells) is np.ndarray and cells.dtype == bool and cells.ndim == 1:
+        codes, truths = renumber(cells.astype(np.intp))
+        return [cell_name(bool(truth)) for truth in truths], codes
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
     types = set(map(type, cells))
     if types & {bool, np.bool_} and not types <= {bool, str, type(None)}:
         # True and 1 would be one key of a dict.
@@ -73,23 +85,22 @@ def _unwrapped(cells: Any) -> Any:
         return np.asarray(cells) if is_numeric and not cells.null_count else cells.to_pylist()
     if not hasattr(cells, "isna"):
         return cells
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iufb":
         return cells.to_numpy()
     return np.where(cells.isna(), None, cells.to_numpy(object))
 
 
-def _as_numbers(cells: Any) -> Floats | None:
+def _as_numbers(cells: Any) -> Floats | Ints | None:
     """None unless every cell is missing or a number that a float holds exactly."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         if cells.ndim > 1 or cells.dtype.kind not in "iuf" or np.ma.is_masked(cells):
             return None
-        whole = cells.dtype.kind != "f"
+        numbers, whole = np.asarray(cells), cells.dtype.kind != "f"
     elif (types := set(map(type, cells))) <= {int, float, type(None)}:
-        whole = int in types
+        try:
+            numbers, whole = np.asarray(cells, np.int64 if types == {int} else float), int in types
+        except OverflowError:
+            return None
     else:
         return None
-    try:
-        numbers = np.asarray(cells, float)
-    except OverflowError:
-        return None
-    return None if whole and (np.abs(numbers) >= 2**53).any() else numbers
+    return None if whole and ((numbers >= 2**53) | (numbers <= -(2**53))).any() else numbers

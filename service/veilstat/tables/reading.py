@@ -22,10 +22,10 @@ from veilstat.tables.limits import MAX_BYTES
 from veilstat.tables.names import quoted
 from veilstat.tables.packed import PackedTable
 from veilstat.tables.text_cells import Notation, from_text
+from veilstat.tables.upload import Upload, out_of_memory
 from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import ReadOptions, TableDescription
 
-_ZIP = b"PK\x03\x04"
 # Before Stata 13 a file began with its version, its byte order and a 1.
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _OTHER_FORMATS = {
@@ -43,27 +43,27 @@ _OTHER_FORMATS = {
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 
 
-def read_table(content: bytes, options: ReadOptions) -> PackedTable:
+def read_table(upload: Upload, options: ReadOptions) -> PackedTable:
     """Raises only TooLargeError, UnsupportedError and InputError."""
-    if len(content) > MAX_BYTES:
+    if len(upload.content) > MAX_BYTES:
         raise TooLargeError(
             "file_too_large",
             f"The file has more than {MAX_BYTES:,} bytes.",
             "Export only the rows and columns that the analysis needs.",
         )
     try:
-        return _pack(_read(content, options), options)
+        return _pack(_read(upload.take(), options), options)
     except MemoryError:
-        raise TooLargeError(
-            "out_of_memory",
-            "The file takes more memory to read than the service allows.",
-            "Export only the rows and columns that the analysis needs, as CSV.",
-        ) from None
+        raise out_of_memory() from None
+
+
+def is_statistical(content: bytes) -> bool:
+    return content.startswith((b"$FL2", b"$FL3")) or bool(_STATA.match(content))
 
 
 def _read(content: bytes, options: ReadOptions, unzip: bool = True) -> RawTable:
     """Each reader is imported when its format turns up, as its library takes time to load."""
-    if content.startswith(_ZIP):
+    if archive.is_archive(content):
         opened = archive.open_archive(content)
         if archive.is_workbook(opened):
             from veilstat.tables.files.workbook import read_workbook
@@ -72,7 +72,7 @@ def _read(content: bytes, options: ReadOptions, unzip: bool = True) -> RawTable:
         if not unzip:
             raise _unsupported("an archive within an archive")
         return _read(archive.only_data_file(opened, MAX_BYTES), options, unzip=False)
-    if content.startswith((b"$FL2", b"$FL3")) or _STATA.match(content):
+    if is_statistical(content):
         from veilstat.tables.files.statistical import read_statistical
 
         return read_statistical(content, "sav" if content.startswith(b"$") else "dta", options)

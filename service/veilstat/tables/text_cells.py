@@ -43,13 +43,15 @@ class Notation:
 def from_text(cells: pa.Array | pa.ChunkedArray, notation: Notation) -> Column:
     """The column of Arrow strings, none of them null."""
     codes = None
-    cells = arrow.whole(cells)
-    if len(pc.unique(cells[:_SAMPLE])) < _SAMPLE // 2:
-        encoded = pc.dictionary_encode(cells)
-        cells, codes = encoded.dictionary, arrow.to_ints(encoded.indices)
-    texts = arrow.trimmed(cells)
-    if not arrow.joined(texts).isascii():
-        texts = pc.utf8_normalize(texts, "NFC")
+    texts = arrow.whole(cells)
+    if len(pc.unique(texts[:_SAMPLE])) < _SAMPLE // 2:
+        encoded = pc.dictionary_encode(texts)
+        texts, codes = encoded.dictionary, arrow.to_ints(encoded.indices)
+    octets = arrow.octets(texts)
+    if octets.max(initial=0) > 127:
+        texts = pc.utf8_normalize(arrow.trimmed(texts), "NFC")
+    elif octets.min(initial=127) <= ord(" "):
+        texts = arrow.trimmed(texts)
     numbers, padded, ambiguous = _read_numbers(texts, notation)
     worded = np.isnan(numbers) & (arrow.lengths(texts) > 0)
     if worded.any():
@@ -93,7 +95,8 @@ def _plain_decimals(texts: pa.Array) -> Floats | None:
     filled, zero, point = lengths > 0, ord("0"), ord(".")
     padded = (lengths > 1) & (arrow.byte_at(texts, 0) == zero) & (arrow.byte_at(texts, 1) != point)
     unfinished = filled & (arrow.byte_at(texts, -1) < zero)
-    may_group = np.count_nonzero(arrow.byte_at(texts, -4) == point) >= written.count(b".")
+    points = np.count_nonzero(arrow.octets(texts) == point)
+    may_group = np.count_nonzero(arrow.byte_at(texts, -4) == point) >= points
     if may_group or padded.any() or unfinished.any():
         return None
     numbers = np.full(len(texts), np.nan)

@@ -11,6 +11,10 @@ _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".sav", ".zsav", ".dta", ".js
 _ENCRYPTED = 1
 
 
+def is_archive(content: bytes) -> bool:
+    return content.startswith(b"PK\x03\x04")
+
+
 def open_archive(content: bytes) -> zipfile.ZipFile:
     with damage_reported("workbook or zip archive"):
         return zipfile.ZipFile(io.BytesIO(content))

@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
@@ -26,7 +25,8 @@ from veilstat_schemas.datasets import ReadOptions
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _SAMPLE_BYTES, _SAMPLE_LINES = 2**17, 50
-_MOST_RESERVED_BYTES = 2**30
+_BLOCK_BYTES = 2 * MAX_LINE_BYTES
+_MOST_RESERVED_BYTES = 2**29
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[\r\n]')
 
 
@@ -51,7 +51,9 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
     width = max(named, widths.most_common(1)[0][0])
     start = ends[header.end - 1] if header.end else _Position()
     body = pa.py_buffer(text)[start.offset : _end_of_data(text)]
-    columns = _parse(body, delimiter, width) if _is_regular(body, delimiter) else None
+    has_quotes = text.find(b'"', start.offset) >= 0
+    is_regular = delimiter != " " and (not has_quotes or _quotes_whole_cells(body, delimiter))
+    columns = _parse(body, delimiter, width) if is_regular else None
     if columns is None or any(arrow.filled(extra).any() for extra in columns[len(header.names) :]):
         records = _records(text, delimiter, start)
         columns = _parse(_squared(records, named, len(header.names)), ",", len(header.names))
@@ -73,6 +75,11 @@ def _find_delimiter(text: bytes) -> str:
     lines = text[:_SAMPLE_BYTES].lstrip().splitlines(keepends=True)
     whole = lines[:-1] if len(text) > _SAMPLE_BYTES and len(lines) > 1 else lines
     sample = b"".join(whole[:_SAMPLE_LINES]).decode(errors="ignore").replace("\0", "")
+    if not re.search(r"[;\t|]", sample):
+        return ","
+    # It takes longer to load than a small file takes to read.
+    import clevercsv
+
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
@@ -131,10 +138,8 @@ def _end_of_data(text: bytes) -> int:
     return len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
 
 
-def _is_regular(body: pa.Buffer, delimiter: str) -> bool:
+def _quotes_whole_cells(body: pa.Buffer, delimiter: str) -> bool:
     """Whether every quote opens or closes a whole cell."""
-    if delimiter == " ":
-        return False
     ends = rf"\{delimiter}\r\n".replace("\\\t", r"\t")
     cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
     return bool(arrow.matches(arrow.from_buffer(body), f"{cell}(?:[{ends}]{cell})*")[0])
@@ -142,9 +147,9 @@ def _is_regular(body: pa.Buffer, delimiter: str) -> bool:
 
 def _parse(body: pa.Buffer, delimiter: str, width: int) -> list[RawColumn] | None:
     """The columns as text, or None if some row has another width."""
-    # For plain strings Arrow reserves a whole block in each column, and glibc may not reuse that
-    # space, which counts against the memory cap. Going by way of dictionaries is slower and safe.
-    is_plain = width * body.size <= _MOST_RESERVED_BYTES
+    # For plain strings Arrow reserves a whole block in each column, which counts against the memory
+    # cap until the cells are copied out. Going by way of dictionaries is slower and needs no room.
+    is_plain = width * min(body.size, _BLOCK_BYTES) <= _MOST_RESERVED_BYTES
     cell_type = pa.string() if is_plain else pa.dictionary(pa.int32(), pa.string())
     batches, rows = [], 0
     try:
@@ -153,7 +158,7 @@ def _parse(body: pa.Buffer, delimiter: str, width: int) -> list[RawColumn] | Non
             pyarrow.csv.ReadOptions(
                 column_names=[str(place) for place in range(width)],
                 use_threads=False,
-                block_size=2 * MAX_LINE_BYTES,
+                block_size=_BLOCK_BYTES,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
@@ -163,7 +168,7 @@ def _parse(body: pa.Buffer, delimiter: str, width: int) -> list[RawColumn] | Non
         for batch in reader:
             rows += batch.num_rows
             check_shape(rows, width)
-            batches.append([cells.cast(pa.string()) for cells in batch.columns])
+            batches.append([pa.concat_arrays([cells.cast(pa.string())]) for cells in batch.columns])
     except pa.ArrowInvalid:
         return None
     return [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from veilstat.errors import InputError, VeilstatError
 from veilstat.numerics.arrays import Floats
+from veilstat.tables.upload import damaged
 from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import Format
 
@@ -66,8 +67,4 @@ def damage_reported(kind: str) -> Iterator[None]:
     except (VeilstatError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # A panic in Rust is no Exception.
-        raise InputError(
-            "damaged_file",
-            f"The {kind} is cut short or damaged.",
-            "Export or download it again, and send it unchanged (with curl, `--data-binary`).",
-        ) from None
+        raise damaged(kind) from None

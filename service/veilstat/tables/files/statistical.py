@@ -29,9 +29,10 @@ def read_statistical(
         # A file need not declare its rows.
         cells, found = read(row_limit=min(MAX_ROWS, MAX_OBJECT_CELLS // width) + 1)
         check_shape(found.number_rows, width, MAX_OBJECT_CELLS)
-        if found.number_rows < (declared.number_rows or 0) or not _is_whole(content):
-            raise EOFError
         names = found.column_names
+        is_cut = found.number_rows < (declared.number_rows or 0) or not _is_whole(content)
+        if is_cut or None in names:
+            raise EOFError
         columns = [_column(cells.pop(name)) for name in names]
     value_labels = {
         place: {cell_name(value).strip(): label for value, label in labels.items()}
