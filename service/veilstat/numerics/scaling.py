@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,12 +34,19 @@ class Scaling:
             matrix[rows] = (self.transform.T @ (matrix[rows] - self.centre).T).T
         return matrix
 
-    @property
+    @cached_property
     def to_raw(self) -> Floats:
         """(p, p): raw coefficients = to_raw @ working coefficients."""
         to_raw = self.transform.copy()
         to_raw[0] -= self.centre @ self.transform
         return to_raw
+
+    @cached_property
+    def from_raw(self) -> Floats:
+        """(p, p): the inverse of `to_raw`."""
+        from_raw = np.linalg.inv(self.transform).astype(np.float64)
+        from_raw[0] += self.centre
+        return from_raw
 
     def coefficients(self, working: Floats) -> Floats:
         """(..., p) on the working scale to (..., p) on the raw one."""

@@ -110,6 +110,35 @@ def test_small_noisy_samples_beat_every_point_of_a_grid():
         assert result.log_likelihood > np.log(np.where(answer, yes, 1 - yes)).sum(2).max() - 1e-6
 
 
+def test_a_step_in_two_dimensions_is_the_best_of_all_lines_through_two_people():
+    design, stepped = {"type": "warner", "p_sensitive": 0.7}, 0
+    for rng in np.random.default_rng(9).spawn(6):
+        points, answer = rng.normal(size=(2, 70)), cases.chance(rng, np.full(70, 0.45))
+        columns = {"x": points[0], "z": points[1], "answer": answer}
+        result = regress(columns, predictors=["x", "z"], design=design, intervals="wald")
+        one, other = np.nonzero(~np.eye(70, dtype=bool))
+        across, up = (points[:, other] - points[:, one])[:, :, None]
+        side = across * (points[1] - points[1, one, None]) - up * (points[0] - points[0, one, None])
+        # The two people on a line can be put on either side of it.
+        right = (((side > 0) == answer) | (np.abs(side) < 1e-12)).sum(axis=1).max()
+        best = right * np.log(0.7) + (70 - right) * np.log(0.3)
+        assert result.log_likelihood > best - 1e-4
+        stepped += result.log_likelihood < best + 1e-4
+    assert stepped > 3
+
+
+def test_a_term_is_tested_against_the_smaller_model_s_own_best_step():
+    rng = np.random.default_rng(3)
+    columns = dict(zip("xyz", rng.normal(size=(3, 150)), strict=True))
+    columns["answer"] = cases.chance(rng, np.full(150, 0.4))
+    fields = {"design": {"type": "warner", "p_sensitive": 0.7}, "intervals": "wald"}
+    full = regress(columns, predictors=list("xyz"), tests=True, **fields)
+    for test in full.tests:
+        smaller = regress(columns, predictors=sorted(set("xyz") - {test.term}), **fields)
+        expected = 2 * (full.log_likelihood - smaller.log_likelihood)
+        assert test.statistic == pytest.approx(expected, abs=1e-4)
+
+
 def test_each_small_category_gets_the_higher_of_its_peaks():
     # Fifteen categories of about twelve people. Without the scan, the search ends on a lower peak.
     rng = np.random.default_rng(23)
@@ -168,6 +197,14 @@ def test_a_random_intercept_at_zero_and_at_infinity():
     with pytest.raises(FitError) as error:
         regress(columns | {"n": [20, 1, 1, 20]}, **fields)
     assert error.value.code == "random_intercept_unbounded"
+
+
+def test_a_coarse_grid_s_false_maxima_do_not_hide_the_random_intercept():
+    # On 15 nodes the four highest maxima have an SD of 18. The true one is at 2.95.
+    rng = np.random.default_rng(11)
+    rng.choice(3), rng.choice(3), rng.choice(3), rng.integers(2)
+    result = cases.random_intercept(rng, 60, 2, 2.5).fit(intervals="wald")
+    assert result.variation[0].estimate == pytest.approx(2.95, abs=0.01)
 
 
 @pytest.mark.parametrize("prevalence", [0.04, 0.3])

@@ -141,6 +141,23 @@ def test_whole_weights_give_the_estimates_of_repeated_rows(kind):
     assert (weighted.standard_errors, weighted.aic) == ("sandwich", None)
 
 
+@pytest.mark.parametrize("kind", ["binary", "self_protection", "random_intercept"])
+def test_people_who_are_alike_count_as_if_each_were_fitted(kind):
+    rng = np.random.default_rng(9)
+    case = KINDS[kind](rng, 3000)
+    case.columns.update(x=case.columns["x"].round(), w=rng.uniform(1, 2, 3000))
+    for name in case.fields.get("response", [])[1:]:
+        case.columns[name][rng.random(3000) < 0.1] = np.nan
+    alike = case.fit(weights="w")
+    case.columns["x"] += 1e-9 * rng.normal(size=3000)
+    apart = case.fit(weights="w")
+    assert alike.log_likelihood == pytest.approx(apart.log_likelihood, abs=1e-4)
+    for group in ("coefficients", "prevalence", "marginal_effects", "predictions"):
+        assert figures(getattr(alike, group)) == pytest.approx(
+            figures(getattr(apart, group)), abs=1e-4
+        )
+
+
 def test_copying_people_into_clusters_adds_no_precision():
     case = cases.one_sayers(np.random.default_rng(5), 2000)
     case.columns["id"] = np.arange(2000)

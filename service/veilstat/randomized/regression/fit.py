@@ -2,34 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from veilstat.errors import FitError
 from veilstat.numerics.arrays import Progress, no_progress
 from veilstat.numerics.model_matrix import Column
 from veilstat.numerics.profile import linear
 from veilstat.randomized.regression.diagnosis import Finding, diagnose
 from veilstat.randomized.regression.effects import Effect, Predictor, Setting
-from veilstat.randomized.regression.emissions import SMALLEST_LOG_SD
 from veilstat.randomized.regression.intervals import Inference, Inferred
+from veilstat.randomized.regression.maximum import highest, settled
 from veilstat.randomized.regression.models import Model, build_model
 from veilstat.randomized.regression.normality import require_normal_errors
 from veilstat.randomized.regression.parts import Role
 from veilstat.randomized.regression.problem import Problem
-from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
-from veilstat.randomized.regression.search import Found, off_the_edge, refit, search
-from veilstat.randomized.regression.sparse_levels import level_starts
+from veilstat.randomized.regression.search import refit
 from veilstat.randomized.regression.term_tests import TermTest, fit_submodels, term_tests
-from veilstat.randomized.regression.thresholds import step_starts
 from veilstat.randomized.regression.uncertainty import Uncertainty
 
-_QUADRATURE_ERROR = 1e-4
-_MOST_NODES = 1000
-_LEVEL_ROUNDS = 3
-_FAR = 5.0
-_NO_SD = 1e-2
+_NO_SD, _UNBOUNDED_SD = 1e-2, 10.0
 _LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 
 
@@ -87,15 +79,15 @@ def fit_regression(
 ) -> Regression:
     model = build_model(problem.collapsed())
     progress(0.1)
-    model, found = _settled(model, _highest(model))
+    model, found = settled(model, highest(model))
     progress(0.3)
     tested = []
     if tests:
         submodels = fit_submodels(model, found, lambda share: progress(0.3 + 0.4 * share))
         # A smaller model that fits better has found a maximum that the search missed.
-        higher = [m.parameters for m in submodels.values() if m.top.value[0] > found.best.value[0]]
-        if higher:
-            model, found = _settled(model, refit(model.likelihood, found, np.array(higher)))
+        top = found.best.value[0]
+        if higher := [each.parameters for each in submodels.values() if each.value > top]:
+            model, found = settled(model, refit(model.likelihood, found, np.array(higher)))
         tested = term_tests(model, found, submodels)
 
     uncertainty = Uncertainty.at(model.likelihood, found.best, model.problem)
@@ -128,75 +120,10 @@ def fit_regression(
     )
 
 
-def _highest(model: Model) -> Found:
-    found = search(model.likelihood, model.start)
-    for _ in range(_LEVEL_ROUNDS):
-        if not len(starts := level_starts(model, found.best)):
-            break
-        found = refit(model.likelihood, found, starts)
-    if not found.firm and len(starts := step_starts(model, found)):
-        found = refit(model.likelihood, found, starts)
-    if not found.firm and model.problem.rate and np.abs(found.best.parameters).max() > _FAR:
-        found = off_the_edge(model.likelihood, model.start, found)
-    return found
-
-
 def _has_several_equations(model: Model) -> bool:
     """Then a boundary holds still what the other estimates would trade off against, and the
     curvature understates their errors. In one equation, separation only sets some rows aside."""
     return sum(len(part.equations) for role, part in model.parts.items() if role != "sd") > 1
-
-
-def _settled(model: Model, found: Found) -> tuple[Model, Found]:
-    """With the quadrature, if any, fine enough. Raises FitError unless the fit converged."""
-    likelihood = model.likelihood
-    while isinstance(likelihood, RandomIntercept):
-        finer, top = likelihood.finer(), found.best
-        error = abs(finer.values(top.parameters)[0] - top.value[0])
-        if error < _QUADRATURE_ERROR + 1e-9 * abs(top.value[0]):
-            _require_finite_sd(top.parameters[0, likelihood.sd])
-            if top.parameters[0, likelihood.sd] < 0:
-                found.maxima.parameters[:, likelihood.sd] *= -1
-                found = refit(likelihood, found)
-            break
-        if len(finer.grid.nodes) > _MOST_NODES:
-            raise FitError(
-                "quadrature_failed",
-                "The integral over the random intercept could not be made accurate.",
-                "With so many answers of each person, use the person as a predictor or as "
-                "`clusters` instead.",
-                "/random_intercept",
-            )
-        likelihood, found = finer, refit(finer, found)
-    log_sd = model.parts.get("log_sd")
-    if log_sd and found.best.parameters[0, log_sd.span.start] < SMALLEST_LOG_SD + 2:
-        raise FitError(
-            "exact_fit",
-            "The predictors and the true status give the outcome exactly, so the likelihood of a "
-            "linear model has no maximum.",
-            "Use the `logistic` family for a yes or no outcome, or remove the predictor that "
-            "repeats the outcome.",
-            "/outcome",
-        )
-    if not found.best.converged[0]:
-        raise FitError(
-            "not_converged",
-            "The search did not reach a maximum of the likelihood.",
-            "Use fewer predictors, merge rare categories, and check for extreme values.",
-            "/predictors",
-        )
-    return replace(model, likelihood=likelihood), found
-
-
-def _require_finite_sd(sd: float) -> None:
-    if abs(sd) > 0.9 * LARGEST_SD:
-        raise FitError(
-            "random_intercept_unbounded",
-            "The answers fit best if each person's true status is all but the same on every "
-            "question, so the random intercept's SD and the coefficients have no finite estimate.",
-            "Leave out `random_intercept`. In long data, name the person in `clusters`.",
-            "/random_intercept",
-        )
 
 
 def _coefficients(inference: Inference, findings: Sequence[Finding]) -> list[Coefficient]:
@@ -249,7 +176,7 @@ def _random_intercept_sd(inference: Inference) -> Inferred:
         return Inferred(sd, error, sd / ratio, sd * ratio, False)
     # The likelihood is even in the SD, so a search that starts at 0 would not move.
     start = inference.parameters + max(0.3 - sd, 0) * contrast[0]
-    ends = inference.profile(linear(contrast), contrast, (0.0, LARGEST_SD / 2), start=start)[:, 0]
+    ends = inference.profile(linear(contrast), contrast, (0.0, _UNBOUNDED_SD), start=start)[:, 0]
     if free or sd < _NO_SD:
         sd, error = (0.0 if sd < _NO_SD else np.nan), np.nan
     return Inferred(sd, error, max(ends[0], 0), ends[1], True)

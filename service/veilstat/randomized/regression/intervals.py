@@ -25,6 +25,7 @@ _LOGIT_SE = 0.5
 # Wald's interval leaves out the variance of saturated rows, which may be this share of the sample.
 _FEW_SATURATED = 0.05
 _LOGIT_LIMIT = 12.0
+_STRIDE = 2.0
 _PROFILED_CELLS = 5_000_000
 
 
@@ -141,19 +142,26 @@ class Inference:
         critical = self.quantile**2 * self.uncertainty.design_effects(gradients)
         maxima = self.found.maxima
         starts = maxima.parameters[2 * (maxima.value[0] - maxima.value) < critical.max()]
-        if self.uncertainty.flat.size:
-            starts = np.vstack([self._softened, starts])
-        ends = profile_intervals(
-            self.model.likelihood,
-            self.found.best,
-            quantities,
-            len(gradients),
-            critical,
-            limits=limits,
-            starts=starts[None] if start is None else start[None, None],
-            max_step=2.0,
-        )
-        return np.vstack([ends.lower, ends.upper])
+        # Near a step the parameters are in the thousands, and must move in proportion.
+        strides = np.maximum(np.linalg.norm(starts, axis=1) / 20, _STRIDE)
+        if start is not None:
+            starts, strides = start[None], strides[:1]
+        elif self.uncertainty.flat.size:
+            starts, strides = np.vstack([self._softened, starts]), np.append(strides[0], strides)
+        ends = np.full((2, len(gradients)), np.nan)
+        for alike in filter(np.any, (strides == _STRIDE, strides > _STRIDE)):
+            found = profile_intervals(
+                self.model.likelihood,
+                self.found.best,
+                quantities,
+                len(gradients),
+                critical,
+                limits=limits,
+                starts=starts[None, alike],
+                max_step=strides[alike].max(),
+            )
+            ends[:] = np.fmin(ends[0], found.lower[0]), np.fmax(ends[1], found.upper[0])
+        return ends
 
     @cached_property
     def _softened(self) -> Floats:

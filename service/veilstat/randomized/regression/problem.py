@@ -11,6 +11,8 @@ from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding
 from veilstat.numerics.survey import Sample, renumber
 
+_GLANCE = 100
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -64,7 +66,7 @@ class Problem:
     sample: Sample | None = None
     """Of people, with weights of mean 1."""
     pattern: Ints | None = None
-    """(people,): the row of each, once people who are alike in everything share one."""
+    """(respondents,): the unit of each, once those who are alike in everything share one."""
 
     @property
     def rows(self) -> int:
@@ -90,24 +92,52 @@ class Problem:
     def by_person(self, values: Floats) -> Floats:
         """(people,): each person's total of values (rows,)."""
         if self.person is not None:
-            return np.bincount(self.person, values).astype(float)
+            values = np.bincount(self.person, values).astype(float)
         return values if self.pattern is None else values[self.pattern]
 
+    def recoded(self, role: str, coding: Coding) -> "Problem":
+        """With other predictors of the `trait`, the `rate` or the `outcome`."""
+        if role == "outcome" and self.outcome:
+            return replace(self, outcome=replace(self.outcome, coding=coding))
+        return replace(self, rate=coding) if role == "rate" else replace(self, trait=coding)
+
     def collapsed(self) -> "Problem":
-        """With one row for people who are alike in everything, where that saves work."""
-        # The simplest model is fitted in less time than the sorting takes.
-        if self.person is not None or self.is_plain:
+        """With one unit for people who are alike in everything, where that halves the work."""
+        # The simplest model is fitted in about the time that the sorting takes.
+        if self.is_plain and self._looks_varied():
             return self
         pattern: Ints = np.zeros(self.rows, np.intp)
         for column in self._columns():
-            distinct, codes = np.unique(column, return_inverse=True)
-            pattern = renumber(pattern * len(distinct) + codes)[0]
+            codes = np.unique(column, return_inverse=True)[1] if column.dtype == float else column
+            pattern = renumber(pattern * (int(codes.max()) + 1) + codes)[0]
             if pattern.max() > self.rows / 2:
                 return self
-        rows = np.unique(pattern, return_index=True)[1]
+        if self.person is not None:
+            pattern = _of_people(pattern, self.person)
+            if pattern.max() > len(pattern) / 2:
+                return self
+        rows = np.empty(pattern.max() + 1, np.intp)
+        rows[pattern] = np.arange(len(pattern))
+        person = None
+        if self.person is not None:
+            rows = np.flatnonzero(rows[pattern[self.person]] == self.person)
+            person = pattern[self.person[rows]]
         variables = {name: variable[rows] for name, variable in self.variables.items()}
         questions = [question[rows] for question in self.questions]
-        return replace(self, questions=questions, variables=variables, pattern=pattern)
+        return replace(
+            self, questions=questions, variables=variables, person=person, pattern=pattern
+        )
+
+    def _looks_varied(self) -> bool:
+        """Whether a few rows show so many values that sorting them all is unlikely to pay."""
+        combinations, step = 1, self.rows // _GLANCE + 1
+        for variable in self.variables.values():
+            values = (variable.codes if isinstance(variable, Categorical) else variable)[::step]
+            distinct = len(set(values.tolist()))
+            combinations *= distinct
+            if distinct > 0.9 * len(values) or combinations > self.rows / 4:
+                return True
+        return False
 
     def _columns(self) -> Iterator[Floats | Ints | Bools]:
         for variable in self.variables.values():
@@ -115,3 +145,16 @@ class Problem:
         for question in self.questions:
             yield from (question.evasive, *question.chances)
             yield from () if question.at_full_rate is None else question.at_full_rate
+
+
+def _of_people(pattern: Ints, person: Ints) -> Ints:
+    """(people,): a number from 0 that is shared by those whose rows have the same patterns."""
+    sizes = np.bincount(person)
+    in_order, firsts = pattern[np.lexsort((pattern, person))], sizes.cumsum() - sizes
+    codes, going = np.zeros(len(sizes), np.intp), np.arange(len(sizes))
+    width, used = int(pattern.max()) + 1, 1
+    for place in range(sizes.max()):
+        going = going[sizes[going] > place]
+        numbers, distinct = renumber(codes[going] * width + in_order[firsts[going] + place])
+        codes[going], used = used + numbers, used + len(distinct)
+    return renumber(codes)[0]

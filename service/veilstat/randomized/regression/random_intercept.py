@@ -22,8 +22,8 @@ from veilstat.randomized.regression.parts import (
 )
 from veilstat.randomized.regression.traits import Grid, logit
 
-LARGEST_SD = 20.0
-"""Beyond it over 99% of the latent variance lies between people, and the integrand is a step."""
+LARGEST_SD = 18.0
+"""Beyond it 99% of the latent variance lies between people, and the integrand is a step."""
 
 _COARSEST = Grid(0.75)
 
@@ -68,6 +68,8 @@ class RandomIntercept:
     sd: int
     """The place of the standard deviation among the parameters. Its sign means nothing."""
     grid: Grid = _COARSEST
+    wall: float = LARGEST_SD
+    """Past this SD there is a penalty, so that a search for the maximum comes to an end."""
 
     @classmethod
     def of(
@@ -99,7 +101,7 @@ class RandomIntercept:
 
     @property
     def people(self) -> float:
-        return self.units
+        return float(sum(panel.weights.sum() for panel in self.panels))
 
     @property
     def work(self) -> int:
@@ -117,22 +119,28 @@ class RandomIntercept:
             value[some] += terms.values @ panel.weights
             gradient[some] += terms.scores @ panel.weights
             information[some] += terms.information
-        value[np.abs(parameters[:, self.sd]) > LARGEST_SD] = -np.inf
-        return value, gradient, information
+        return self._walled((value, gradient, information), parameters)
 
     def rough(self, parameters: Floats, members: Ints) -> Derivatives:
         total = zero_derivatives(parameters)
         for panel, some, terms in self._terms(parameters, 1):
             add_outer_product(total, some, terms.values, terms.scores, panel.weights)
-        total[0][np.abs(parameters[:, self.sd]) > LARGEST_SD] = -np.inf
+        return self._walled(total, parameters)
+
+    def _walled(self, total: Derivatives, parameters: Floats) -> Derivatives:
+        sd = parameters[:, self.sd]
+        excess = sd - sd.clip(-self.wall, self.wall)
+        total[0][:] -= excess**2
+        total[1][:, self.sd] -= 2 * excess
+        total[2][:, self.sd, self.sd] += 2 * (excess != 0)
         return total
 
     def values(self, parameters: Floats) -> Floats:
-        value = np.zeros(len(parameters))
+        value = -(np.maximum(np.abs(parameters[:, self.sd]) - self.wall, 0) ** 2)
         with np.errstate(all="ignore"):
             for panel, some, terms in self._terms(parameters, 0):
                 value[some] += terms.values @ panel.weights
-        return value
+        return np.asarray(value)
 
     def scores(self, parameters: Floats) -> Floats:
         scores = np.empty((self.units, len(parameters)))

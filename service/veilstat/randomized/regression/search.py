@@ -31,7 +31,7 @@ _ROUGH = 1e-3
 _LAST_GAIN = 2e-11
 # Rough climbs that end within this much log-likelihood of each other found the same maximum.
 _SAME = 0.02
-_POLISHED = 4
+_POLISHED, _KEPT = 12, 4
 # A maximum further than this below the highest is of no interest.
 _OF_INTEREST = 4.0
 # A fit with parameters this long is on its way to a step, and contends if it is this near the top.
@@ -72,7 +72,7 @@ def search(likelihood: Likelihood, neutral: Floats) -> Found:
 
     maxima = _polish(likelihood, starts)
     visited, count = _search_widely(likelihood, neutral, maxima[:1])
-    ends = _distinct(visited)
+    ends = _distinct(visited, _POLISHED)
     new = np.abs(ends.value[:, None] - maxima.value).min(axis=1) > _SAME
     new &= ends.value > maxima.value[0] - _OF_INTEREST
     new[0] |= ends.value[0] > maxima.value[0]
@@ -215,9 +215,9 @@ def _polish(likelihood: Likelihood, starts: Floats) -> Maximum:
     return _distinct(ends)
 
 
-def _distinct(ends: Maximum) -> Maximum:
+def _distinct(ends: Maximum, most: int = _KEPT) -> Maximum:
     """The highest few that differ, the highest first."""
     order = np.argsort(-(ends.value + 1e-6 * ends.converged), kind="stable")
     values = np.maximum(ends.value[order], -1e300)
     differs = np.append(True, (values[:-1] - values[1:] > _SAME) & (values[1:] > -1e300))
-    return ends[order[differs][:_POLISHED]]
+    return ends[order[differs][:most]]

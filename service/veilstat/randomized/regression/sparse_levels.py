@@ -39,8 +39,7 @@ def level_starts(model: Model, top: Maximum) -> Floats:
 def _sparse(block: Block, parameters: Floats, information: Floats) -> list[tuple[Floats, float]]:
     """For each small category, the direction (p,) that raises it alone, and its present effect."""
     part, coding = block.part, block.part.coding
-    from_raw = np.linalg.inv(part.scaling.transform)
-    from_raw[0, 1:] = part.scaling.centre[1:]
+    from_raw = part.scaling.from_raw
     found = []
     for places in part.places(len(parameters)):
         raw = part.scaling.coefficients(parameters[places])

@@ -30,7 +30,7 @@ def step_starts(model: Model, found: Found) -> Floats:
     logs = np.log(np.maximum(problem.questions[0].chances, 1e-20))
     logs = logs if problem.weights is None else logs * problem.weights
     gains, to_beat = logs[1] - logs[0], found.best.value[0] - logs[0].sum()
-    predictors = np.linalg.inv(block.part.scaling.transform).T[1:]
+    predictors = block.part.scaling.from_raw.T[1:] * (np.arange(size) > 0)
     steep = found.visited[np.linalg.norm(found.visited[:, 1:], axis=1) > _GENTLE]
     steps = np.vstack([predictors, -predictors, found.maxima.parameters, steep])
     steps /= np.linalg.norm(steps, axis=1, keepdims=True) + 1e-300
