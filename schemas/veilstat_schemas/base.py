@@ -7,6 +7,8 @@ from typing import Annotated, NoReturn
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
+from veilstat_schemas import describe_fields
+
 
 class Strict(BaseModel):
     """Part of a request: unknown fields and NaN are refused, and errors never quote the input."""
@@ -16,7 +18,7 @@ class Strict(BaseModel):
         allow_inf_nan=False,
         frozen=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings=describe_fields,
         defer_build=True,
     )
 
@@ -24,7 +26,9 @@ class Strict(BaseModel):
 class Output(BaseModel):
     """Part of an answer. Stored results are read through these, so a new field needs a default."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=describe_fields, defer_build=True
+    )
 
 
 def refuse(code: str, message: str, remedy: str, *at: str | int) -> NoReturn:

@@ -19,7 +19,7 @@ from tests.servers import KEY, eventually
 from tests.shared import ROOT
 from veilstat import dataset
 from veilstat.analyses.registry import KINDS
-from veilstat_api.cli import main
+from veilstat_api.cli import invoke
 
 COMMAND = [sys.executable, "-m", "veilstat_api"]
 LONG_JOB = example("simulation") | {"surveys": 20_000, "terms": None}
@@ -50,7 +50,7 @@ def veilstat(monkeypatch, capsys):
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["veilstat", *arguments])
         with pytest.raises(SystemExit) as ended:
-            main()
+            invoke()
         if ended.value.code:
             raise RuntimeError(ended.value.code)
         return capsys.readouterr()
@@ -246,6 +246,16 @@ def test_a_small_run_loads_only_what_it_needs():
     _, modules = imported("run", "prevalence", saved(example("prevalence")))
     assert "numpy" in modules
     assert not modules & {"sqlalchemy", "fastapi", "requests", "jinja2", "pandas", "scipy.stats"}
+
+
+def test_the_examples_are_written_and_a_changed_one_is_kept(veilstat):
+    Path("mine").mkdir()
+    Path("mine/imputation.json").write_text("{}")
+    veilstat("examples", "mine")
+    written, own = (
+        {p.name: p.read_bytes() for p in Path(f).iterdir()} for f in ("mine", "examples")
+    )
+    assert written == own | {"imputation.json": b"{}"}
 
 
 def test_the_demo_writes_both_reports_and_requests_that_run_again(veilstat):

@@ -5,6 +5,9 @@ from importlib import import_module
 
 from veilstat.analyses.registry import KINDS
 
+# A large result is made of many objects, which the default would search again and again.
+gc.set_threshold(2000, 100, 100)
+
 for name in [
     "clevercsv",
     "veilstat.jobs.fitting",

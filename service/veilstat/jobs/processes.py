@@ -1,7 +1,6 @@
 """Child processes that can be killed. Fits, uploads and reports run in them."""
 
 import multiprocessing
-import os
 import pickle
 import socket
 import threading
@@ -33,10 +32,6 @@ class CrashError(Exception):
 
 def warm_up() -> None:
     """Start loading the engines, beside the caller's own imports. Call it first."""
-    threads = ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"]
-    os.environ.update(dict.fromkeys([*threads, "VECLIB_MAXIMUM_THREADS"], "1"))
-    # Arrow's own allocator reserves gigabytes that would count against the memory cap.
-    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
     if _HAS_FORKSERVER:
         _context.set_forkserver_preload(["veilstat.jobs.preload"])
         forkserver.ensure_running()

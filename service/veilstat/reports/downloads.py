@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from pydantic_core import to_json
+
 from veilstat.reports.document import Column, Report, Table
 from veilstat.reports.wording import Cell
 
@@ -37,16 +39,21 @@ def table_files(report: Report) -> dict[str, TableFile]:
 
 def to_csv(table: Table) -> bytes:
     """A null is an empty cell."""
+    columns = (_written([row.get(column.name) for row in table.rows]) for column in table.columns)
+    header = _written([column.name for column in table.columns])
+    return b"\n".join(map(b",".join, [header, *zip(*columns, strict=True)])) + b"\n"
+
+
+def _written(cells: list[Cell]) -> list[bytes]:
+    """JSON spells a number with the digits that `repr` gives it, and ten times as fast."""
     from veilstat.imputation.long_csv import text_cell
 
-    def written(cell: Cell) -> bytes:
-        if isinstance(cell, str):
-            return text_cell(cell)
-        if isinstance(cell, bool):
-            return b"TRUE" if cell else b"FALSE"
-        return b"" if cell is None else str(cell).encode()
-
-    return b"".join(b",".join(map(written, line)) + b"\n" for line in _lines(table))
+    others = to_json([None if isinstance(cell, str) else cell for cell in cells])[1:-1]
+    others = others.replace(b"null", b"").replace(b"true", b"TRUE").replace(b"false", b"FALSE")
+    return [
+        text_cell(cell) if isinstance(cell, str) else other
+        for cell, other in zip(cells, others.split(b","), strict=False)
+    ]
 
 
 def to_xlsx(report: Report, tables: Sequence[Table]) -> bytes:
