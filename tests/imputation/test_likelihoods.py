@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from veilstat.imputation.likelihoods import Logistic, NegativeBinomial, Patterns, Poisson
+from veilstat.imputation.models import Priors
 
 KINDS = ["poisson", "logistic", "negative_binomial", "truncated"]
 
@@ -12,6 +13,7 @@ def case(kind, rows=60):
     rng = np.random.default_rng(1)
     matrix = np.column_stack([np.ones(rows), rng.integers(-2, 3, rows), rng.random(rows) < 0.3])
     counts, weights = rng.negative_binomial(1, 0.2, rows) * 1.0, rng.uniform(0.5, 2, rows)
+    counts[:4] = 32, 33, 70, 150
     patterns, parameters = Patterns.of(matrix), np.array([1.1, 0.2, -0.4, 0.3])
     if kind == "poisson":
         return (
@@ -60,7 +62,24 @@ def test_derivatives_match_differences(kind):
     assert likelihood.scores(at) == pytest.approx(scores, abs=1e-7)
     assert likelihood.gradients(at[None])[0] == pytest.approx(likelihood.weights @ scores)
     curvature = slopes(lambda point: likelihood.gradients(point[None])[0], at)
-    assert likelihood.information(at) == pytest.approx(-curvature, rel=1e-6)
+    value, gradient, information = likelihood.derivatives(at[None])
+    assert value == pytest.approx(likelihood.values(at[None]), rel=1e-12)
+    assert gradient == pytest.approx(likelihood.gradients(at[None]))
+    assert information[0] == pytest.approx(-curvature, rel=1e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_modes_in_a_batch_are_those_found_alone(kind):
+    whole = case(kind)[0]
+    options = {"truncated": True} if kind == "truncated" else {}
+    others = [
+        type(whole)(whole.patterns, whole.outcome, whole.weights * factors, **options)
+        for factors in np.random.default_rng(5).gamma(2, size=(4, 60))
+    ]
+    for mode, other in zip(Priors().on(whole).modes_of(others), others, strict=True):
+        alone = Priors().on(other).mode
+        assert mode.parameters == pytest.approx(alone.parameters, abs=1e-4)
+        assert mode.covariance == pytest.approx(alone.covariance, abs=1e-4)
 
 
 def test_a_huge_size_gives_the_poisson():

@@ -5,6 +5,7 @@ this module to its values.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -64,10 +65,15 @@ def _normal_scores(chains: Floats) -> tuple[Floats, Floats]:
     fresh[::size] = True
     starts = np.flatnonzero(fresh)
     lengths = np.diff(starts, append=len(ordered))
-    ranks = starts % size + (lengths + 1) / 2
     scores = np.empty(len(ordered))
-    scores[order] = np.repeat(ndtri((ranks - 3 / 8) / (size + 1 / 4)), lengths)
+    scores[order] = _half_rank_scores(size).take(2 * (starts % size) + lengths).repeat(lengths)
     return scores.reshape(chains.shape), ordered.reshape(pooled.shape)
+
+
+@lru_cache(maxsize=1)
+def _half_rank_scores(size: int) -> Floats:
+    """Of the ranks 0.5, 1, 1.5 and so on."""
+    return np.asarray(ndtri((np.arange(1, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4)))
 
 
 def _rhat(chains: Floats) -> Floats:

@@ -12,13 +12,14 @@ from veilstat.imputation.likelihoods import Logistic, Patterns, Poisson
 from veilstat.imputation.pooling import Inference, Pooled, reiter_2003, reiter_2008
 from veilstat.imputation.posterior import Posterior
 from veilstat.numerics.arrays import Floats
+from veilstat.numerics.domains import Domains
 from veilstat.numerics.scaling import Scaling, row_blocks
 from veilstat.numerics.survey import Sample
 
 Values = NDArray[Any]
 """(copies, rows) of any numeric type. Real data is one copy."""
 
-_BATCH_CELLS = 1 << 22
+_BATCH_CELLS = 1 << 21
 _MOST_BATCH_COPIES = 25
 # The paper does not say how it takes the log of 0. This offset gives the figures of its table 1.
 _LOG_OFFSET = 0.5
@@ -71,49 +72,55 @@ def means(values: Values, sample: Sample) -> Estimates:
     """Each copy's weighted mean. Within one cluster its variance is NaN, not the formula's 0."""
     df = np.array([_df(sample)])
     defined = np.where(np.isnan(df), np.nan, 1)
-    batches = (sample.means(values[batch].T.astype(float)) for batch in _batches(*values.shape))
-    return Estimates.stacked(
-        Estimates(mean[:, None], defined * np.diag(covariance)[:, None], df)
-        for mean, covariance in batches
-    )
+    total = sample.weights.sum()
+
+    def of_batch(batch: slice) -> Estimates:
+        columns = values[batch].T.astype(float, order="C")
+        mean = sample.weights @ columns / total
+        columns -= mean
+        return Estimates(mean[:, None], defined * sample.variances(columns)[:, None] / total**2, df)
+
+    return Estimates.stacked(map(of_batch, _batches(*values.shape)))
 
 
 def contrasts(first: Values, second: Values, both: Sample) -> Estimates:
     """Two groups' gap, log ratio, and gap on the log scale. `both` has the first's rows first."""
-    rows = first.shape[1]
-    weights = both.weights[:rows], both.weights[rows:]
+    sizes = np.array([first.shape[1], second.shape[1]])
+    groups = Domains(both, None, np.arange(2).repeat(sizes), sizes * 1.0)
+    spans = slice(sizes[0]), slice(sizes[0], None)
 
-    def centred(values: Floats, group: int) -> tuple[Floats, Floats]:
-        """The three quantities' terms (3, copies) and their influence (3, copies, rows)."""
-        scales = np.stack([values, values, np.log(values + _LOG_OFFSET)])
-        terms = scales @ weights[group] / weights[group].sum()
-        scales -= terms[:, :, None]
-        scales /= weights[group].sum()
-        scales[1] /= terms[1, :, None]
-        terms[1] = np.log(np.where(terms[1] > 0, terms[1], np.nan))
-        return terms, scales
+    def moments(columns: Floats) -> tuple[Floats, Floats, Floats]:
+        """Centre (rows, copies). Gives both means and variances (2, copies), and the covariance."""
+        averages = (
+            np.array([groups.counts[rows] @ columns[rows] for rows in spans]) / sizes[:, None]
+        )
+        for rows, average in zip(spans, averages, strict=True):
+            columns[rows] -= average
+        variances, covariances = groups.covariances(columns, 1)
+        return averages, variances / sizes[:, None] ** 2, covariances[0, 1] / sizes.prod()
 
     def of_batch(batch: slice) -> Estimates:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ahead, own = centred(first[batch].astype(float), 0)
-            behind, other = centred(second[batch].astype(float), 1)
-            influence = np.concatenate([own, -other], axis=2)
-            variances = np.array([np.diag(both.covariance(each.T)) for each in influence])
-            df = np.full(3, _df(both))
-            if both.clusters is None:
-                df = _welch_df(own[:, 0] * weights[0], other[:, 0] * weights[1], df)
-            return Estimates((ahead - behind).T, variances.T, df)
+        counts = np.empty((sizes.sum(), batch.stop - batch.start))
+        counts[spans[0]], counts[spans[1]] = first[batch].T, second[batch].T
+        logs = counts + _LOG_OFFSET
+        of_logs, (averages, variances, covariance) = (
+            moments(np.log(logs, out=logs)),
+            moments(counts),
+        )
+        positive = np.where(averages > 0, averages, np.nan)
+        of_ratio = np.log(positive), variances / positive**2, covariance / positive.prod(axis=0)
+        terms, own, shared = (
+            np.stack(part, axis=-1)
+            for part in zip((averages, variances, covariance), of_ratio, of_logs, strict=True)
+        )
+        df = np.full(3, _df(both))
+        if both.clusters is None:
+            # Satterthwaite's, for two independent groups.
+            with np.errstate(invalid="ignore"):
+                df = np.fmin(own[:, 0].sum(axis=0) ** 2 / (1 / (sizes - 1) @ own[:, 0] ** 2), df)
+        return Estimates(terms[0] - terms[1], np.maximum(own.sum(axis=0) - 2 * shared, 0), df)
 
-    return Estimates.stacked(map(of_batch, _batches(len(first), 3 * len(both.weights))))
-
-
-def _welch_df(first: Floats, second: Floats, most: Floats) -> Floats:
-    """Satterthwaite's, from two independent groups' weighted influence (k, rows)."""
-    sizes = np.array([[first.shape[1]], [second.shape[1]]])
-    variances = np.array([(first**2).sum(axis=1), (second**2).sum(axis=1)]) * sizes / (sizes - 1)
-    return np.asarray(
-        np.fmin(variances.sum(axis=0) ** 2 / (variances**2 / (sizes - 1)).sum(0), most)
-    )
+    return Estimates.stacked(map(of_batch, _batches(len(first), len(both.weights))))
 
 
 @dataclass(frozen=True)
@@ -135,15 +142,18 @@ class Regression:
         df = max(self.sample.degrees_of_freedom + 1.0 - width, 1.0)
         if not self.robust and self.model != "linear":
             df = np.inf
-        values, variances = np.empty((2, len(outcomes), width))
-        fits = self._least_squares if self.model == "linear" else self._likelihood
-        to_raw = self.scaling.to_raw
-        for copy, (coefficients, covariance) in enumerate(fits(outcomes)):
-            values[copy] = to_raw @ np.nan_to_num(coefficients)
-            variances[copy] = ((to_raw @ covariance) * to_raw).sum(axis=1)
-            values[copy, (to_raw != 0) @ np.isnan(coefficients)] = np.nan
-        variances[np.isnan(values)] = np.nan
-        return Estimates(values, np.maximum(variances, 0), np.full(width, df))
+        fit = self._least_squares if self.model == "linear" else self._likelihood
+        fits = [fit(outcomes[batch].astype(float)) for batch in _batches(*outcomes.shape)]
+        coefficients, covariances = map(np.concatenate, zip(*fits, strict=True))
+        to_raw, unbounded = self.scaling.to_raw, np.isnan(coefficients)
+        known = np.where(unbounded @ (to_raw != 0).T, np.nan, 1)
+        values = np.where(unbounded, 0, coefficients) @ to_raw.T
+        variances = np.maximum(np.vecdot(to_raw @ covariances, to_raw), 0)
+        return Estimates(values * known, variances * known, np.full(width, df))
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return self.patterns.rows
 
     @cached_property
     def _bread(self) -> Floats:
@@ -151,26 +161,27 @@ class Regression:
         products = (matrix.T * self.patterns.totals(self.sample.weights)) @ matrix
         return np.asarray(np.linalg.inv(products), dtype=float)
 
-    def _least_squares(self, outcomes: Values) -> Iterator[tuple[Floats, Floats]]:
-        matrix, weights = np.asfortranarray(self.patterns.rows), self.sample.weights
-        for outcome in outcomes:
-            coefficients = self._bread @ ((weights * outcome) @ matrix)
-            residuals = outcome - matrix @ coefficients
-            if self.robust:
-                meat = self.sample.covariance(matrix * residuals[:, None])
-                yield coefficients, self._bread @ meat @ self._bread
-            else:
-                df = max(len(matrix) - len(coefficients), 1)
-                yield coefficients, self._bread * (residuals @ residuals) / df
+    def _sandwiches(self, bread: Floats, residuals: Floats) -> Floats:
+        """(copies, p, p), from the inverse information and residuals (copies, rows)."""
+        meats = [self.sample.covariance(self._rows * each[:, None]) for each in residuals]
+        return np.asarray(bread @ np.array(meats) @ bread)
 
-    def _likelihood(self, outcomes: Values) -> Iterator[tuple[Floats, Floats]]:
-        family, start = Logistic if self.model == "logistic" else Poisson, None
-        for outcome in outcomes:
-            likelihood = family(self.patterns, outcome.astype(float), self.sample.weights)
-            mode = Posterior.flat(likelihood, start).mode
-            start = None if mode.unbounded.any() else mode.parameters
-            covariance = mode.covariance
-            if self.robust:
-                meat = self.sample.covariance(likelihood.scores(mode.parameters))
-                covariance = covariance @ meat @ covariance
-            yield np.where(mode.unbounded, np.nan, mode.parameters), covariance
+    def _least_squares(self, outcomes: Floats) -> tuple[Floats, Floats]:
+        coefficients = (outcomes * self.sample.weights) @ self._rows @ self._bread
+        residuals = outcomes - coefficients @ self._rows.T
+        if self.robust:
+            return coefficients, self._sandwiches(self._bread, residuals)
+        df = max(len(self._rows) - len(self._bread), 1)
+        return coefficients, self._bread * np.vecdot(residuals, residuals)[:, None, None] / df
+
+    def _likelihood(self, outcomes: Floats) -> tuple[Floats, Floats]:
+        family = Logistic if self.model == "logistic" else Poisson
+        likelihoods = [family(self.patterns, outcome, self.sample.weights) for outcome in outcomes]
+        first = Posterior.flat(likelihoods[0])
+        modes = [first.mode, *first.modes_of(likelihoods[1:])]
+        parameters = np.array([mode.parameters for mode in modes])
+        covariances = np.array([mode.covariance for mode in modes])
+        if self.robust:
+            fitted = likelihoods[0].means(parameters).take(self.patterns.index, axis=1)
+            covariances = self._sandwiches(covariances, outcomes - fitted)
+        return np.where([mode.unbounded for mode in modes], np.nan, parameters), covariances

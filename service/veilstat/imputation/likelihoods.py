@@ -5,18 +5,25 @@ the cost follows the number of distinct covariate patterns. Constants are left o
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import digamma, expit, gammaln, zeta
+from scipy.special import digamma, zeta
 
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.newton import Derivatives
+from veilstat.numerics.scaling import row_blocks
+from veilstat.numerics.survey import renumber
 
 # A block of this many parameters by patterns stays in the processor's cache.
 _BLOCK_CELLS = 32_768
 _BLOCK_PATTERNS = 1024
-_STIRLING_SIZE = 1000.0
+# From this count on, Stirling's series is good to eleven digits.
+_STIRLING_COUNT = 32
 
 
 @dataclass(frozen=True)
@@ -31,14 +38,17 @@ class Patterns:
         rows = len(matrix)
         key, distinct = np.zeros(rows, dtype=np.int64), 1
         for column in matrix.T[1:]:
-            values, codes = np.unique(column, return_inverse=True)
+            values = np.unique(column)
             if len(values) == rows:
                 return cls.each_row(matrix)
+            codes = column > values[0] if len(values) <= 2 else values.searchsorted(column)
             key, distinct = key * len(values) + codes, distinct * len(values)
             if distinct * rows > 2**62:
                 key, distinct = np.unique(key, return_inverse=True)[1], rows
-        _, first, index = np.unique(key, return_index=True, return_inverse=True)
-        return cls(matrix[first], index)
+        index, keys = renumber(key)
+        examples = np.empty(len(keys), np.intp)
+        examples[index] = np.arange(rows)
+        return cls(np.asfortranarray(matrix[examples]), index)
 
     @classmethod
     def each_row(cls, matrix: Floats) -> "Patterns":
@@ -58,6 +68,9 @@ class Patterns:
 class Likelihood(ABC):
     """A regression of `outcome` (rows,). A row of weight 0 takes no part."""
 
+    _SUMS: ClassVar[tuple[str, ...]] = ("weight", "total", "sufficient")
+    """All that `derivatives` knows of the outcome and the weights."""
+
     def __init__(self, patterns: Patterns, outcome: Floats, weights: Floats) -> None:
         self.patterns, self.outcome, self.weights = patterns, outcome, weights
         self.matrix = patterns.matrix
@@ -65,12 +78,21 @@ class Likelihood(ABC):
         self.total = patterns.totals(weights * outcome)
         self.sufficient = self.total @ self.matrix
 
+    @classmethod
+    def stacked(cls, likelihoods: Sequence[Self]) -> Callable[[Floats, Ints], Derivatives]:
+        """The `derivatives` of several on the same patterns, as the members of one objective."""
+        sums = {name: np.array([getattr(each, name) for each in likelihoods]) for name in cls._SUMS}
+        batch = copy(likelihoods[0])
+
+        def objective(parameters: Floats, members: Ints) -> Derivatives:
+            vars(batch).update({name: array[members] for name, array in sums.items()})
+            return batch.derivatives(parameters)
+
+        return objective if len(likelihoods) > 1 else lambda at, _: batch.derivatives(at)
+
     @cached_property
     def _blocks(self) -> list[tuple[slice, Floats]]:
-        spans = (
-            slice(start, start + _BLOCK_PATTERNS)
-            for start in range(0, len(self.matrix), _BLOCK_PATTERNS)
-        )
+        spans = row_blocks(len(self.matrix), _BLOCK_PATTERNS)
         return [(span, np.ascontiguousarray(self.matrix[span].T)) for span in spans]
 
     def values(self, parameters: Floats) -> Floats:
@@ -78,9 +100,7 @@ class Likelihood(ABC):
         coefficients = parameters[:, : self.matrix.shape[1]]
         values = coefficients @ self.sufficient
         for span, block in self._blocks:
-            step = _BLOCK_CELLS // block.shape[1]
-            for start in range(0, len(parameters), step):
-                batch = slice(start, start + step)
+            for batch in row_blocks(len(parameters), _BLOCK_CELLS // block.shape[1]):
                 values[batch] -= self._cumulant(parameters[batch], block, span)
         return values
 
@@ -97,8 +117,8 @@ class Likelihood(ABC):
         """(B, k) to (B, k)."""
 
     @abstractmethod
-    def information(self, parameters: Floats) -> Floats:
-        """(k,) to (k, k): minus the Hessian."""
+    def derivatives(self, parameters: Floats) -> Derivatives:
+        """At (B, k): the values, the gradients and minus the Hessians."""
 
     @abstractmethod
     def scores(self, parameters: Floats) -> Floats:
@@ -110,26 +130,43 @@ class Likelihood(ABC):
     def _flat_start(self, intercept: float) -> Floats:
         return np.append(intercept, np.zeros(self.matrix.shape[1] - 1))
 
+    def _products(self, weights: Floats) -> Floats:
+        """(B, p, p): the patterns' outer products, weighted (B, patterns)."""
+        return np.array([(self.matrix.T * each) @ self.matrix for each in weights])
+
 
 class _Canonical(Likelihood):
     """A generalised linear model with its canonical link."""
 
     @abstractmethod
-    def mean(self, linear: Floats) -> Floats: ...
+    def _partition(self, linear: Floats) -> Floats:
+        """The log-partition function. It may overwrite `linear`."""
 
     @abstractmethod
-    def _variance(self, mean: Floats) -> Floats: ...
+    def _moments(self, linear: Floats) -> tuple[Floats, Floats]:
+        """The mean and the variance, which are its two derivatives."""
+
+    def _cumulant(self, parameters: Floats, block: Floats, span: slice) -> Floats:
+        return np.asarray(self._partition(parameters @ block) @ self.weight[span])
+
+    def means(self, parameters: Floats) -> Floats:
+        """(..., k) to (..., patterns)."""
+        return self._moments(parameters @ self.matrix.T)[0]
 
     def gradients(self, parameters: Floats) -> Floats:
-        return self.sufficient - (self.mean(parameters @ self.matrix.T) * self.weight) @ self.matrix
+        return self.sufficient - (self.means(parameters) * self.weight) @ self.matrix
 
-    def information(self, parameters: Floats) -> Floats:
-        variance = self.weight * self._variance(self.mean(self.matrix @ parameters))
-        return (self.matrix.T * variance) @ self.matrix
+    def derivatives(self, parameters: Floats) -> Derivatives:
+        linear = parameters @ self.matrix.T
+        mean, variance = self._moments(linear)
+        value = np.vecdot(parameters, self.sufficient)
+        value -= np.vecdot(self._partition(linear), self.weight)
+        gradient = self.sufficient - (mean * self.weight) @ self.matrix
+        return value, gradient, self._products(variance * self.weight)
 
     def scores(self, parameters: Floats) -> Floats:
-        scores = self.patterns.rows
-        scores *= (self.outcome - self.mean(self.matrix @ parameters)[self.patterns.index])[:, None]
+        scores, mean = self.patterns.rows, self.means(parameters)
+        scores *= (self.outcome - mean[self.patterns.index])[:, None]
         return scores
 
 
@@ -137,34 +174,31 @@ class Poisson(_Canonical):
     def start(self) -> Floats:
         return self._flat_start(self._log_mean())
 
-    def mean(self, linear: Floats) -> Floats:
-        return np.exp(linear)
+    def _partition(self, linear: Floats) -> Floats:
+        return np.exp(linear, out=linear)
 
-    def _variance(self, mean: Floats) -> Floats:
-        return mean
-
-    def _cumulant(self, parameters: Floats, block: Floats, span: slice) -> Floats:
-        work = parameters @ block
-        return np.asarray(np.exp(work, out=work) @ self.weight[span])
+    def _moments(self, linear: Floats) -> tuple[Floats, Floats]:
+        mean = np.exp(linear)
+        return mean, mean
 
 
 class Logistic(_Canonical):
+    """Under a diffuse prior a separated level's log-odds reach the thousands, so no bare exp."""
+
     def start(self) -> Floats:
         ones, rows = self.total.sum(), self.weight.sum()
         return self._flat_start(np.log((ones + 0.5) / (rows - ones + 0.5)))
 
-    def mean(self, linear: Floats) -> Floats:
-        return np.asarray(expit(linear))
-
-    def _variance(self, mean: Floats) -> Floats:
-        return mean * (1 - mean)
-
-    def _cumulant(self, parameters: Floats, block: Floats, span: slice) -> Floats:
-        # Under a diffuse prior a separated level's log-odds reach the thousands, so no bare exp.
-        linear = parameters @ block
+    def _partition(self, linear: Floats) -> Floats:
         work = np.log1p(np.exp(-np.abs(linear)))
         work += np.maximum(linear, 0, out=linear)
-        return np.asarray(work @ self.weight[span])
+        return work
+
+    def _moments(self, linear: Floats) -> tuple[Floats, Floats]:
+        odds = np.exp(np.minimum(linear, 300))
+        rest = 1 / (1 + odds)
+        odds *= rest
+        return odds, odds * rest
 
 
 class NegativeBinomial(Likelihood):
@@ -173,24 +207,25 @@ class NegativeBinomial(Likelihood):
     If `truncated`, the counts are known to be positive: give the zeros a weight of 0.
     """
 
+    _SUMS = (*Likelihood._SUMS, "count_weight", "exceeding")
+
     def __init__(
         self, patterns: Patterns, outcome: Floats, weights: Floats, *, truncated: bool = False
     ) -> None:
         super().__init__(patterns, outcome, weights)
         self.truncated = truncated
-        self.counts, self.count_index = np.unique(outcome, return_inverse=True)
-        self.count_weight = np.bincount(self.count_index, weights)
+        self.count_index, counts = renumber(outcome.astype(np.intp))
+        self.counts, self.count_weight = counts * 1.0, np.bincount(self.count_index, weights)
+        self.steps = np.arange(1.0, min(counts[-1], _STIRLING_COUNT))
+        self.exceeding = (self.counts > self.steps[:, None]) @ self.count_weight
 
     def start(self) -> Floats:
         return np.append(self._flat_start(self._log_mean()), 0.0)
 
     def values(self, parameters: Floats) -> Floats:
         values = super().values(parameters)
-        step = max(1, _BLOCK_CELLS // len(self.counts))
-        for start in range(0, len(parameters), step):
-            batch = slice(start, start + step)
-            size = np.exp(parameters[batch, -1])
-            values[batch] += _log_rising(self.counts, size) @ self.count_weight
+        for batch in row_blocks(len(parameters), 1 + _BLOCK_CELLS // len(self.counts)):
+            values[batch] += self._log_rising(np.exp(parameters[batch, -1:]))
         return values
 
     def _cumulant(self, parameters: Floats, block: Floats, span: slice) -> Floats:
@@ -206,72 +241,92 @@ class NegativeBinomial(Likelihood):
             cumulant += np.log(work, out=work) @ self.weight[span]
         return np.asarray(cumulant)
 
-    def _pieces(self, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Size (B, 1), then (B, patterns): mean/(mean + size), -log P(0), the odds of a zero.
+    def _log_rising(self, size: Floats) -> Floats:
+        """(B,): the rows' sum of log(1 + j/size) over j below the count, for size (B, 1).
 
-        The odds are 0 without truncation, which removes every term that truncation adds.
+        As a difference of log-gammas it is slower, and cancels to noise near the Poisson limit.
         """
+        first = np.searchsorted(self.counts, _STIRLING_COUNT, side="right")
+        start, further = size + _STIRLING_COUNT, self.counts[first:] - _STIRLING_COUNT
+        end = start + further
+        rest = (end - 0.5) * np.log1p(further / start) + further * (np.log(start / size) - 1)
+        rest += _stirling_remainder(end) - _stirling_remainder(start)
+        values = np.vecdot(np.log1p(self.steps / size), self.exceeding)
+        return np.asarray(values + np.vecdot(rest, self.count_weight[..., first:]))
+
+    def _slopes(self, parameters: Floats) -> "_Slopes":
         size = np.exp(parameters[:, -1:])
-        ratio = np.exp(parameters[:, :-1] @ self.matrix.T) / size
-        surprise = size * np.log1p(ratio)
-        odds = np.exp(-surprise) / -np.expm1(-surprise) if self.truncated else np.zeros((1, 1))
-        return size, ratio / (1 + ratio), surprise, odds
-
-    def _slopes(self, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Derivatives by the linear predictor and by log size, for the weight and for the count.
-
-        Returns the share (B, patterns), which multiplies the count, the two that multiply the
-        weight (B, patterns), and the gamma functions' part by log size (B, counts).
-        """
-        size, share, surprise, odds = self._pieces(parameters)
+        ratio = np.exp(parameters[:, :-1] @ self.matrix.T - parameters[:, -1:])
+        logs, share = np.log1p(ratio), ratio / (1 + ratio)
+        surprise, by_linear = size * logs, size * share
+        # Without truncation the lift is 1, which removes every term that truncation adds.
+        lift = -1 / np.expm1(-surprise) if self.truncated else np.ones((1, 1))
         rising = size * (digamma(self.counts + size) - digamma(size)) - self.counts
-        return share, (1 + odds) * size * share, (1 + odds) * (surprise - size * share), rising
+        return _Slopes(size, logs, share, lift, by_linear, surprise - by_linear, rising)
+
+    def _gradients(self, at: "_Slopes") -> Floats:
+        lifted = self.weight * at.lift
+        linear = self.total * (1 - at.share) - lifted * at.by_linear
+        log_size = np.vecdot(at.share, self.total) - np.vecdot(at.by_size, lifted)
+        log_size += np.vecdot(at.rising, self.count_weight)
+        return np.concatenate([linear @ self.matrix, log_size[:, None]], axis=1)
 
     def gradients(self, parameters: Floats) -> Floats:
-        share, by_linear, by_size, rising = self._slopes(parameters)
-        linear = self.total * (1 - share) - self.weight * by_linear
-        log_size = share @ self.total - by_size @ self.weight + rising @ self.count_weight
-        return np.column_stack([linear @ self.matrix, log_size])
+        return self._gradients(self._slopes(parameters))
 
     def scores(self, parameters: Floats) -> Floats:
-        index = self.patterns.index
-        share, by_linear, by_size, rising = (part[0] for part in self._slopes(parameters[None]))
-        linear = self.outcome * (1 - share[index]) - by_linear[index]
-        log_size = self.outcome * share[index] - by_size[index] + rising[self.count_index]
+        index, at = self.patterns.index, self._slopes(parameters[None])
+        share, by_linear, by_size = (
+            part[0].take(index) for part in (at.share, at.lift * at.by_linear, at.lift * at.by_size)
+        )
+        log_size = self.outcome * share - by_size + at.rising[0, self.count_index]
         scores = np.column_stack([self.patterns.rows, log_size])
-        scores[:, :-1] *= linear[:, None]
+        scores[:, :-1] *= (self.outcome * (1 - share) - by_linear)[:, None]
         scores[self.weights == 0] = 0
         return scores
 
-    def information(self, parameters: Floats) -> Floats:
-        size, share, surprise, odds = (part[0] for part in self._pieces(parameters[None]))
-        first, second = self.weight * (1 + odds), -self.weight * odds * (1 + odds)
-        by_linear, by_size = size * share, surprise - size * share
-        shared = (self.total + first * size) * share * (1 - share)
-        linear = shared + second * by_linear**2
-        cross = first * by_linear - shared + second * by_linear * by_size
-        log_size = shared + first * (by_size - by_linear) + second * by_size**2
-        rising = size * (digamma(self.counts + size) - digamma(size))
-        rising += size**2 * (zeta(2, self.counts + size) - zeta(2, size))
+    def derivatives(self, parameters: Floats) -> Derivatives:
+        at = self._slopes(parameters)
+        size, by_linear, by_size, lifted = at.size, at.by_linear, at.by_size, self.weight * at.lift
+        value = np.vecdot(parameters[:, :-1], self.sufficient) + self._log_rising(size)
+        value -= np.vecdot(at.logs, self.total + size * self.weight)
+        linear = (self.total + lifted * size) * (at.share * (1 - at.share))
+        cross = lifted * by_linear - linear
+        log_size = linear.sum(axis=1) + np.vecdot(lifted, by_size - by_linear)
+        if self.truncated:
+            value += np.vecdot(np.log(at.lift), self.weight)
+            second = lifted * (1 - at.lift)
+            linear += second * by_linear**2
+            cross += second * by_linear * by_size
+            log_size += np.vecdot(second, by_size**2)
+        rising = at.rising + self.counts + size**2 * (zeta(2, self.counts + size) - zeta(2, size))
 
-        information = np.empty((len(parameters), len(parameters)))
-        information[:-1, :-1] = (self.matrix.T * linear) @ self.matrix
-        information[-1, :-1] = information[:-1, -1] = cross @ self.matrix
-        information[-1, -1] = log_size.sum() - rising @ self.count_weight
-        return information
+        information = np.empty((*parameters.shape, parameters.shape[1]))
+        information[:, :-1, :-1] = self._products(linear)
+        information[:, -1, :-1] = information[:, :-1, -1] = cross @ self.matrix
+        information[:, -1, -1] = log_size - np.vecdot(rising, self.count_weight)
+        return value, self._gradients(at), information
 
 
-def _log_rising(counts: Floats, size: Floats) -> Floats:
-    """(B, counts): log of size (size + 1) ... (size + count - 1) / size^count, for size (B,)."""
-    column = size[:, None]
-    values = gammaln(counts + column) - gammaln(column) - counts * np.log(column)
-    # Near the Poisson limit that difference cancels to noise, and Stirling's series does not.
-    large = size > _STIRLING_SIZE
-    if large.any():
-        column = column[large]
-        values[large] = (
-            (column + counts - 0.5) * np.log1p(counts / column)
-            - counts
-            + (1 / (column + counts) - 1 / column) / 12
-        )
-    return np.asarray(values)
+class _Slopes(NamedTuple):
+    """What a negative binomial's derivatives are made of. Most are (B, patterns)."""
+
+    size: Floats
+    """(B, 1)"""
+    logs: Floats
+    """log(1 + mean/size)"""
+    share: Floats
+    """mean/(mean + size)"""
+    lift: Floats
+    """1/P(count > 0) under truncation."""
+    by_linear: Floats
+    """The derivative of -log P(0) by the linear predictor."""
+    by_size: Floats
+    """That by log size."""
+    rising: Floats
+    """(B, counts): the gamma functions' derivative by log size."""
+
+
+def _stirling_remainder(points: Floats) -> Floats:
+    inverse = 1 / points
+    return inverse * (1 / 12 - inverse**2 / 360)

@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import betainc, expit, gammainc, gammaln, xlogy
 
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.scaling import row_blocks
 
-# Walking up the probabilities costs 2 ns a step, and one call of the tail function 100 times that.
-_LONGEST_WALK = 512
-_STRIDE = 8
-_FEWEST_WALKERS = 48
+# Walking up the probabilities costs 1 to 5 ns a step, and a bisection by the tail function 10 µs.
+_STRIDE, _LONG_STRIDE, _LONGEST_WALK = 8, 64, 768
+_MANY_WALKERS = 200
+_CACHED_WALKERS = 16_384
 _LARGEST_WALKED_MEAN = 50.0
 SMALLEST_TAIL = 1e-12
 # Rates stay where a Poisson draw and a hurdle's lift can still be computed.
@@ -85,13 +87,24 @@ class Margin:
 
     def quantile(self, tails: Floats) -> Ints:
         """The smallest count that is exceeded with a probability of at most `tails`."""
-        shape = self.rate.shape
-        targets = np.broadcast_to(np.maximum(tails, SMALLEST_TAIL) / self._lift, shape).ravel()
-        rate = self.rate.ravel()
-        size = None if self.size is None else np.broadcast_to(self.size, shape).ravel()
-        counts, left = _walk(targets, rate, size, self._log_zero.ravel())
+        shape, rate, size = self.rate.shape, self.rate, self.size
+        targets = np.broadcast_to(np.maximum(tails, SMALLEST_TAIL), shape)
+        if self.positive is not None:
+            targets = targets / self._lift
+        walkers = np.empty((4, *shape))
+        excess, probability, factor, growth = walkers
+        np.negative(np.expm1(self._log_zero, out=excess), out=excess)
+        excess -= targets
+        np.exp(self._log_zero, out=probability)
+        if size is None:
+            factor[:], growth[:] = rate, 0
+        else:
+            np.multiply(np.divide(rate, rate + size, out=growth), size, out=factor)
+        counts, left = _walk(walkers.reshape(4, -1))
         if len(left):
-            counts[left] = _bisect(targets[left], rate[left], None if size is None else size[left])
+            at = np.unravel_index(left, shape)
+            sizes = None if size is None else np.broadcast_to(size, shape)[at]
+            counts[left] = _bisect(targets[at], rate[at], sizes)
         return counts.reshape(shape)
 
     def draw(self, rng: np.random.Generator) -> Ints:
@@ -129,37 +142,56 @@ def _plain_tail(counts: Floats, rate: Floats, size: Floats | None) -> Floats:
     return np.asarray(betainc(counts + 1, size, rate / (rate + size)))
 
 
-def _walk(
-    targets: Floats, rate: Floats, size: Floats | None, log_zero: Floats
-) -> tuple[Ints, Ints]:
-    """Take probabilities off each tail until it reaches its target. All arrays are flat.
+def _walk(walkers: Floats) -> tuple[Ints, Ints]:
+    """Take probabilities off each tail until it reaches its target.
 
-    Returns the counts, and the positions that are left unfinished.
+    The four rows of `walkers` are the tail's excess over the target, P(k), and the factor and its
+    growth in P(k + 1) = P(k) (factor + k growth) / (k + 1), all at k = 0. Returns the counts, and
+    the positions that are left unfinished.
     """
-    excess = -np.expm1(log_zero) - targets
-    counts = np.zeros(len(targets), dtype=np.int64)
-    walking = np.flatnonzero(excess > 0)
-    excess, probability = excess[walking], np.exp(log_zero[walking])
-    # P(k + 1) = P(k) (factor + k growth) / (k + 1)
-    factor, growth = rate[walking], np.zeros(len(walking))
-    if size is not None:
-        growth = factor / (factor + size[walking])
-        factor = growth * size[walking]
-    for start in range(1, _LONGEST_WALK, _STRIDE):
-        if len(walking) < _FEWEST_WALKERS:
-            break
-        passed = np.zeros(len(walking), dtype=np.uint8)
-        for count in range(start, start + _STRIDE):
-            probability *= factor
-            probability *= 1 / count
-            factor += growth
-            excess -= probability
-            passed += (excess > 0).view(np.uint8)
-        counts[walking] = passed + np.int64(start)
-        going = np.flatnonzero(passed == _STRIDE)
-        walking, excess, probability = walking[going], excess[going], probability[going]
-        factor, growth = factor[going], growth[going]
+    counts, start = (walkers[0] > 0).astype(np.int64), 1
+    walking = np.arange(len(counts))
+    while len(walking) and start < _LONGEST_WALK:
+        if len(walking) > _MANY_WALKERS:
+            # Sorting out who has finished costs as much as several steps.
+            steps = range(start, start + _STRIDE * (1 if start > 1 and len(walking) < 2000 else 2))
+            chunks = row_blocks(len(walking), _CACHED_WALKERS)
+            passed = np.concatenate([_in_step(walkers[:, chunk], steps) for chunk in chunks])
+        else:
+            steps = range(start, start + _LONG_STRIDE)
+            passed = _at_once(walkers, steps)
+        if start == 1:
+            counts += passed
+        else:
+            counts[walking] = passed + np.int64(start)
+        (going,) = (passed == len(steps)).nonzero()
+        walking, walkers, start = walking.take(going), walkers.take(going, axis=1), steps.stop
     return counts, walking
+
+
+def _in_step(walkers: Floats, steps: range) -> NDArray[np.uint8]:
+    """Move the walkers on, and count the steps after which each still has an excess."""
+    excess, probability, factor, growth = walkers
+    short = np.empty((len(steps), len(excess)), bool)
+    for count, still in zip(steps, short, strict=True):
+        probability *= factor
+        probability *= 1 / count
+        factor += growth
+        excess -= probability
+        np.greater(excess, 0, out=still)
+    return np.asarray(short.view(np.uint8).sum(axis=0, dtype=np.uint8))
+
+
+def _at_once(walkers: Floats, steps: range) -> NDArray[np.uint8]:
+    """The same for a few walkers, where a loop over the steps would be all overhead."""
+    excess, probability, factor, growth = walkers[:, :, None]
+    ratios = (factor + growth * np.arange(len(steps))) / np.arange(steps.start, steps.stop)
+    ratios[:, :1] *= probability
+    masses = ratios.cumprod(axis=1)
+    left = excess - masses.cumsum(axis=1)
+    excess[:], probability[:] = left[:, -1:], masses[:, -1:]
+    factor += len(steps) * growth
+    return np.asarray((left > 0).sum(axis=1, dtype=np.uint8))
 
 
 def _bisect(targets: Floats, rate: Floats, size: Floats | None) -> Floats:

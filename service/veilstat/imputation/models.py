@@ -39,7 +39,7 @@ class Priors:
     log_size_mean: float = 0.0
     log_size_sd: float = 2.0
 
-    def on(self, likelihood: Likelihood, start: Floats | None = None) -> Posterior:
+    def on(self, likelihood: Likelihood) -> Posterior:
         slopes = likelihood.matrix.shape[1] - 1
         mean = [0.0 if isinstance(likelihood, Logistic) else self.intercept_mean] + [0.0] * slopes
         sd = [self.intercept_sd] + [self.coefficient_sd] * slopes
@@ -47,7 +47,7 @@ class Priors:
             mean, sd = [*mean, self.log_size_mean], [*sd, self.log_size_sd]
         if isinstance(likelihood, Logistic) or getattr(likelihood, "truncated", False):
             sd = [min(each, _WIDEST_HURDLE_PRIOR) for each in sd]
-        return Posterior(likelihood, np.array(mean), np.array(sd), start)
+        return Posterior(likelihood, np.array(mean), np.array(sd))
 
 
 DIFFUSE = Priors(intercept_sd=1000.0, coefficient_sd=1000.0, log_size_sd=10.0)
@@ -130,19 +130,21 @@ class _Candidate:
     @cached_property
     def held_out(self) -> Margin:
         """(rows,): row i is predicted from the mode without the rows of fold i mod 5."""
-        rows = len(self.data.counts)
-        rate, size, positive = np.empty((3, rows))
-        for fold in range(_FOLDS):
-            held = slice(fold, None, _FOLDS)
-            weights = self.data.sample.weights.copy()
-            weights[held] = 0
-            modes = [
-                self.priors.on(likelihood, whole.mode.parameters).mode.parameters
-                for likelihood, whole in zip(
-                    self._likelihoods(weights), self.posteriors, strict=True
-                )
+        folds = np.arange(len(self.data.counts)) % _FOLDS
+        parts = zip(
+            *(self._likelihoods(self.data.sample.weights * (folds != x)) for x in range(_FOLDS)),
+            strict=True,
+        )
+        modes = np.hstack(
+            [
+                [mode.parameters for mode in whole.modes_of(part)]
+                for whole, part in zip(self.posteriors, parts, strict=True)
             ]
-            margin = margin_of(np.concatenate(modes)[None], self.data.matrix[held])
+        )
+        rate, size, positive = np.empty((3, len(folds)))
+        for fold, mode in enumerate(modes):
+            held = slice(fold, None, _FOLDS)
+            margin = margin_of(mode[None], self.data.matrix[held])
             rate[held] = margin.rate[0]
             if margin.size is not None:
                 size[held] = margin.size[0]

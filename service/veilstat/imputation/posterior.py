@@ -1,5 +1,6 @@
 """A likelihood under independent normal priors, and its mode."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +10,10 @@ from veilstat.errors import FitError
 from veilstat.imputation.likelihoods import Likelihood
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Derivatives, maximise
+from veilstat.numerics.scaling import row_blocks
 
 _FLAT_SD = 1e4
+_BATCH_CELLS = 32_768
 # On a standardised scale, only a coefficient that the data do not bound has a larger variance.
 _UNBOUNDED_VARIANCE = 1e4
 
@@ -35,14 +38,12 @@ class Posterior:
     likelihood: Likelihood
     prior_mean: Floats
     prior_sd: Floats
-    start: Floats | None = None
-    """The mode of a similar posterior, to save the search some steps."""
 
     @classmethod
-    def flat(cls, likelihood: Likelihood, start: Floats | None = None) -> "Posterior":
+    def flat(cls, likelihood: Likelihood) -> "Posterior":
         """For maximum likelihood. The prior only keeps a separated level's coefficient finite."""
         zeros = np.zeros_like(likelihood.start())
-        return cls(likelihood, zeros, zeros + _FLAT_SD, start)
+        return cls(likelihood, zeros, zeros + _FLAT_SD)
 
     @property
     def prior_information(self) -> Floats:
@@ -61,19 +62,34 @@ class Posterior:
 
     @cached_property
     def mode(self) -> Mode:
-        start = self.likelihood.start() if self.start is None else self.start
+        return self._modes([self.likelihood], self.likelihood.start())[0]
+
+    def modes_of(self, likelihoods: Sequence[Likelihood]) -> list[Mode]:
+        """Under this prior, of likelihoods of its family and patterns, from near its own mode."""
+        start = self.likelihood.start() if self.mode.unbounded.any() else self.mode.parameters
+        batches = row_blocks(len(likelihoods), 1 + _BATCH_CELLS // len(self.likelihood.matrix))
+        return [mode for batch in batches for mode in self._modes(likelihoods[batch], start)]
+
+    def _modes(self, likelihoods: Sequence[Likelihood], start: Floats) -> list[Mode]:
+        stacked, prior = type(self.likelihood).stacked(likelihoods), self.prior_information
+
+        def objective(parameters: Floats, members: Ints) -> Derivatives:
+            value, gradient, information = stacked(parameters, members)
+            distance = parameters - self.prior_mean
+            pull = distance @ prior
+            return value - np.vecdot(distance, pull) / 2, gradient - pull, information + prior
+
         # Under a flat prior, separated data put the mode thousands of units away.
         longest_step = max(4.0, float(self.prior_sd.max()) / 100)
-        found = maximise(self._derivatives, start[None], max_step=longest_step, max_iterations=2000)
-        curvature, axes = np.linalg.eigh(np.nan_to_num(found.information[0]))
-        if not found.converged[0] or curvature[0] <= 0:
-            raise FitError(
-                "no_mode",
-                "A regression's maximum was not found.",
-                "Use the default priors and fewer covariates, or merge sparse categories.",
-            )
-        return Mode(found.parameters[0], (axes / curvature) @ axes.T)
-
-    def _derivatives(self, parameters: Floats, members: Ints) -> Derivatives:
-        information = self.likelihood.information(parameters[0]) + self.prior_information
-        return self.log_density(parameters), self.gradients(parameters), information[None]
+        starts = start[None].repeat(len(likelihoods), axis=0)
+        found = maximise(objective, starts, max_step=longest_step, max_iterations=2000)
+        if found.converged.all():
+            curvatures, axes = np.linalg.eigh(found.information)
+            if curvatures.min() > 0:
+                covariances = axes / curvatures[:, None] @ axes.mT
+                return list(map(Mode, found.parameters, covariances))
+        raise FitError(
+            "no_mode",
+            "A regression's maximum was not found.",
+            "Use the default priors and fewer covariates, or merge sparse categories.",
+        )

@@ -49,39 +49,44 @@ def attacks(
         "all": np.arange(len(index)),
         "unique": np.flatnonzero(np.bincount(index)[index] == 1),
     }
-    results = []
+    results, copies = [], len(released["perturbed"])
+    guessed: dict[Source, Floats] = {}
+    tried = np.empty(0, np.int64)
     for name, rows in chosen.items():
-        sources: list[Source] = ["covariates", *released]
         if len(rows) < FEWEST_ROWS:
+            sources: list[Source] = ["covariates", *released]
             results += [Attack(name, source, len(rows)) for source in sources]
             continue
-        tried = rows[spread_rows(len(rows), _MOST_ROWS)]
-        real, matrix = data.counts[tried], _controls(model, data.matrix[tried])
-        baseline = model.held_out[tried].repeated(len(released["perturbed"])).draw(rng)
-        results.append(Attack(name, "covariates", len(rows), *_accuracy(baseline, real)))
-        for source, copies in released.items():
-            own = copies[:, positions[tried]]
-            leak = _partial_correlation(own, real, matrix)
-            results.append(Attack(name, source, len(rows), *_accuracy(own, real), leak))
+        # Where every row was tried, the unique ones' guesses are among those.
+        own = rows if len(tried) == len(index) else np.arange(min(len(rows), _MOST_ROWS))
+        if len(tried) < len(index):
+            tried = rows[spread_rows(len(rows), _MOST_ROWS)]
+            guessed = {"covariates": _guesses(model.held_out[tried].repeated(copies).draw(rng))}
+            for source, each in released.items():
+                guessed[source] = _guesses(each.take(positions[tried], axis=1))
+        real, matrix = data.counts[tried[own]], _controls(model, data.matrix[tried[own]])
+        for source, guesses in guessed.items():
+            mode, median, mean_log = guesses[:, own]
+            errors = np.abs(median - real)
+            figures = mode == real, errors <= np.maximum(1, 0.2 * real), errors
+            leak = (
+                np.nan if source == "covariates" else _partial_correlation(mean_log, real, matrix)
+            )
+            results.append(
+                Attack(name, source, len(rows), *np.mean(figures, axis=1).tolist(), leak)
+            )
     return results
 
 
-def _accuracy(copies: Values, real: Floats) -> tuple[float, float, float]:
-    ordered = np.sort(np.ascontiguousarray(copies.T, dtype=np.int64), axis=1)
-    errors = np.abs(ordered[:, (len(copies) - 1) // 2] - real)
-    close = errors <= np.maximum(1, 0.2 * real)
-    return (
-        float(np.mean(_most_frequent(ordered) == real)),
-        float(close.mean()),
-        float(errors.mean()),
-    )
-
-
-def _most_frequent(ordered: Ints) -> Ints:
-    """(rows,): the value with the longest run in each sorted row, and the smallest among equals."""
-    place = np.arange(ordered.shape[1])
-    run_start = np.maximum.accumulate(place * (np.diff(ordered, axis=1, prepend=-1) != 0), axis=1)
-    return np.asarray(ordered[np.arange(len(ordered)), (place - run_start).argmax(axis=1)])
+def _guesses(copies: Values) -> Floats:
+    """(3, rows): the most frequent value, or the smallest of those, the median and the mean log."""
+    narrow = np.promote_types(np.min_scalar_type(copies.max()), np.uint16)
+    ordered = np.sort(copies.T.astype(narrow, order="C"), axis=1).T.copy()
+    runs = np.zeros(ordered.shape, np.int16)
+    for place, repeats in enumerate(ordered[1:] == ordered[:-1]):
+        np.multiply(runs[place] + 1, repeats, out=runs[place + 1])
+    mode = ordered[runs.argmax(axis=0), np.arange(ordered.shape[1])]
+    return np.array([mode, ordered[(len(copies) - 1) // 2], np.log1p(ordered, dtype=float).mean(0)])
 
 
 def _controls(model: CountModel, matrix: Floats) -> Floats:
@@ -90,8 +95,8 @@ def _controls(model: CountModel, matrix: Floats) -> Floats:
     return np.column_stack([matrix, np.log1p(margin.mean[0]), margin.tail(np.zeros(1))[0]])
 
 
-def _partial_correlation(copies: Values, real: Floats, matrix: Floats) -> float:
-    both = np.column_stack([np.log1p(copies, dtype=float).mean(axis=0), np.log1p(real)])
+def _partial_correlation(mean_log: Floats, real: Floats, matrix: Floats) -> float:
+    both = np.column_stack([mean_log, np.log1p(real)])
     residuals = both - matrix @ np.linalg.lstsq(matrix, both)[0]
     products = residuals.T @ residuals
     if len(real) < matrix.shape[1] + FEWEST_ROWS or np.diag(products).min() < 1e-12:

@@ -14,7 +14,6 @@ from veilstat.numerics.arrays import Bools, Floats, Ints
 
 _BLOCK = 1 << 15
 """Clusters multiplied at a time, so that no second copy of the scores is made."""
-_FEW_CODES = 16
 
 
 def renumber(codes: Ints) -> tuple[Ints, Ints]:
@@ -30,15 +29,15 @@ def renumber(codes: Ints) -> tuple[Ints, Ints]:
 
 
 def totals_by(values: Floats, codes: Ints, count: int, weights: Floats) -> Floats:
-    """(count, p): the weighted sums of `values` (rows, p) by code."""
+    """(count, p): the weighted sums of `values` (rows, p) by code, fastest if it is in C order."""
     if count == 1:
         return (weights @ values)[None]
-    if count <= min(values.shape[1], _FEW_CODES):
-        return np.asarray(((codes == np.arange(count)[:, None]) * weights) @ values)
-    totals = np.empty((values.shape[1], count))
-    for total, column in zip(totals, values.T, strict=True):
-        total[:] = np.bincount(codes, column * weights, count)
-    return totals.T
+    if values.shape[1] == 1:
+        return np.bincount(codes, values[:, 0] * weights, count).astype(float, copy=False)[:, None]
+    from scipy.sparse import csc_array
+
+    sums = csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(count, len(codes)))
+    return np.asarray(sums @ values)
 
 
 @dataclass(frozen=True)
