@@ -2,6 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /opt/source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY api api
+COPY examples examples
 COPY schemas schemas
 COPY service service
 COPY migrations migrations

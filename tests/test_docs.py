@@ -4,62 +4,32 @@ Blocks marked sh, python and r run here. Those marked console install or start t
 tests/installs does the same.
 """
 
-import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.manual import PAGES, run_script, scripts
 from tests.servers import environment
-from tests.shared import ROOT, program
+from tests.shared import ROOT
 from veilstat.settings import Settings
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = [path for top in ("api", "schemas", "service") for path in (ROOT / top).rglob("*.py")]
 
-# An example shows plain curl and jq. Here a refusal, a failed job or a null must not pass.
-STRICT_SHELL = """
-set -euo pipefail
-curl() {
-  command curl --fail-with-body "$@" | tee -a "$ANSWERS"
-}
-"""
 
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def examples():
-    for page in PAGES:
-        for language in ("sh", "python", "r"):
-            if blocks(page, language):
-                yield pytest.param(page, language, id=f"{page.relative_to(ROOT)} {language}")
-
-
-@pytest.mark.parametrize(("page", "language"), list(examples()))
-def test_a_pages_examples_run(page, language, api, tmp_path):
+@pytest.mark.parametrize(
+    ("language", "script"),
+    [
+        pytest.param(language, script, id=f"{page} {language}")
+        for page, language, script in scripts("sh", "python", "r")
+    ],
+)
+def test_a_pages_examples_run(language, script, api, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    script = "\n".join(blocks(page, language))
-    if language == "sh":
-        program("jq")
-        arguments = [program("bash"), "-c", STRICT_SHELL + script]
-    else:
-        (tmp_path / "example").write_text(script)
-        arguments = [sys.executable if language == "python" else program("Rscript"), "example"]
-    answers = tmp_path / "answers"
-    answers.touch()
-    variables = environment(api.server.database_url, url=api.url) | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "ANSWERS": str(answers),
-    }
-    done = subprocess.run(arguments, cwd=tmp_path, env=variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
-    assert b'"status":"failed"' not in answers.read_bytes()
-    assert "null" not in done.stdout.splitlines()
+    variables = environment(api.server.database_url, url=api.url)
+    run_script(language, script, tmp_path, Path(sys.executable).parent, variables)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

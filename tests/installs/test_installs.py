@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 import yaml
 
+from tests.manual import run_script, scripts
 from tests.requests import LOGLINEAR, example
 from tests.servers import Client, Cluster, eventually
 from tests.shared import ROOT, program
@@ -71,23 +72,27 @@ def test_make_run_prints_a_curl_that_works_at_every_start(clone, newcomer):
     assert status.stdout == b""
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_veilstat_serves_from_any_folder(source, clone, newcomer, tmp_path):
+def test_an_installed_veilstat_runs_the_manual_with_no_clone(clone, newcomer, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    pip, veilstat = [tmp_path / "venv/bin/pip", "--quiet"], tmp_path / "venv/bin/veilstat"
-    package = f"git+{clone.as_uri()}"
-    if source == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, clone], check=True)
-        (package,) = tmp_path.glob("veilstat-*.whl")
-    subprocess.run([*pip, "install", "-c", clone / "constraints.txt", package], check=True)
+    programs, folder = tmp_path / "venv/bin", tmp_path / "work"
+    pip, veilstat = [programs / "pip", "--quiet"], programs / "veilstat"
+    # pip makes this same wheel when it installs from a git URL.
+    from_git = f"git+{clone.as_uri()}"
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, from_git], check=True)
+    (wheel,) = tmp_path.glob("veilstat-*.whl")
+    subprocess.run([*pip, "install", "-c", clone / "constraints.txt", wheel], check=True)
     shutil.rmtree(clone)
-    with started([veilstat, "serve", "--port", "0"], tmp_path, newcomer) as printed:
+    folder.mkdir()
+    subprocess.run([veilstat, "examples"], cwd=folder, env=newcomer, check=True)
+    with started([veilstat, "serve", "--port", "0"], folder, newcomer) as printed:
         assert paste(printed) == PREVALENCE
-        url, key = re.search(r"VEILSTAT_URL=(\S+) VEILSTAT_API_KEY=(\S+)", printed).groups()
-        api = Client(url, key)
-        report = f"/v1/jobs/{api.job(LOGLINEAR, example('loglinear'))['id']}/report"
-        assert [api.get(path).status_code for path in ("/", "/docs", report)] == [200] * 3
-    subprocess.run([veilstat, "demo"], cwd=tmp_path, env=newcomer, check=True)
+        exported = dict(re.findall(r"(VEILSTAT_\w+)=(\S+)", printed))
+        api = Client(exported["VEILSTAT_URL"], exported["VEILSTAT_API_KEY"])
+        assert [api.get(path).status_code for path in ("/", "/docs", "/static/main.js")] == [
+            200
+        ] * 3
+        for _, language, script in scripts("sh", "python"):
+            run_script(language, script, folder, programs, newcomer | exported)
 
 
 def compose_config(clone, **variables):

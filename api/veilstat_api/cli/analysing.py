@@ -59,11 +59,24 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("veilstat-demo"),
 ) -> None:
     """Write the reports of a real fit and a simulated imputation."""
-    from veilstat_api.cli.demonstration import write_requests
+    from veilstat_api.cli.demonstration import write_demo
     from veilstat_api.cli.outputs import Outputs
     from veilstat_api.cli.running import clear_errors, run_analysis
 
     with clear_errors():
-        requests = write_requests(folder)
+        requests = write_demo(folder)
     for kind, request in requests.items():
         run_analysis(kind, request, Outputs(report=request.with_suffix(".html")))
+
+
+@app.command()
+def examples(
+    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("examples"),
+) -> None:
+    """Write the requests and data that the manual's examples read."""
+    from veilstat_api.cli.demonstration import write_examples
+    from veilstat_api.cli.running import clear_errors
+
+    with clear_errors():
+        write_examples(folder)
+    typer.echo(f"The examples are in {folder}")
