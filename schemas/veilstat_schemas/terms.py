@@ -1,6 +1,6 @@
 """The predictors of a regression, as JSON. No text in them is ever parsed or evaluated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Self
 
@@ -76,33 +76,35 @@ def _plain(name: str) -> Column:
 
 
 def _factors(predictor: Predictor) -> list[Column]:
+    if isinstance(predictor, str):
+        return [_plain(predictor)]
     parts = predictor.interaction if isinstance(predictor, Interaction) else [predictor]
     return [_plain(part) if isinstance(part, str) else part for part in parts]
 
 
-def _all_factors(predictors: Sequence[Predictor]) -> Iterator[tuple[int, Column]]:
-    for index, predictor in enumerate(predictors):
-        for factor in _factors(predictor):
-            yield index, factor
+def _with_options(predictors: Sequence[Predictor]) -> list[tuple[int, Column]]:
+    """The factors, each with its predictor's place. Plain names are left out."""
+    detailed = [each for each in enumerate(predictors) if not isinstance(each[1], str)]
+    return [(index, factor) for index, predictor in detailed for factor in _factors(predictor)]
 
 
 def terms_of(predictors: Sequence[Predictor]) -> list[tuple[str, ...]]:
     """Each predictor as the columns that it multiplies: a square names its column twice."""
     return [
-        tuple(factor.column for factor in _factors(predictor) for _ in range(factor.power))
+        tuple([factor.column for factor in _factors(predictor) for _ in range(factor.power)])
         for predictor in predictors
     ]
 
 
 def references_of(predictors: Sequence[Predictor]) -> dict[str, str]:
     """The reference level of each column that was given one."""
-    factors = (factor for _, factor in _all_factors(predictors))
+    factors = (factor for _, factor in _with_options(predictors))
     return {each.column: str(each.reference) for each in factors if each.reference is not None}
 
 
 def categorical_in(predictors: Sequence[Predictor]) -> set[str]:
     """The columns to read as categories even if they hold numbers."""
-    declared = {factor.column for _, factor in _all_factors(predictors) if factor.categorical}
+    declared = {factor.column for _, factor in _with_options(predictors) if factor.categorical}
     return declared | set(references_of(predictors))
 
 
@@ -122,7 +124,7 @@ def _consistent(predictors: list[Predictor]) -> list[Predictor]:
         if term in terms[:index]:
             refuse("repeated_predictor", "A predictor is listed twice.", "Remove one.", index)
     references, categorical = references_of(predictors), categorical_in(predictors)
-    for index, factor in _all_factors(predictors):
+    for index, factor in _with_options(predictors):
         if factor.reference is not None and str(factor.reference) != references[factor.column]:
             refuse(
                 "two_references",

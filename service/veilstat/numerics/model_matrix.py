@@ -5,9 +5,9 @@ Column 0 is always the intercept. Variables hold no missing values: drop those r
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ MOST_CELLS = 100_000_000
 _LARGEST_LENGTH = 1e100
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(NamedTuple):
     """A numeric variable to a power, or the indicator of one level."""
 
     variable: str
@@ -37,16 +36,15 @@ class Factor:
             return f"{self.variable}[{self.level}]"
         return self.variable if self.power == 1 else f"{self.variable}^{self.power}"
 
-    def values(self, variable: Variable) -> Floats | Bools | float:
+    def values(self, variable: Variable, rows: slice) -> Floats | Bools | float:
         if not isinstance(variable, Categorical):
-            return variable if self.power == 1 else variable**self.power
+            return variable[rows] if self.power == 1 else variable[rows] ** self.power
         if self.level not in variable.levels:
             return 0.0
-        return np.equal(variable.codes, variable.levels.index(self.level))
+        return np.equal(variable.codes[rows], variable.levels.index(self.level))
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """A product of factors, from one term. The intercept has no factors and the empty term."""
 
     term: Term
@@ -54,7 +52,7 @@ class Column:
 
     @property
     def name(self) -> str:
-        return ":".join(factor.name for factor in self.factors) or "intercept"
+        return ":".join([factor.name for factor in self.factors]) or "intercept"
 
 
 @dataclass(frozen=True)
@@ -100,29 +98,42 @@ class Coding:
                 self.pointer,
             )
         matrix = np.empty((rows, len(self.columns)), order="F")
-        for column, values in zip(self.columns, matrix.T, strict=True):
-            self._fill(values, column, variables)
-        return matrix
-
-    def _fill(self, values: Floats, column: Column, variables: Mapping[str, Variable]) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
-            parts = (factor.values(variables[factor.variable]) for factor in column.factors)
-            values[:] = next(parts, 1.0)
-            for part in parts:
-                values *= part
-            square = values @ values
-        if not square < _LARGEST_LENGTH**2:
+            fill_columns(matrix.T, self.columns, variables)
+            fitting = np.vecdot(matrix.T, matrix.T) < _LARGEST_LENGTH**2
+        if not fitting.all():
+            name = term_name(self.columns[fitting.argmin()].term)
             raise InputError(
                 "predictor_too_large",
-                f"The predictor `{term_name(column.term)}` has values too large to compute with.",
+                f"The predictor `{name}` has values too large to compute with.",
                 "Express it in larger units, and declare any missing-value codes.",
                 self.pointer,
             )
+        return matrix
+
+
+def fill_columns(
+    out: Floats,
+    columns: Sequence[Column],
+    variables: Mapping[str, Variable],
+    rows: slice = slice(None),
+) -> Floats:
+    """Write the columns at these rows into `out` (columns, rows) and return it, with no check."""
+    for column, values in zip(columns, out, strict=True):
+        parts = [factor.values(variables[factor.variable], rows) for factor in column.factors]
+        values[:] = parts[0] if parts else 1.0
+        for part in parts[1:]:
+            values *= part
+    return out
 
 
 def term_name(term: Term) -> str:
     """Such as "age^2:region". It holds no level's text, so an error may quote it."""
-    return Column(term, tuple(Factor(*each) for each in Counter(term).items())).name
+    return Column(term, _powers(term)).name
+
+
+def _powers(term: Term) -> tuple[Factor, ...]:
+    return tuple([Factor(name, term.count(name)) for name in dict.fromkeys(term)])
 
 
 def learn_coding(
@@ -168,7 +179,7 @@ def _term_columns(
     pointer: str | None,
 ) -> list[Column]:
     choices = []
-    for name, power in Counter(term).items():
+    for name, power, _ in _powers(term):
         if name not in levels:
             choices.append([Factor(name, power)])
             continue

@@ -14,6 +14,8 @@ from veilstat.numerics.model_matrix import Coding, term_name
 _BLOCK_ROWS = 4096
 # A column is collinear when less than this share of its length is its own, as in R's lm.
 _COLLINEAR = 1e-7
+# The sum of the variance inflation factors.
+_MOST_INFLATION = 1e6
 
 
 def row_blocks(rows: int, size: int = _BLOCK_ROWS) -> Iterator[slice]:
@@ -84,7 +86,8 @@ class Dependency:
 
 def find_dependencies(matrix: Floats) -> list[Dependency]:
     """The constant and collinear columns. Without them the matrix has full rank."""
-    return _dependencies(_triangle(matrix, _centre(matrix)))
+    centre = _centre(matrix)
+    return _dependencies(_triangle(matrix, centre)) if _whitener(matrix, centre) is None else []
 
 
 def require_full_rank(coding: Coding, matrix: Floats) -> None:
@@ -98,35 +101,46 @@ def orthonormalise(coding: Coding, matrix: Floats) -> Scaling:
     The working matrix is then the same however the predictors were shifted or rescaled.
     """
     centre = _centre(matrix)
-    triangle = _triangle(matrix, centre)
-    _refuse_dependencies(coding, _dependencies(triangle))
-    triangle *= np.sign(np.diag(triangle))[:, None] / math.sqrt(len(matrix))
-    scaling = Scaling(centre, np.linalg.inv(triangle).astype(np.float64))
+    transform = _whitener(matrix, centre)
+    if transform is None:
+        triangle = _triangle(matrix, centre)
+        _refuse_dependencies(coding, _dependencies(triangle))
+        transform = np.linalg.inv(triangle) * np.sign(triangle.diagonal())
+    scaling = Scaling(centre, transform * math.sqrt(len(matrix)))
     scaling.apply(matrix)
     return scaling
 
 
 def _centre(matrix: Floats) -> Floats:
-    centre: Floats = matrix.mean(axis=0)
+    centre: Floats = matrix.sum(axis=0) / len(matrix)
     # The rounding in a mean must not pass for variation, so a constant is its own centre.
-    for index in np.flatnonzero(np.abs(centre - matrix[0]) <= 1e-9 * np.abs(centre)):
-        if np.ptp(matrix[:, index]) == 0:
+    for index in (np.abs(centre - matrix[0]) <= 1e-9 * np.abs(centre)).nonzero()[0]:
+        if index and np.ptp(matrix[:, index]) == 0:
             centre[index] = matrix[0, index]
     centre[0] = 0
     return centre
 
 
-def _triangle(matrix: Floats, centre: Floats) -> Floats:
-    """(p, p): R of the QR decomposition of the centred matrix."""
-    width = len(centre)
-    gram = np.zeros((width, width))
+def _whitener(matrix: Floats, centre: Floats) -> Floats | None:
+    """(p, p): the inverse of `_triangle`, from cross-products. None if columns are near collinear.
+
+    Cross-products are quick and lose half the digits, which such columns cannot spare.
+    """
+    gram = np.zeros((len(centre), len(centre)))
     for rows in row_blocks(len(matrix)):
         block = matrix[rows] - centre
         gram += block.T @ block
-    length = np.sqrt(np.diag(gram))
-    if length.all() and np.linalg.eigvalsh(gram / np.outer(length, length))[0] > 1e-6:
-        return np.linalg.cholesky(gram).T.astype(np.float64)
-    # Cross-products lose half the digits, which near-collinear columns cannot spare.
+    try:
+        inverse = np.asarray(np.linalg.inv(np.linalg.cholesky(gram).T), float)
+    except np.linalg.LinAlgError:
+        return None
+    scaled = inverse * np.sqrt(gram.diagonal())[:, None]
+    return inverse if np.vdot(scaled, scaled) < _MOST_INFLATION else None
+
+
+def _triangle(matrix: Floats, centre: Floats) -> Floats:
+    """(p, p): R of the QR decomposition of the centred matrix."""
+    width = len(centre)
     triangle = np.zeros((width, width))
     for rows in row_blocks(len(matrix)):
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix[rows] - centre]), mode="r"))
@@ -136,8 +150,6 @@ def _triangle(matrix: Floats, centre: Floats) -> Floats:
 def _dependencies(triangle: Floats) -> list[Dependency]:
     length = np.linalg.norm(triangle, axis=0)
     unit = triangle / np.where(length > 0, length, 1)
-    if np.abs(np.diag(unit)).min() > _COLLINEAR:
-        return []
     kept, basis, found = [0], unit[:, :1], []
     for column in range(1, len(unit)):
         own = unit[:, column] - basis @ (basis.T @ unit[:, column])

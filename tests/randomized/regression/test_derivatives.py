@@ -91,11 +91,11 @@ def test_the_means_of_predictions(point):
     for target in model.targets:
         averager = Averager(target.mixture, np.full(target.mixture.rows, 1 / target.mixture.rows))
         means = [
-            lambda p, averager=averager: averager.by_row(p)[0],
+            lambda p, averager=averager: averager.observed(p)[0],
             partial(averager.at, settings=settings, roles=model.parts),
         ]
         if target.role != "rate":
-            means.append(partial(averager.slopes, names=["x"], role=target.role))
+            means.append(lambda p, a=averager, role=target.role: a.observed(p, ["x"], role)[0])
         for mean in means:
             numeric = differences(lambda p, mean=mean: mean(p).values, parameters)
             assert mean(parameters).gradients == pytest.approx(numeric, abs=1e-6)

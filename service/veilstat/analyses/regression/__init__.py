@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo
 from veilstat.analyses.regression.notices import notices
@@ -101,12 +99,8 @@ def _coefficients(fit: engine.Regression, *roles: str) -> list[Coefficient]:
 
 
 def _odds_ratios(fit: engine.Regression, role: str) -> list[Coefficient]:
-    with np.errstate(over="ignore"):
-        return [
-            _coefficient(each, each.inferred.mapped(np.exp, np.exp(each.inferred.estimate)))
-            for each in fit.coefficients
-            if each.role == role and each.column.term
-        ]
+    slopes = (each for each in fit.coefficients if each.role == role and each.column.term)
+    return [_coefficient(each, each.inferred.exp()) for each in slopes]
 
 
 def _marginal_effects(fit: engine.Regression) -> list[MarginalEffect]:

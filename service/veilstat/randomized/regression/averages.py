@@ -5,11 +5,12 @@ A predictor is changed through the few columns that hold it. The matrix is never
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from veilstat.numerics.arrays import Categorical, Floats, Variable
-from veilstat.numerics.model_matrix import Column, Factor
+from veilstat.numerics.model_matrix import Column, Factor, fill_columns
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.likelihood import Mixture
 from veilstat.randomized.regression.parts import (
@@ -19,13 +20,13 @@ from veilstat.randomized.regression.parts import (
     linear_predictors,
     placed,
 )
+from veilstat.randomized.regression.traits import Jet, combine
 
 SATURATED = 1e-6
 """A fitted chance this near to 0 or 1 is on the boundary."""
 
 
-@dataclass(frozen=True)
-class Averages:
+class Averages(NamedTuple):
     values: Floats
     """(k,)"""
     gradients: Floats
@@ -36,6 +37,10 @@ class Averages:
     @classmethod
     def zeros(cls, count: int, size: int) -> "Averages":
         return cls(np.zeros(count), np.zeros((count, size)), np.zeros(count))
+
+    @classmethod
+    def join(cls, parts: Sequence["Averages"]) -> "Averages":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def from_first(self) -> "Averages":
         """Each of the others less the first."""
@@ -52,14 +57,25 @@ class Averager:
     shares: Floats
     """(rows,): the weights, which sum to 1."""
 
-    def by_row(self, parameters: Floats) -> tuple[Averages, Floats]:
-        """The mean at the predictors as they were observed, and each row's prediction (rows,)."""
+    def observed(
+        self, parameters: Floats, names: Sequence[str] = (), role: Role = "trait"
+    ) -> tuple[Averages, Floats]:
+        """At the predictors as they were observed: the mean, and each row's prediction (rows,).
+
+        After the mean come its slopes in these numeric variables, through the part with `role`.
+        """
         total, each = Averages.zeros(1, len(parameters)), np.empty(self.mixture.rows)
+        slopes = _Slopes(self.mixture, names, role, len(parameters)) if names else None
         for rows, chunk in self._chunks():
-            jet = chunk.jet(linear_predictors(chunk.blocks, parameters[None]), 1)
+            jet = chunk.jet(linear_predictors(chunk.blocks, parameters[None]), 2 if slopes else 1)
             each[rows] = jet.value[0]
             add_gradient(total.gradients, chunk.blocks, jet.first * self.shares[rows])
+            if slopes:
+                slopes.add(chunk, rows, jet, self.shares[rows])
         total.values[0], total.saturated[0] = each @ self.shares, _saturated(each, self.shares)
+        if slopes:
+            own = Averages(*slopes.totals(parameters), total.saturated.repeat(len(names)))
+            total = Averages.join([total, own])
         return total, each
 
     def at(
@@ -78,21 +94,19 @@ class Averager:
             shares, base = self.shares[rows], linear_predictors(chunk.blocks, parameters[None])
             columns = [change.columns(rows) for _, change in changes]
             for (place, change), (observed, _) in zip(changes, columns, strict=True):
-                base[place, 0] -= np.dot(change.raw, observed.T)
+                base[place, 0] -= np.dot(change.raw, observed)
             for some in row_blocks(count, max(chunk.cells // chunk.rows, 1)):
                 predictors = base.repeat(some.stop - some.start, axis=1)
                 for (place, change), (_, rest) in zip(changes, columns, strict=True):
                     effects = change.raw[:, None] * change.given[some]
-                    predictors[place] += np.dot(effects.reshape(-1, len(rest.T)), rest.T).reshape(
-                        len(effects), -1, len(rest)
-                    )
+                    predictors[place] += combine(effects, rest[:, None])[:, :, 0]
                 jet = chunk.jet(predictors, 1)
                 slopes = jet.first * shares
                 total.values[some] += jet.value @ shares
                 total.saturated[some] += _saturated(jet.value, shares)
                 add_gradient(total.gradients[some], chunk.blocks, slopes)
                 for (place, change), (observed, rest) in zip(changes, columns, strict=True):
-                    moved = slopes[place] @ rest * change.given[some] - slopes[place] @ observed
+                    moved = slopes[place] @ rest.T * change.given[some] - slopes[place] @ observed.T
                     change.add_gradient(total.gradients[some], moved)
         return total
 
@@ -110,7 +124,7 @@ class Averager:
         raw = block.part.working(parameters) @ to_raw.T
         flipped, direct = [block.part.coding.columns[index] for index in columns], 0 * raw
         for rows, chunk in self._chunks(len(columns)):
-            signs = 1 - 2 * _columns(block, flipped, rows).T
+            signs = 1 - 2 * _columns(block, flipped, rows)
             predictors = linear_predictors(chunk.blocks, parameters[None]).repeat(len(signs) + 1, 1)
             predictors[place, 1:] += raw[:, :, None] * signs
             jet = chunk.jet(predictors, 1)
@@ -124,37 +138,41 @@ class Averager:
         total.gradients[:, block.part.span] += moved.reshape(len(columns), -1)
         return total
 
-    def slopes(self, parameters: Floats, names: Sequence[str], role: Role) -> Averages:
-        """The mean derivative in each of these numeric variables, through the part with `role`."""
-        total = Averages.zeros(len(names), len(parameters))
-        own = [
-            (block, place)
-            for block, place in placed(self.mixture.blocks)
-            if block.part.role == role
-        ]
-        part = own[0][0].part
-        remainders, multiples = _derivatives(part.coding.columns, names)
-        # (names, equations, remainders): each linear predictor's derivative, in the remainders.
-        weights = part.scaling.coefficients(part.working(parameters)) @ multiples
-        firsts = np.zeros(weights.shape[1:])
-        seconds = np.zeros((firsts.size, len(parameters)))
-        for rows, chunk in self._chunks():
-            jet = chunk.jet(linear_predictors(chunk.blocks, parameters[None]), 2)
-            total.saturated[:] += _saturated(jet.value, self.shares[rows])
-            for block, place in own:
-                weighted = _columns(block, remainders, rows).T * self.shares[rows]
-                firsts += jet.first[place, 0] @ weighted.T
-                bends = jet.columns(place) * weighted
-                add_gradient(seconds, chunk.blocks, bends.reshape(len(bends), len(seconds), -1))
-        weights = weights.reshape(len(names), -1)
-        total.values[:], total.gradients[:] = weights @ firsts.ravel(), weights @ seconds
-        direct = firsts @ multiples.swapaxes(1, 2) @ part.scaling.to_raw
-        total.gradients[:, part.span] += direct.reshape(len(names), -1)
-        return total
-
     def _chunks(self, batch: int = 1) -> Iterator[tuple[slice, Mixture]]:
-        for rows in row_blocks(self.mixture.rows, max(2 * self.mixture.cells // (batch + 1), 256)):
-            yield rows, self.mixture[rows]
+        mixture, size = self.mixture, max(2 * self.mixture.cells // (batch + 1), 256)
+        for rows in row_blocks(mixture.rows, size):
+            yield rows, mixture if size >= mixture.rows else mixture[rows]
+
+
+class _Slopes:
+    """Sums for the mean derivatives in some variables.
+
+    Each column's derivative is a multiple of a remainder. All plain predictors share one: the 1s.
+    """
+
+    def __init__(self, mixture: Mixture, names: Sequence[str], role: Role, size: int) -> None:
+        self._blocks = [each for each in placed(mixture.blocks) if each[0].part.role == role]
+        self._part = self._blocks[0][0].part
+        self._remainders, self._multiples = _derivatives(self._part.coding.columns, names)
+        self._firsts = np.zeros((len(self._part.equations), len(self._remainders)))
+        self._seconds = np.zeros((self._firsts.size, size))
+
+    def add(self, chunk: Mixture, rows: slice, jet: Jet, shares: Floats) -> None:
+        for block, place in self._blocks:
+            weighted = _columns(block, self._remainders, rows) * shares
+            self._firsts += jet.first[place, 0] @ weighted.T
+            bends = jet.columns(place) * weighted
+            add_gradient(self._seconds, chunk.blocks, bends.reshape(len(bends), -1, len(shares)))
+
+    def totals(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """The slopes (names,) and their gradients (names, p)."""
+        part, count = self._part, len(self._multiples)
+        # (names, remainders, working columns): each linear predictor's derivative is linear too.
+        to_weights = self._multiples @ part.scaling.to_raw
+        weights = (part.working(parameters) @ to_weights.swapaxes(1, 2)).reshape(count, -1)
+        gradients = weights @ self._seconds
+        gradients[:, part.span] += (self._firsts @ to_weights).reshape(count, -1)
+        return weights @ self._firsts.ravel(), gradients
 
 
 @dataclass(frozen=True)
@@ -192,7 +210,7 @@ class _Change:
         return cls(block, changed, given, split(False), raw)
 
     def columns(self, rows: slice) -> tuple[Floats, Floats]:
-        """(rows, c) each: the raw columns as observed, and without the factors that are set."""
+        """(c, rows) each: the raw columns as observed, and without the factors that are set."""
         observed = [self.block.part.coding.columns[index] for index in self.changed]
         return _columns(self.block, observed, rows), _columns(self.block, self.rest, rows)
 
@@ -204,33 +222,23 @@ class _Change:
 
 
 def _columns(block: Block, columns: Sequence[Column], rows: slice) -> Floats:
-    """(rows, columns) on the raw scale."""
-    variables: dict[str, Variable] = {}
-    for name in {factor.variable for column in columns for factor in column.factors}:
-        variable = block.variables[name]
-        if isinstance(variable, Categorical):
-            variables[name] = Categorical(variable.codes[rows], variable.levels)
-        else:
-            variables[name] = variable[rows]
-    coding = replace(block.part.coding, columns=tuple(columns))
-    return coding.matrix(variables, rows.stop - rows.start)
+    """(columns, rows) on the raw scale."""
+    out = np.empty((len(columns), rows.stop - rows.start))
+    return fill_columns(out, columns, block.variables, rows)
 
 
 def _derivatives(columns: Sequence[Column], names: Sequence[str]) -> tuple[list[Column], Floats]:
-    """The columns' derivatives in each variable, as multiples of a few remainders.
-
-    Gives the remainders and (names, columns, remainders). All plain predictors share one: the 1s.
-    """
+    """The remainders, and (names, remainders, columns) the multiples of them."""
     remainders: dict[tuple[Factor, ...], int] = {}
     entries = []
     for index, column in enumerate(columns):
         for factor in (factor for factor in column.factors if factor.variable in names):
-            lowered = (replace(f, power=f.power - 1) if f is factor else f for f in column.factors)
+            lowered = [Factor(f.variable, f.power - (f is factor), f.level) for f in column.factors]
             place = remainders.setdefault(tuple(f for f in lowered if f.power), len(remainders))
             entries.append((names.index(factor.variable), index, place, factor.power))
-    multiples = np.zeros((len(names), len(columns), len(remainders)))
+    multiples = np.zeros((len(names), len(remainders), len(columns)))
     for name, index, place, power in entries:
-        multiples[name, index, place] = power
+        multiples[name, place, index] = power
     return [Column((), factors) for factors in remainders], multiples
 
 

@@ -14,7 +14,10 @@ from veilstat.randomized.regression.likelihood import Independent, Mixture, zero
 from veilstat.randomized.regression.parts import Block, Role
 
 Combination = Iterable[tuple[float, Mapping[str, Variable]]]
-"""A sum of multiples of means, each with some variables replaced, by one value or one a row."""
+"""A sum of multiples of means, each with some variables replaced, by one value or one a row.
+
+Most are never needed, so a generator will do.
+"""
 
 
 @dataclass(frozen=True)

@@ -76,9 +76,9 @@ class _Fitted:
     @classmethod
     def of(cls, target: Target, parameters: Floats, flat: Floats) -> "_Fitted":
         averager = Averager(target.mixture, np.ones(target.mixture.rows))
-        values = averager.by_row(parameters)[1]
+        values = averager.observed(parameters)[1]
         least = _MOVING * _NUDGE * (1 if target.is_share else values.std())
-        nudged = (averager.by_row(parameters + _NUDGE * axis)[1] for axis in flat.T)
+        nudged = (averager.observed(parameters + _NUDGE * axis)[1] for axis in flat.T)
         inside = (np.abs(values - 0.5) < 0.5 - 10 * _EDGE) | (not target.is_share)
         moves = any(np.mean(inside * (each - values) ** 2) > least**2 for each in nudged)
         return cls(target, values, moves)

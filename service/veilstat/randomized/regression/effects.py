@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from veilstat.numerics.arrays import Categorical, Floats, Variable
+from veilstat.numerics.arrays import Categorical, Variable
 from veilstat.numerics.model_matrix import Factor
 from veilstat.randomized.regression.averages import Averager, Averages
 from veilstat.randomized.regression.counterfactual import Combination, Counterfactuals
@@ -19,8 +20,7 @@ Setting = Mapping[str, float | str]
 """Values of variables: a number, or the text of a level."""
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(NamedTuple):
     target: str
     variable: str
     name: str
@@ -39,6 +39,8 @@ class Predictor:
     @property
     def stepped(self) -> bool:
         """Whether it rests on a fitted step, which follows single answers and predicts nothing."""
+        if not self.findings:
+            return False
         roles = {block.part.role for block in self.target.mixture.blocks}
         if self.target.role == "rate" and "rate_slope" not in roles:
             roles = {"rate"}
@@ -57,14 +59,39 @@ class Predictor:
         shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
         return Averager(self.target.mixture, shares)
 
-    def mean(self) -> Inferred:
-        """In the population, so its error allows for the sampling of the predictors too."""
-        inference, problem = self.inference, self.inference.model.problem
-        averages, each = self._averager.by_row(inference.parameters)
+    def mean_and_effects(self) -> tuple[Inferred, list[Effect]]:
+        """The mean, and the marginal effects of the target's variables in the order of the terms.
+
+        The mean is the population's, so its error allows for the sampling of the predictors too.
+        """
+        inference, problem, role = self.inference, self.inference.model.problem, self.target.role
+        block = next(each for each in self.target.mixture.blocks if each.part.role == role)
+        coding = block.part.coding
+        names = list(dict.fromkeys(name for column in coding.columns for name in column.term))
+        continuous = [name for name in names if block.is_continuous(name)]
+        observed, each = self._averager.observed(inference.parameters, continuous, role)
         total = problem.rows if problem.row_weights is None else problem.row_weights.sum()
-        deviations = problem.by_person(each - averages.values[0]) / total
-        error = inference.uncertainty.standard_error_of_mean(averages.gradients[0], deviations)
-        return self._infer(averages, [[(1, {})]], [], shares=True, errors=np.array([error]))[0]
+        deviations = problem.by_person(each - observed.values[0]) / total
+        error = inference.uncertainty.standard_error_of_mean(observed.gradients[0], deviations)
+
+        factors = [Factor(name) for name in continuous]
+        exact: list[Combination] = [[(1, {})]]
+        exact += [_central_difference(name, block.variables[name]) for name in continuous]
+        discrete, differences = self._differences(block, [n for n in names if n not in continuous])
+        for name in discrete:
+            first, *others = _values(block, name)
+            factors += [Factor(name, 1, each if isinstance(each, str) else None) for each in others]
+            exact += [_difference(name, first, other) for other in others]
+        averages = Averages.join([observed, *differences])
+        if self.flat:
+            averages = Averages(*(each[:1] for each in averages))
+        mean, *found = self._infer(averages, exact, [role], 1, error)
+        found += [UNKNOWN] * (len(factors) - len(found))
+        effects = [
+            Effect(self.target.name, factor.variable, factor.name, index < len(continuous), each)
+            for index, (factor, each) in enumerate(zip(factors, found, strict=True))
+        ]
+        return mean, sorted(effects, key=lambda effect: names.index(effect.variable))
 
     def predictions(self, settings: Sequence[Setting]) -> list[Inferred]:
         """The mean if everybody had each setting's values."""
@@ -75,81 +102,51 @@ class Predictor:
             values = {name: _variable([each[name] for each in alike.values()]) for name in names}
             averages = self._averager.at(self.inference.parameters, values, roles)
             exact = [[(1, _for_all(each))] for each in alike.values()]
-            found = self._infer(averages, exact, roles, shares=self.target.is_share)
+            found = self._infer(averages, exact, roles, len(exact))
             inferred |= zip(alike, found, strict=True)
         return [inferred[index] for index in range(len(settings))]
 
-    def marginal_effects(self) -> list[Effect]:
-        """For each variable of the target's part, in the order of the terms."""
-        block = next(b for b in self.target.mixture.blocks if b.part.role == self.target.role)
-        coding = block.part.coding
-        names = list(dict.fromkeys(name for column in coding.columns for name in column.term))
-        continuous = [name for name in names if block.is_continuous(name)]
-        together = self._slopes(block, continuous)
-        together |= self._flips(block, [name for name in names if name not in continuous])
-        effects: list[Effect] = []
-        for name in names:
-            found = [together[name]] if name in together else self._differences(block, name)
-            levels = coding.levels.get(name, (None, None))[1:]
-            effects += (
-                Effect(
-                    self.target.name, name, Factor(name, 1, level).name, name in continuous, each
-                )
-                for level, each in zip(levels, found, strict=True)
-            )
-        return effects
-
-    def _slopes(self, block: Block, names: list[str]) -> dict[str, Inferred]:
-        if not names:
-            return {}
-        averages = self._averager.slopes(self.inference.parameters, names, self.target.role)
-        exact = [_central_difference(name, block.variables[name]) for name in names]
-        return dict(zip(names, self._infer(averages, exact, [self.target.role]), strict=True))
-
-    def _flips(self, block: Block, names: list[str]) -> dict[str, Inferred]:
-        """Of those variables that have two values and one column, in an ordinary fit."""
+    def _differences(self, block: Block, names: list[str]) -> tuple[list[str], list[Averages]]:
+        """Of each variable's values from its first, and the order in which the variables come."""
         columns, role = block.part.coding.columns, self.target.role
-        holding = {name: [k for k, c in enumerate(columns) if name in c.term] for name in names}
-        simple = {n: k[0] for n, k in holding.items() if len(k) == 1 == len(columns[k[0]].term)}
-        if not simple or role == "outcome" or self.inference.uncertainty.flat.size:
-            return {}
-        averages = self._averager.flips(self.inference.parameters, [*simple.values()], role)
-        exact = [_from_first(name, _values(block, name))[0] for name in simple]
-        return dict(zip(simple, self._infer(averages, exact, [role]), strict=True))
-
-    def _differences(self, block: Block, name: str) -> list[Inferred]:
-        values, roles = _values(block, name), [self.target.role]
-        averages = self._averager.at(self.inference.parameters, {name: _variable(values)}, roles)
-        return self._infer(averages.from_first(), _from_first(name, values), roles)
+        parameters, simple = self.inference.parameters, {}
+        if role != "outcome" and not self.inference.uncertainty.flat.size:
+            holding = {name: [k for k, c in enumerate(columns) if name in c.term] for name in names}
+            simple = {n: k[0] for n, k in holding.items() if len(k) == 1 == len(columns[k[0]].term)}
+        others = [name for name in names if name not in simple]
+        found = [self._averager.flips(parameters, [*simple.values()], role)] if simple else []
+        for name in others:
+            values = {name: _variable(_values(block, name))}
+            found.append(self._averager.at(parameters, values, [role]).from_first())
+        return [*simple, *others], found
 
     def _infer(
         self,
         averages: Averages,
         combinations: Sequence[Combination],
         roles: Sequence[Role],
-        *,
-        shares: bool = False,
-        errors: Floats | None = None,
+        means: int,
+        mean_error: float | None = None,
     ) -> list[Inferred]:
-        if self.stepped or (self.flat and not shares):
-            return [UNKNOWN] * len(combinations)
+        """The first of the averages are `means`, and the rest are changes in one."""
+        if self.stepped:
+            return [UNKNOWN] * len(averages.values)
         if not self.target.is_share:
             averages.saturated[:] = 0
         exact = Counterfactuals(self.target.mixture, self._averager.shares, roles, combinations)
-        return self.inference.of_averages(averages, exact, shares=shares, errors=errors)
+        return self.inference.of_averages(averages, exact, means * self.target.is_share, mean_error)
 
 
 def _values(block: Block, name: str) -> Sequence[float | str]:
     return block.part.coding.levels.get(name, (0.0, 1.0))
 
 
-def _from_first(name: str, values: Sequence[float | str]) -> list[Combination]:
-    first, *others = (_for_all({name: value}) for value in values)
-    return [[(1, other), (-1, first)] for other in others]
+def _difference(name: str, first: float | str, other: float | str) -> Combination:
+    yield 1, _for_all({name: other})
+    yield -1, _for_all({name: first})
 
 
 def _central_difference(name: str, variable: Variable) -> Combination:
-    """A generator, so that the shifted copies are made only if they are needed."""
     assert not isinstance(variable, Categorical)
     low, high = np.percentile(np.unique(variable), [25, 75])
     step = 1e-3 * (high - low)

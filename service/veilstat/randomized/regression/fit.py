@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +26,7 @@ _NO_SD, _UNBOUNDED_SD = 1e-2, 10.0
 _LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 
 
-@dataclass(frozen=True)
-class Coefficient:
+class Coefficient(NamedTuple):
     role: Role
     equation: str
     column: Column
@@ -100,15 +100,16 @@ def fit_regression(
     coefficients = _coefficients(inference, findings)
     progress(0.8)
     predictors = [Predictor(inference, target, findings) for target in model.targets]
+    summaries = [(each.target, *each.mean_and_effects()) for each in predictors]
     rivals = found.maxima[1:]
     return Regression(
         log_likelihood=float(found.best.value[0]),
         parameter_count=len(model.start),
         coefficients=coefficients,
         variation=_variation(inference),
-        prevalence={p.target.name: p.mean() for p in predictors if p.target.role == "trait"},
-        rate=next((p.mean() for p in predictors if p.target.role == "rate"), None),
-        effects=[effect for p in predictors for effect in p.marginal_effects()],
+        prevalence={target.name: mean for target, mean, _ in summaries if target.role == "trait"},
+        rate=next((mean for target, mean, _ in summaries if target.role == "rate"), None),
+        effects=[effect for _, _, effects in summaries for effect in effects],
         predictions={
             p.target.name: p.predictions(settings) for p in predictors if p.target.role != "rate"
         },
@@ -138,7 +139,7 @@ def _coefficients(inference: Inference, findings: Sequence[Finding]) -> list[Coe
     # Where all chances are 0 or 1, a profile has a peak for each way to split the respondents.
     stuck = {(f.role, f.equation) for f in findings if f.cause in ("at_zero", "at_one", "step")}
     inferred = inference.of_contrasts(
-        np.vstack([part.contrasts(size).reshape(-1, size) for part in parts]),
+        np.concatenate([part.contrasts(size).reshape(-1, size) for part in parts]),
         np.array([0.0 if column.term else part.origin for part, _, column in labels]),
         np.array([(p.role, e) in stuck and len(p.coding.columns) > 1 for p, e, _ in labels]),
     )
@@ -153,14 +154,15 @@ def _variation(inference: Inference) -> dict[str, Inferred]:
     if "log_sd" in parts:
         offset = math.log(parts["outcome"].unit)
         (log_sd,) = inference.of_contrasts(parts["log_sd"].contrasts(size)[0], offset)
-        return {"residual_sd": log_sd.mapped(np.exp, math.exp(log_sd.estimate))}
+        return {"residual_sd": log_sd.exp()}
     if "sd" not in parts:
         return {}
     sd, latent = _random_intercept_sd(inference), _LATENT_VARIANCE[inference.model.problem.link]
-    correlation = sd.mapped(
-        lambda value: 1 - latent / (value**2 + latent),
-        2 * sd.estimate * latent / (sd.estimate**2 + latent) ** 2,
+    estimate, lower, upper = (
+        1 - latent / (x * x + latent) for x in (sd.estimate, sd.lower, sd.upper)
     )
+    error = sd.se * 2 * sd.estimate * (1 - estimate) ** 2 / latent
+    correlation = Inferred(estimate, error, lower, upper, sd.profiled)
     return {"random_intercept_sd": sd, "intraclass_correlation": correlation}
 
 

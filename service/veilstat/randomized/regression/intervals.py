@@ -1,8 +1,10 @@
 """Estimates with intervals: Wald's where the likelihood is near a quadratic, else the profile's."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -12,13 +14,15 @@ from veilstat.numerics.profile import Quantities, linear, profile_intervals
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.averages import SATURATED, Averages
 from veilstat.randomized.regression.counterfactual import Counterfactuals
+from veilstat.randomized.regression.likelihood import CACHE_CELLS
 from veilstat.randomized.regression.models import Model
+from veilstat.randomized.regression.parts import Block
 from veilstat.randomized.regression.search import RIVAL, Found, softened
 from veilstat.randomized.regression.uncertainty import Uncertainty
 
 # Wald's interval stands while the root deviance at its ends is within these shares of its promise.
 _TRUSTED = (0.75, 1.5)
-# No likelihood here leaves its quadratic while every linear predictor moves less than this.
+# No likelihood here leaves its quadratic while its linear predictors move less than this.
 _SHORT_REACH = 0.4
 # Wald's interval of a share stands while its logit has a smaller standard error than this.
 _LOGIT_SE = 0.5
@@ -26,11 +30,12 @@ _LOGIT_SE = 0.5
 _FEW_SATURATED = 0.05
 _LOGIT_LIMIT = 12.0
 _STRIDE = 2.0
+_LARGEST_POWER = 709.0
+_SIDES = np.array([[-1.0], [1.0]])
 _PROFILED_CELLS = 5_000_000
 
 
-@dataclass(frozen=True)
-class Inferred:
+class Inferred(NamedTuple):
     """NaN where a number does not exist, and an infinite end where the interval has none."""
 
     estimate: float
@@ -40,11 +45,13 @@ class Inferred:
     profiled: bool
     p_value: float = np.nan
 
-    def mapped(self, function: Callable[[float], float], slope: float) -> "Inferred":
-        """Of an increasing function of the quantity, with this derivative at the estimate."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            estimate, lower, upper = map(function, (self.estimate, self.lower, self.upper))
-            return replace(self, estimate=estimate, se=self.se * slope, lower=lower, upper=upper)
+    def exp(self) -> "Inferred":
+        """Of e to the power of the quantity."""
+        estimate, lower, upper = (
+            math.inf if each > _LARGEST_POWER else math.exp(each)
+            for each in (self.estimate, self.lower, self.upper)
+        )
+        return Inferred(estimate, self.se * estimate, lower, upper, self.profiled, self.p_value)
 
 
 UNKNOWN = Inferred(np.nan, np.nan, np.nan, np.nan, profiled=True)
@@ -73,13 +80,15 @@ class Inference:
         """Of contrasts (k, p) @ parameters + offsets. The `hopeless` ones get no interval."""
         estimates = contrasts @ self.parameters + offsets
         errors, free = self.uncertainty.standard_errors(contrasts), self.uncertainty.free(contrasts)
-        ends = estimates + np.outer([-1, 1], self.quantile * errors)
+        ends = estimates + _SIDES * self.quantile * errors
         profiled = free | (self.method == "profile")
         if self.method == "auto" and not free.all():
             profiled[~free] = self._misleading(contrasts[~free])
             profiled |= self._doubted(contrasts, errors)
+        if not profiled.any():
+            return self._listed(estimates, errors, ends, profiled)
         searched = profiled if hopeless is None else profiled & ~(hopeless & free)
-        ends[:, profiled] = [[-np.inf], [np.inf]]
+        ends[:, profiled] = _SIDES * np.inf
         if searched.any():
             lengths = np.linalg.norm(contrasts[searched], axis=1)
             units = contrasts[searched] / lengths[:, None]
@@ -90,46 +99,46 @@ class Inference:
         return self._listed(estimates, errors, ends, profiled)
 
     def of_averages(
-        self,
-        averages: Averages,
-        exact: Counterfactuals,
-        *,
-        shares: bool,
-        errors: Floats | None = None,
+        self, averages: Averages, exact: Counterfactuals, shares: int, first_error: float | None
     ) -> list[Inferred]:
-        """Of means of predictions, or with `shares` of mean chances, which get logit intervals.
+        """Of means of predictions. The first `shares` are mean chances, with logit intervals.
 
-        `exact` defines the same quantities, for those that are profiled.
+        `exact` defines the same quantities, for those that are profiled. `first_error` stands in
+        for the first one's standard error.
         """
-        estimates, gradients = averages.values.copy(), averages.gradients
+        estimates, gradients, saturated = averages
         own = self.uncertainty.standard_errors(gradients)
-        errors = own if errors is None else errors
-        on_boundary = (averages.saturated > _FEW_SATURATED) & bool(self.uncertainty.flat.size)
-        free = self.uncertainty.free(gradients) & (averages.saturated < 1 - _FEW_SATURATED)
-        profiled = free | on_boundary | (self.method == "profile")
-        centres, slopes = _logits(estimates) if shares else (estimates, np.ones(len(own)))
-        ends = centres + np.outer([-1, 1], self.quantile * errors * slopes)
+        errors = own if first_error is None else np.concatenate([[first_error], own[1:]])
+        centres, spreads = estimates.copy(), errors.copy()
+        centres[:shares], slopes = _logits(estimates[:shares])
+        spreads[:shares] *= slopes
+        ends = centres + _SIDES * self.quantile * spreads
+        profiled = np.full(len(own), self.method == "profile")
         if self.method == "auto":
-            profiled |= self._doubted(gradients, own) | (shares & (errors * slopes > _LOGIT_SE))
-        chosen, limit = np.flatnonzero(profiled), _LOGIT_LIMIT if shares else 1e300
+            profiled = self._doubted(gradients, own)
+            profiled[:shares] |= spreads[:shares] > _LOGIT_SE
+        if not (self.uncertainty.flat.size or profiled.any()):
+            ends[:, :shares] = expit(ends[:, :shares])
+            return self._listed(estimates, errors, ends, profiled)
+
+        on_boundary = (saturated > _FEW_SATURATED) & bool(self.uncertainty.flat.size)
+        free = self.uncertainty.free(gradients) & (saturated < 1 - _FEW_SATURATED)
+        profiled |= free | on_boundary
+        chosen, is_share = np.flatnonzero(profiled), np.arange(len(own)) < shares
         for some in row_blocks(len(chosen), max(_PROFILED_CELLS // exact.cells, 1)):
-            quantities = exact.quantities(chosen[some])
-            quantities = _on_logit_scale(quantities) if shares else quantities
-            ends[:, chosen[some]] = self.profile(
-                quantities, gradients[chosen[some]], (-limit, limit)
-            )
-        if shares:
-            at_edge = on_boundary & (np.abs(estimates - 0.5) > 0.5 - SATURATED)
-            estimates = np.where(at_edge, estimates.round(), estimates)
-            ends = expit(ends)
-        if chosen.size:
-            # A profile knows nothing of the variance that the predictors add, so each arm gets it.
-            added = self.quantile * np.sqrt(np.maximum(errors**2 - own**2, 0))
-            widened = estimates + np.hypot(ends - estimates, added) * [[-1], [1]]
-            ends[:, chosen] = (widened.clip(0, 1) if shares else widened)[:, chosen]
-        errors = np.where(free | on_boundary, np.nan, errors)
+            which = chosen[some]
+            quantities = _on_logit_scale(exact.quantities(which), is_share[which])
+            limit = np.where(is_share[which], _LOGIT_LIMIT, 1e300)
+            ends[:, which] = self.profile(quantities, gradients[which], (-limit, limit))
+        ends[:, :shares] = expit(ends[:, :shares])
+        at_edge = is_share & on_boundary & (np.abs(estimates - 0.5) > 0.5 - SATURATED)
+        estimates = np.where(at_edge, estimates.round(), estimates)
+        # A profile knows nothing of the variance that the predictors add, so each arm gets it.
+        added = self.quantile * np.sqrt(np.maximum(errors**2 - own**2, 0))
+        ends[:, chosen] = (estimates + np.hypot(ends - estimates, added) * _SIDES)[:, chosen]
+        ends[:, :shares] = ends[:, :shares].clip(0, 1)
         estimates[free] = np.nan
-        return self._listed(estimates, errors, ends, profiled)
+        return self._listed(estimates, np.where(free | on_boundary, np.nan, errors), ends, profiled)
 
     def profile(
         self,
@@ -167,15 +176,6 @@ class Inference:
     def _softened(self) -> Floats:
         return softened(self.model.likelihood, self.model.start)
 
-    @cached_property
-    def _largest_entries(self) -> Floats:
-        """(p,): how far a unit of each parameter moves a linear predictor at most."""
-        largest = np.zeros(len(self.parameters))
-        for block in self.model.blocks:
-            entries = np.maximum(block.matrix.max(axis=0), -block.matrix.min(axis=0))
-            largest[block.part.span] = np.tile(entries, len(block.part.equations))
-        return largest
-
     def _doubted(self, gradients: Floats, errors: Floats) -> Bools:
         """Whether the sandwich is too narrow, or a rival maximum lies a standard error away."""
         doubted, maxima = np.zeros(len(errors), bool), self.found.maxima
@@ -191,9 +191,9 @@ class Inference:
         promised = self.quantile * np.sqrt(self.uncertainty.design_effects(contrasts))
         steps = contrasts @ self.uncertainty.inverse
         steps *= (promised / np.sqrt(np.abs(np.vecdot(steps, contrasts)) + 1e-300))[:, None]
-        doubtful = np.abs(steps) @ self._largest_entries > _SHORT_REACH
+        doubtful = _reaches(self.model.blocks, steps) > _SHORT_REACH
         if doubtful.any():
-            ends = self.parameters + np.vstack([steps[doubtful], -steps[doubtful]])
+            ends = self.parameters + (_SIDES[:, None] * steps[doubtful]).reshape(-1, steps.shape[1])
             deviance = 2 * (self.found.maxima.value[0] - self.model.likelihood.values(ends))
             kept = np.sqrt(np.maximum(deviance, 0)).reshape(2, -1) / promised[doubtful]
             doubtful[doubtful] = ~((kept > _TRUSTED[0]) & (kept < _TRUSTED[1])).all(axis=0)
@@ -202,10 +202,24 @@ class Inference:
     def _listed(
         self, estimates: Floats, errors: Floats, ends: Floats, profiled: Bools
     ) -> list[Inferred]:
-        columns = (estimates, errors, *ends, profiled, self.uncertainty.p_values(estimates, errors))
-        return [
-            Inferred(*row) for row in zip(*(column.tolist() for column in columns), strict=True)
-        ]
+        p_values = self.uncertainty.p_values(estimates, errors)
+        columns = [each.tolist() for each in (estimates, errors, *ends, profiled, p_values)]
+        return list(map(Inferred, *columns))
+
+
+def _reaches(blocks: Sequence[Block], steps: Floats) -> Floats:
+    """(k,): how far each step (k, p) moves a linear predictor, in the rows that it moves most."""
+    reaches = np.zeros(len(steps))
+    for block in blocks:
+        moves = block.part.working(steps)
+        moves, total = moves.reshape(-1, moves.shape[2]), np.zeros(moves.size // moves.shape[2])
+        for rows in row_blocks(len(block.matrix), max(2 * CACHE_CELLS // len(moves), 256)):
+            squares = np.square(moves @ block.matrix[rows].T)
+            total += np.vecdot(squares, squares)
+        # The columns are orthonormal, so this is the mean square, weighted by itself.
+        total /= len(block.matrix) * np.vecdot(moves, moves) + 1e-300
+        reaches = np.maximum(reaches, total.reshape(len(steps), -1).max(axis=1))
+    return np.sqrt(reaches)
 
 
 def _logits(shares: Floats) -> tuple[Floats, Floats]:
@@ -214,13 +228,18 @@ def _logits(shares: Floats) -> tuple[Floats, Floats]:
     return np.log(shares / (1 - shares)), 1 / (shares * (1 - shares))
 
 
-def _on_logit_scale(shares: Quantities) -> Quantities:
+def _on_logit_scale(quantities: Quantities, is_share: Bools) -> Quantities:
+    """The quantities, with each one that is a share as its logit."""
+
     def logits(parameters: Floats, which: Ints) -> tuple[Floats, Floats, Floats]:
-        values, gradients, hessians = shares(parameters, which)
+        values, gradients, hessians = quantities(parameters, which)
         assert hessians is not None
-        logits, slopes = _logits(values)
-        gradients = gradients * slopes[:, None]
-        bend = (2 * values - 1)[:, None, None] * gradients[:, :, None] * gradients[:, None]
-        return logits, gradients, hessians * slopes[:, None, None] + bend
+        own = is_share[which]
+        tilts = (2 * values[own] - 1)[:, None, None]
+        values[own], slopes = _logits(values[own])
+        rises = gradients[own] = gradients[own] * slopes[:, None]
+        bends = tilts * rises[:, :, None] * rises[:, None]
+        hessians[own] = hessians[own] * slopes[:, None, None] + bends
+        return values, gradients, hessians
 
     return logits

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -47,7 +48,7 @@ class Mixture:
     def width(self) -> int:
         return self.trait.width + self.emission.size**2
 
-    @property
+    @cached_property
     def cells(self) -> int:
         """The batch × rows to evaluate at a time."""
         return max(CACHE_CELLS // max(self.width // 4, 1), _FEWEST_CELLS)
@@ -59,7 +60,7 @@ class Mixture:
         emission = self.emission.jet(predictors[split:], order)
         mean = expect(emission.value, order)
         if not (order and self.emission.size):
-            return mean._replace(log_scale=emission.log_scale)
+            return Jet(mean.value, mean.first, mean.second, emission.log_scale, mean.factored)
         slopes = [expect(values, order - 1) for values in emission.first]
         first = np.concatenate([mean.first, [slope.value for slope in slopes]])
         if order == 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -17,6 +17,8 @@ Role = Literal["trait", "association", "sd", "rate", "rate_slope", "outcome", "l
 
 # Multiplying out each pair of columns pays for this many weightings, of up to this many columns.
 _MANY_WEIGHTS, _FEW_COLUMNS = 12, 64
+# It always pays if the products stay in the cache.
+_KEPT_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,10 @@ class Part:
 
     def contrasts(self, size: int) -> Floats:
         """(equations, columns, size): the raw coefficients are contrasts @ parameters."""
-        to_raw, count = self.scaling.to_raw, len(self.equations)
-        contrasts = np.zeros((count, len(to_raw), size))
-        for equation, own in enumerate(self.places(size)):
-            contrasts[equation][:, own] = self.unit * to_raw
+        to_raw = self.unit * self.scaling.to_raw
+        contrasts = np.zeros((len(self.equations), len(to_raw), size))
+        for equation, start in enumerate(range(self.span.start, self.span.stop, len(to_raw))):
+            contrasts[equation, :, start : start + len(to_raw)] = to_raw
         return contrasts
 
 
@@ -60,19 +62,23 @@ class Block:
     """(rows, columns), on the working scale."""
     variables: Mapping[str, Variable]
     """What the matrix was made from, always at all of the model's rows."""
+    whole: bool = True
+    """Whether the matrix is at all of them too."""
 
     def __getitem__(self, rows: Rows) -> "Block":
         matrix = self.matrix[rows]
         if matrix.strides[0] != matrix.itemsize:
             matrix = np.asfortranarray(matrix)
-        return Block(self.part, matrix, self.variables)
+        return Block(self.part, matrix, self.variables, whole=False)
 
     def is_continuous(self, name: str) -> bool:
         """Whether the variable has numbers other than 0 and 1. A few rows nearly always tell."""
         variable = self.variables[name]
         if isinstance(variable, Categorical):
             return False
-        return any(((rows != 0) & (rows != 1)).any() for rows in (variable[:50], variable))
+        if not {*variable[:20].tolist()} <= {0, 1}:
+            return True
+        return np.count_nonzero(variable) > np.count_nonzero(variable == 1)
 
     def predictors(self, parameters: Floats, out: Floats | None = None) -> Floats:
         """(equations, batch, rows) from parameters (batch, p)."""
@@ -87,18 +93,30 @@ class Block:
     def products(self, weights: Floats, other: "Block") -> Floats:
         """(..., columns, other's columns): sums over rows of products, with weights (..., rows)."""
         rows, columns = self.matrix.shape
-        if other is self and weights.size >= _MANY_WEIGHTS * rows and columns <= _FEW_COLUMNS:
-            left, right, places = _pairs(columns)
-            pairs = self.matrix.T[left]
-            pairs *= self.matrix.T[right]
-            sums = (weights.reshape(-1, rows) @ pairs.T)[:, places]
+        many = weights.size >= _MANY_WEIGHTS * rows and columns <= _FEW_COLUMNS
+        small = self.whole and rows * columns**2 <= _KEPT_CELLS
+        if other is self and (many or small):
+            pairs = self._kept_pairs if small else _pairs(self.matrix)
+            sums = (weights.reshape(-1, rows) @ pairs.T).take(_numbered(columns)[2], axis=1)
         else:
             sums = (weights[..., None, :] * self.matrix.T).reshape(-1, rows) @ other.matrix
         return np.asarray(sums).reshape(*weights.shape[:-1], columns, -1)
 
+    @cached_property
+    def _kept_pairs(self) -> Floats:
+        return _pairs(self.matrix)
+
+
+def _pairs(matrix: Floats) -> Floats:
+    """(pairs, rows): the product of each two columns."""
+    left, right, _ = _numbered(matrix.shape[1])
+    pairs: Floats = matrix.T[left]
+    pairs *= matrix.T[right]
+    return pairs
+
 
 @cache
-def _pairs(size: int) -> tuple[Ints, Ints, Ints]:
+def _numbered(size: int) -> tuple[Ints, Ints, Ints]:
     """The two members of each unordered pair, and (size, size) the number of each pair."""
     left, right = np.triu_indices(size)
     places = np.empty((size, size), np.intp)

@@ -6,7 +6,7 @@ is near 0 or 1, on which an optimiser stops as if it had converged.
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Found:
     visited: Floats
     """(points, p): where the climbs ended, however low."""
 
-    @property
+    @cached_property
     def best(self) -> Maximum:
         return self.maxima[:1]
 
@@ -67,7 +67,11 @@ def search(likelihood: Likelihood, neutral: Floats) -> Found:
             likelihood, starts, max_step=_STEP_CAPS[0], tolerance=tolerance, max_iterations=30
         )
         if top.converged[0] and np.linalg.eigvalsh(top.information[0])[0] > _FIRM:
-            return Found(_last_step(top), tried, firm=True, visited=starts)
+            # The step that the optimiser found too small to try.
+            step = np.linalg.solve(top.information[0], top.gradient[0])
+            top.parameters[0] += step
+            top.value[0] += top.gradient[0] @ step / 2
+            return Found(top, tried, firm=True, visited=starts)
         starts = top.parameters
 
     maxima = _polish(likelihood, starts)
@@ -86,7 +90,8 @@ def _first_climbs(likelihood: Likelihood, neutral: Floats) -> tuple[Floats, bool
 
     Large data is scouted on a share of its units, which grows until the climbs agree.
     """
-    first = neutral + np.vstack([0 * neutral, _directions(_FIRST_STARTS - 1, len(neutral))])
+    first = neutral[None].repeat(_FIRST_STARTS, axis=0)
+    first[1:] += _directions(_FIRST_STARTS - 1, len(neutral))
     step, tried = max(likelihood.units // _SCOUT_UNITS, 1), 0
     while True:
         scout = _scout(likelihood, neutral, step)
@@ -97,7 +102,9 @@ def _first_climbs(likelihood: Likelihood, neutral: Floats) -> tuple[Floats, bool
         if step == 1:
             return ends.parameters, False, tried
         step = max(step // 4, 1)
-    start = _last_step(ends.best(), damping=1.0).parameters
+    best = ends.value.argmax()
+    damped = ends.information[best] + np.eye(len(neutral))
+    start = (ends.parameters[best] + np.linalg.solve(damped, ends.gradient[best]))[None]
     while (step := step // 6) > 3:
         # A step on a larger share is cheap, and saves one on all the data.
         share = _ridged(likelihood.thinned(step), neutral, 0.5)
@@ -128,18 +135,12 @@ def refit(likelihood: Likelihood, found: Found, also: Floats | None = None) -> F
     return replace(found, maxima=_polish(likelihood, starts))
 
 
-def _last_step(top: Maximum, damping: float = 0.0) -> Maximum:
-    """With the step taken that the optimiser found too small to try."""
-    gradient = top.gradient[0]
-    step = np.linalg.solve(top.information[0] + damping * np.eye(len(gradient)), gradient)
-    return replace(top, parameters=top.parameters + step, value=top.value + gradient @ step / 2)
-
-
 def _agree(ends: Maximum) -> bool:
     """Whether all lie within a few standard errors of the first, and are about as high."""
     apart = ends.parameters - ends.parameters[0]
-    distances = np.abs(((apart @ ends.information[0]) * apart).sum(axis=1))
-    return bool(ends.converged.all() and max(np.ptp(ends.value), distances.max() / 8) < 2 * _NEAR)
+    distance = max(map(abs, np.vecdot(apart @ ends.information[0], apart).tolist()))
+    values = ends.value.tolist()
+    return all(ends.converged) and max(max(values) - min(values), distance / 8) < 2 * _NEAR
 
 
 @lru_cache(64)

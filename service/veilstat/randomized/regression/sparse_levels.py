@@ -39,20 +39,21 @@ def level_starts(model: Model, top: Maximum) -> Floats:
 def _sparse(block: Block, parameters: Floats, information: Floats) -> list[tuple[Floats, float]]:
     """For each small category, the direction (p,) that raises it alone, and its present effect."""
     part, coding = block.part, block.part.coding
-    from_raw = part.scaling.from_raw
+    directions = part.scaling.from_raw.T
+    # A reference level rises with the intercept, if the other levels fall as much.
+    others = {(name,): each for name in coding.levels if (each := coding.columns_of((name,))).size}
+    references = [directions[0] - directions[each].sum(axis=0) for each in others.values()]
+    directions = np.vstack([directions, *references]) if others else directions
+    terms = [*(column.term for column in coding.columns), *others]
     found = []
     for places in part.places(len(parameters)):
-        raw = part.scaling.coefficients(parameters[places])
-        terms, directions, effects = [c.term for c in coding.columns], [*from_raw.T], [*raw]
-        for name in coding.levels:
-            if (others := coding.columns_of((name,))).size:
-                terms.append((name,))
-                directions.append(from_raw[:, 0] - from_raw[:, others].sum(axis=1))
-                effects.append(-np.median(raw[others]))
-        curvatures = (directions @ information[np.ix_(places, places)] * directions).sum(axis=1)
-        for index in np.flatnonzero(curvatures < _ENOUGH):
+        own = slice(places[0], places[-1] + 1)
+        curvatures = np.vecdot(directions @ information[own, own], directions)
+        for index in (curvatures < _ENOUGH).nonzero()[0].tolist():
             if not any(map(block.is_continuous, terms[index])):
+                raw = part.scaling.coefficients(parameters[own])
+                effects = [*raw, *(-np.median(raw[each]) for each in others.values())]
                 direction = np.zeros(len(parameters))
-                direction[places] = directions[index]
+                direction[own] = directions[index]
                 found.append((direction, effects[index]))
     return found

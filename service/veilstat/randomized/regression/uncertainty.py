@@ -1,5 +1,6 @@
 """The covariance at a maximum, and the directions in which the likelihood is flat there."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,7 +47,7 @@ class Uncertainty:
         flat = curvature < max(_FLAT, 2e-8 * likelihood.people)
         if flat.any():
             flat[flat] = ~_quadratic(likelihood, top, curvature[flat], axes[:, flat])
-        inverse = axes[:, ~flat] / curvature[~flat] @ axes[:, ~flat].T
+        inverse = axes / np.where(flat, np.inf, curvature) @ axes.T
         if problem.sample is None:
             return cls(axes[:, flat], inverse, None, None)
         scores = likelihood.scores(top.parameters[0])
@@ -69,14 +70,14 @@ class Uncertainty:
         `deviations` (people,) are what each adds to that mean, before weighting. They sum to 0.
         """
         if self.sample is None or self.scores is None:
-            return float(
-                np.hypot(self.standard_errors(gradient[None])[0], np.linalg.norm(deviations))
-            )
+            return math.sqrt(max(gradient @ self.inverse @ gradient, 0) + deviations @ deviations)
         influence = self.scores @ (self.inverse @ gradient) + deviations
         return float(np.sqrt(self.sample.covariance(influence[:, None])[0, 0]))
 
     def free(self, gradients: Floats) -> Bools:
         """Which quantities change in a flat direction, and so have no estimate."""
+        if not self.flat.size:
+            return np.zeros(len(gradients), bool)
         drift = ((gradients @ self.flat) ** 2).sum(axis=1)
         return np.asarray(drift > 1e-6 * np.abs(_forms(gradients, self.inverse)))
 
@@ -138,7 +139,7 @@ class Uncertainty:
 
 
 def _forms(gradients: Floats, matrix: Floats) -> Floats:
-    return np.asarray(((gradients @ matrix) * gradients).sum(axis=1))
+    return np.asarray(np.vecdot(gradients @ matrix, gradients))
 
 
 def _quadratic(likelihood: Likelihood, top: Maximum, curvature: Floats, axes: Floats) -> Bools:
