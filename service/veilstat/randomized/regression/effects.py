@@ -39,11 +39,7 @@ class Predictor:
     @property
     def stepped(self) -> bool:
         """Whether it rests on a fitted step, which follows single answers and predicts nothing."""
-        if not self.findings:
-            return False
         roles = {block.part.role for block in self.target.mixture.blocks}
-        if self.target.role == "rate" and "rate_slope" not in roles:
-            roles = {"rate"}
         return any(each.cause == "step" and each.role in roles for each in self.findings)
 
     @property

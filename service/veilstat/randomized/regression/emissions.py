@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.randomized.regression.traits import SKIPPED, Jet, combine, logit
+from veilstat.randomized.regression.traits import SKIPPED, Expectation, Jet, combine, logit
 
 Rows = slice | Ints
 
@@ -65,6 +65,28 @@ class Rate:
 
     def __getitem__(self, rows: Rows) -> "Rate":
         return Rate(_take(self.at_zero, rows), _take(self.at_one, rows), self.features)
+
+    @property
+    def ignores_state(self) -> bool:
+        """Whether all true states share the rate and, as evaders do, the answers at a rate of 1."""
+        return self.features.size == len(self.at_one) == 1
+
+    def mixed(self, expect: Expectation, predictor: Floats, order: int) -> Jet:
+        """The mean of `jet` if it `ignores_state`: the rate then stays outside the sum."""
+        no, yes, density, bend = logit(predictor, order)
+        low = expect(self.at_zero[:, None], order)
+        value = low.value * no + self.at_one * yes
+        if not order:
+            return Jet(value)
+        gap, first = self.at_one - low.value, np.empty((len(low.first) + 1, *value.shape))
+        np.multiply(low.first, no, out=first[:-1])
+        np.multiply(gap, density, out=first[-1])
+        if order == 1:
+            return Jet(value, first)
+        if low.factored:
+            low.factored.deviations[:] *= no
+        second = bordered(low.second * no, low.first[:, None] * -density, (gap * bend)[None, None])
+        return Jet(value, first, second, None, low.factored)
 
     def jet(self, predictors: Floats, order: int) -> Jet:
         logits = predictors if self.features.size == 1 else combine(self.features.T, predictors)
@@ -141,10 +163,12 @@ class Normal:
         log_scale = -0.5 * least - log_sd - math.log(self.unit * math.sqrt(2 * math.pi))
         if not order:
             return Jet(value, log_scale=log_scale)
-        first, second = np.zeros((3, *value.shape)), np.zeros((3, 3, *value.shape))
-        states = np.arange(2)
+        first, states = np.zeros((3, *value.shape)), np.arange(2)
         by_mean = first[states, states] = value * residual * precision
         first[2] = value * (square - 1)
+        if order == 1:
+            return Jet(value, first, log_scale=log_scale)
+        second = np.zeros((3, 3, *value.shape))
         second[states, states, states] = first[2] * precision**2
         second[states, 2, states] = second[2, states, states] = by_mean * (square - 3)
         second[2, 2] = value * ((square - 1) ** 2 - 2 * square)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.regression.emissions import Emission, Known, Rows, bordered
+from veilstat.randomized.regression.emissions import Emission, Known, Rate, Rows, bordered
 from veilstat.randomized.regression.parts import (
     Block,
     add_factored,
@@ -51,12 +52,14 @@ class Mixture:
     @cached_property
     def cells(self) -> int:
         """The batch × rows to evaluate at a time."""
-        return max(CACHE_CELLS // max(self.width // 4, 1), _FEWEST_CELLS)
+        return max(CACHE_CELLS // max(self.width // 8, 1), _FEWEST_CELLS)
 
     def jet(self, predictors: Floats, order: int) -> Jet:
         """At linear predictors (M, batch, rows)."""
         split = self.trait.size
         expect = self.trait.at(predictors[:split], order)
+        if isinstance(self.emission, Rate) and self.emission.ignores_state:
+            return self.emission.mixed(expect, predictors[split], order)
         emission = self.emission.jet(predictors[split:], order)
         mean = expect(emission.value, order)
         if not (order and self.emission.size):
@@ -66,7 +69,9 @@ class Mixture:
         if order == 1:
             return Jet(mean.value, first, SKIPPED, emission.log_scale)
         cross = np.stack([slope.first for slope in slopes], axis=1)
-        own = np.array([[expect(values, 0).value for values in row] for row in emission.second])
+        own = np.empty((len(slopes), len(slopes), *mean.value.shape))
+        for row, column in combinations_with_replacement(range(len(slopes)), 2):
+            own[row, column] = own[column, row] = expect(emission.second[row, column], 0).value
         second = bordered(mean.second, cross, own)
         return Jet(mean.value, first, second, emission.log_scale, mean.factored)
 

@@ -105,9 +105,7 @@ def build_model(problem: Problem) -> Model:
         for name, indicator in states.indicators.items()
     ]
     if isinstance(emission, Rate):
-        size = len(states.answers.classes)
-        rate = Rate(np.zeros((size, 1)), np.ones((size, 1)), emission.features)
-        means.append(Target(problem.rate_name, "rate", Mixture(states.trait, rate, mixture.blocks)))
+        means.append(Target(problem.rate_name, "rate", _rate(mixture, emission)))
     if problem.outcome is not None:
         mixture, mean = _with_outcome(layout, states, mixture, problem.outcome)
         means.append(mean)
@@ -169,6 +167,8 @@ def _answer_emission(layout: _Layout, states: _States) -> tuple[Emission, tuple[
     at_one = answers.at_full_rate
     if at_one is None:
         at_one = answers.evasive[None].astype(float)
+    elif (at_one == at_one[0]).all():
+        at_one = at_one[:1]
     if problem.self_protection in ("none", "basic"):
         return Rate(answers.chances, at_one, np.ones((1, 1))), (block,)
     yeses = np.sum(list(states.indicators.values()), axis=0)
@@ -177,6 +177,14 @@ def _answer_emission(layout: _Layout, states: _States) -> tuple[Emission, tuple[
         name, yeses = "any_true_yes", np.minimum(yeses, 1)
     emission = Rate(answers.chances, at_one, np.array([np.ones_like(yeses), yeses]))
     return emission, (block, layout.constants("rate_slope", 0.0, (name,)))
+
+
+def _rate(mixture: Mixture, emission: Rate) -> Mixture:
+    """The rate by itself, which rests on the trait only if it differs between true states."""
+    if emission.features.size == 1:
+        return Mixture(Binary("logit"), Known(np.array([[0.0], [1.0]])), mixture.blocks[-1:])
+    zeros = np.zeros((len(emission.at_zero), 1))
+    return Mixture(mixture.trait, Rate(zeros, zeros + 1, emission.features), mixture.blocks)
 
 
 def _with_outcome(

@@ -4,14 +4,14 @@ Two normal components fit a skewed outcome far better than one. The likelihood m
 long tail for the trait, against the answers, and give a large and precise effect where none exists.
 """
 
-from dataclasses import replace
-
-import numpy as np
 from scipy.special import chdtrc
 
 from veilstat.errors import FitError
 from veilstat.numerics.newton import Maximum, maximise
-from veilstat.randomized.regression.models import Model, build_model
+from veilstat.randomized.regression.emissions import Emission, Product
+from veilstat.randomized.regression.likelihood import Independent, Mixture
+from veilstat.randomized.regression.models import Model
+from veilstat.randomized.regression.parts import Role
 
 _FALSE_ALARMS = 1e-3
 
@@ -21,14 +21,19 @@ def require_normal_errors(model: Model, top: Maximum, design_effect: float) -> N
 
     Under the model, knowing the outcome can only help, so the loss is at most a χ² from fitting.
     """
-    problem, answers = model.problem, model.problem.questions[0]
-    ones = np.ones_like(answers.chances)
-    silent = replace(answers, chances=ones, at_full_rate=None if problem.rate is None else ones)
-    outcome_alone = build_model(replace(problem, questions=[silent])).likelihood
-    given_outcome = top.value[0] - outcome_alone.values(top.parameters)[0]
+    joint = model.likelihood
+    assert isinstance(joint, Independent)
+    mixture, first = joint.mixture, model.parts["outcome"].span.start
+    assert isinstance(mixture.emission, Product)
 
-    answers_alone = build_model(replace(problem, outcome=None))
-    without = maximise(answers_alone.likelihood, answers_alone.start[None], tolerance=1e-3).value[0]
+    def alone(emission: Emission, *roles: Role) -> Independent:
+        blocks = tuple(each for each in mixture.blocks if each.part.role in ("trait", *roles))
+        return Independent(Mixture(mixture.trait, emission, blocks), joint.weights)
+
+    outcome = alone(mixture.emission.outcome, "outcome", "log_sd")
+    given_outcome = top.value[0] - outcome.values(top.parameters)[0]
+    answers = alone(mixture.emission.answer, "rate")
+    without = maximise(answers, model.start[None, :first], tolerance=1e-3).value[0]
     loss = 2 * (without - given_outcome) / design_effect
     if chdtrc(len(model.start), max(loss, 0)) < _FALSE_ALARMS:
         raise FitError(

@@ -19,6 +19,8 @@ Role = Literal["trait", "association", "sd", "rate", "rate_slope", "outcome", "l
 _MANY_WEIGHTS, _FEW_COLUMNS = 12, 64
 # It always pays if the products stay in the cache.
 _KEPT_CELLS = 200_000
+# For a matrix thinner than this, BLAS spends longer on packing it than on multiplying.
+_THIN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +99,21 @@ class Block:
         small = self.whole and rows * columns**2 <= _KEPT_CELLS
         if other is self and (many or small):
             pairs = self._kept_pairs if small else _pairs(self.matrix)
-            sums = (weights.reshape(-1, rows) @ pairs.T).take(_numbered(columns)[2], axis=1)
-        else:
-            sums = (weights[..., None, :] * self.matrix.T).reshape(-1, rows) @ other.matrix
-        return np.asarray(sums).reshape(*weights.shape[:-1], columns, -1)
+            return row_sums(weights, pairs).take(_numbered(columns)[2], axis=-1)
+        weighted = weights[..., None, :] if columns == 1 else weights[..., None, :] * self.matrix.T
+        return row_sums(weighted, other.matrix.T)
 
     @cached_property
     def _kept_pairs(self) -> Floats:
         return _pairs(self.matrix)
+
+
+def row_sums(left: Floats, right: Floats) -> Floats:
+    """(..., n): the sums of products of left (..., rows) and right (n, rows)."""
+    count, rows = right.shape
+    if min(left.size // rows, count) < _THIN:
+        return np.asarray(np.vecdot(left[..., None, :], right))
+    return (left.reshape(-1, rows) @ right.T).reshape(*left.shape[:-1], count)
 
 
 def _pairs(matrix: Floats) -> Floats:
@@ -160,7 +169,7 @@ def row_gradients(blocks: Sequence[Block], first: Floats) -> Floats:
 def add_gradient(gradient: Floats, blocks: Sequence[Block], first: Floats) -> None:
     """Add to `gradient` (batch, p) the sum over rows, given derivatives (M, batch, rows)."""
     for block, place in placed(blocks):
-        total = (first[place] @ block.matrix).swapaxes(0, 1)
+        total = row_sums(first[place], block.matrix.T).swapaxes(0, 1)
         gradient[:, block.part.span] += total.reshape(len(gradient), -1)
 
 

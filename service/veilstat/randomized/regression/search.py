@@ -114,7 +114,7 @@ def _first_climbs(likelihood: Likelihood, neutral: Floats) -> tuple[Floats, bool
 
 def softened(likelihood: Likelihood, neutral: Floats) -> Floats:
     """(p,): a point that fits well, but keeps every linear predictor off the plateaus."""
-    ridged = _ridged(likelihood, neutral, 0.002 * likelihood.people)
+    ridged = _ridged(likelihood.rough, neutral, 0.002 * likelihood.people)
     return np.asarray(_climb(ridged, neutral[None]).parameters[0])
 
 

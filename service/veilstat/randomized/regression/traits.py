@@ -124,14 +124,13 @@ class Binary:
         no, yes, density, bend = LINKS[self.link](predictors[0], order)
 
         def expect(values: Floats, order: int) -> Jet:
-            gap = values[1] - values[0]
             mean = values[0] * no
             mean += values[1] * yes
-            return Jet(
-                mean,
-                (gap * density)[None] if order else SKIPPED,
-                (gap * bend)[None, None] if order > 1 else SKIPPED,
-            )
+            if not order:
+                return Jet(mean)
+            gap = values[1] - values[0]
+            second = (gap * bend)[None, None] if order > 1 else SKIPPED
+            return Jet(mean, (gap * density)[None], second)
 
         return expect
 
@@ -177,8 +176,10 @@ class Softmax:
 
     def at(self, predictors: Floats, order: int) -> Expectation:
         chances = combine(self.features.T, predictors)
-        chances -= chances.max(axis=0)
-        np.exp(chances.clip(-_TAIL, 0, out=chances), out=chances)
+        if max(chances.max(), -chances.min()) > _TAIL / 2:
+            chances -= chances.max(axis=0)
+            chances.clip(-_TAIL, 0, out=chances)
+        np.exp(chances, out=chances)
         chances *= 1 / chances.sum(axis=0)
 
         def expect(values: Floats, order: int) -> Jet:
