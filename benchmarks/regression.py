@@ -1,8 +1,8 @@
-"""Regression beside R's glm and lme4::glmer, and the memory that a million rows take.
+"""Regression beside R's glm, optim and lme4::glmer, and the memory that a million rows take.
 
 Both sides start from a table in memory. Ours is the whole default analysis: reading the columns,
-the search from several starts, intervals, odds ratios and marginal effects. R's is one fit from
-one start, and its covariance.
+the search from several starts, intervals, odds ratios and marginal effects. R's is the maximum and
+its covariance, from one start unless the table says otherwise.
 """
 
 import resource
@@ -17,49 +17,85 @@ from benchmarks.harness import SHARED, cpu_seconds, print_table, run_r
 from veilstat.tables.packed import pack_columns
 
 
-def compare(name, case, formula, target, batch=1, forced_no=1 / 12):
+def side_by_side(case, peer, batch, repeats):
+    """Our seconds and result, and what `peer` gives for that result and the columns."""
     table = pack_columns(case.columns)
-    fields = case.fields | {"design": cases.FORCED | {"p_forced_no": forced_no}}
 
     def fit():
         for _ in range(batch):
-            result = cases.regress(table, **fields)
+            result = cases.regress(table, **case.fields)
         return result
 
-    repeats = 1 if "|" in formula else 10
-    before, ours = cpu_seconds(fit, repeats=3 * repeats)
-    given = {
-        "columns": {name: np.asarray(column) for name, column in case.columns.items()},
-        "formula": formula,
-        "mixed": "|" in formula,
-        "p_yes_if_no": 1 / 6,
-        "p_yes_if_yes": 1 - forced_no,
-        "batch": batch,
-        "repeats": repeats,
-    }
-    peer = run_r("regression.R", given)
+    before, ours = cpu_seconds(fit, repeats)
+    theirs = peer(ours, {name: np.asarray(column) for name, column in case.columns.items()})
     # Timed on both sides of R, so that a busy moment on the machine does not fall on one alone.
-    seconds = min(before, cpu_seconds(fit, repeats=3 * repeats)[0]) / batch
+    return min(before, cpu_seconds(fit, repeats)[0]) / batch, ours, theirs
+
+
+def compare(name, case, formula, target, batch=1):
+    mixed, design = "|" in formula, case.fields.get("design", cases.FORCED)
+    given = {
+        "formula": formula,
+        "mixed": mixed,
+        "p_yes_if_no": design["p_forced_yes"],
+        "p_yes_if_yes": 1 - design["p_forced_no"],
+        "batch": batch,
+        "repeats": 1 if mixed else 6,
+    }
+    seconds, ours, peer = side_by_side(
+        case,
+        lambda _, columns: run_r("regression.R", given | {"columns": columns}),
+        batch,
+        3 * given["repeats"],
+    )
     gain = ours.log_likelihood - peer["log_likelihood"]
     return [name, 1000 * seconds, 1000.0 * peer["seconds"], peer["seconds"] / seconds, target, gain]
+
+
+def compare_with_optim(name, case, model, batch):
+    def peer(ours, columns):
+        given = {"columns": columns, "model": model, "response": case.fields.get("response")}
+        return run_r("regression_optim.R", given | {"starts": ours.search.starts, "batch": batch})
+
+    seconds, ours, theirs = side_by_side(case, peer, 1, 4)
+    row = [name, 1000 * seconds, ours.search.starts]
+    for each in (theirs["as_many"], theirs["one"]):
+        row += [1000.0 * each["seconds"], each["seconds"] / seconds]
+    return [*row, ours.log_likelihood - theirs["as_many"]["log_likelihood"]]
 
 
 def beside_glm(rng):
     for name, rows, width, indicators, target in [
         ("100,000 rows, 10 continuous predictors", 100_000, 10, 0, "5"),
         ("100,000 rows, 6 continuous and 4 yes/no", 100_000, 10, 4, "5"),
-        ("10,000 rows, 20 predictors", 10_000, 20, 8, ""),
+        ("10,000 rows, 20 predictors", 10_000, 20, 8, "2"),
     ]:
         yield compare(name, cases.wide_binary(rng, rows, width, indicators), "answer ~ .", target)
     if SHARED.exists():
         data = pd.read_csv(SHARED / "data/nigeria.csv").drop(columns="civic").dropna()
         predictors = [*data.columns[1:], {"column": "age", "power": 2}]
-        case = cases.Case(data, {"response": "response", "predictors": predictors})
-        yield compare("Nigeria, 2,423 rows", case, "response ~ . + I(age^2)", "1", 20, 1 / 6)
+        design = cases.FORCED | {"p_forced_no": 1 / 6}
+        case = cases.Case(
+            data, {"response": "response", "design": design, "predictors": predictors}
+        )
+        yield compare("Nigeria, 2,423 rows", case, "response ~ . + I(age^2)", "2", 20)
+
+
+def beside_optim(rng):
+    for name, simulate, model in [
+        ("self-protection, 4 questions", cases.self_protection, "self_protection"),
+        ("one-sayers", cases.one_sayers, "one_sayers"),
+        ("three classes", cases.multinomial, "multinomial"),
+        ("a linear outcome", cases.outcome, "linear_outcome"),
+    ]:
+        for people, batch in [(3000, 9), (30_000, 1)]:
+            yield compare_with_optim(
+                f"{name}, {people:,} people", simulate(rng, people), model, batch
+            )
 
 
 def beside_glmer(rng):
-    for people, questions, sd in [(500, 4, 1), (3000, 4, 1), (150, 10, 2)]:
+    for people, questions, sd in [(500, 4, 1), (3000, 4, 1), (80, 10, 2)]:
         case = cases.long_form(cases.random_intercept(rng, people, questions, sd))
         name = f"{people:,} people, {questions} questions, SD {sd}"
         yield compare(name, case, "answer ~ x + question + (1 | id)", "10")
@@ -89,6 +125,9 @@ def main():
     header = ["data", "ours (ms)", "R (ms)", "times faster", "target", "our gain in log-likelihood"]
     print_table("Regression beside glm", header, list(beside_glm(rng)))
     print_table("A random intercept beside glmer, nAGQ = 15", header, list(beside_glmer(rng)))
+    header = ["data", "ours (ms)", "starts", "R, as many starts (ms)", "times faster"]
+    header += ["R, one start (ms)", "times faster", "our gain in log-likelihood"]
+    print_table("Other models beside optim", header, list(beside_optim(rng)))
     rows = []
     for variant in ("plain", "weights and clusters"):
         said = subprocess.check_output([sys.executable, "-m", __spec__.name, variant], text=True)

@@ -1,6 +1,6 @@
 # The regressions that glm cannot fit, as the rr and RRreg packages fit theirs: a general optimiser
-# from one start, and the covariance from its Hessian. Gradients are analytic, and share their work
-# with the value. Each model gives its start and a function to (log-likelihood, gradient).
+# and the covariance from its Hessian. Each is written for its one model and data, with an analytic
+# gradient that shares its work with the value.
 paths <- commandArgs(trailingOnly = TRUE)
 given <- jsonlite::fromJSON(paths[1])
 data <- as.data.frame(given$columns)
@@ -100,7 +100,7 @@ linear_outcome <- function() {
   })
 }
 
-fit <- function(optimiser) {
+fit <- function(optimiser, starts) {
   model <- get(given$model)()
   seen <- NULL
   last <- NULL
@@ -113,7 +113,12 @@ fit <- function(optimiser) {
   }
   value <- function(b) -at(b)[[1]]
   gradient <- function(b) -at(b)[[2]]()
-  found <- optimiser(model$start, value, gradient)
+  set.seed(1)
+  size <- length(model$start)
+  ends <- lapply(seq_len(starts), function(k) {
+    optimiser(model$start + (k > 1) * rnorm(size) / sqrt(size), value, gradient)
+  })
+  found <- if (starts > 1) ends[[which.min(sapply(ends, value))]] else ends[[1]]
   # Forward differences of the gradient take half the evaluations of optimHess.
   base <- gradient(found)
   steps <- diag(1e-6, length(found))
@@ -128,17 +133,20 @@ optimisers <- list(
   },
   `L-BFGS-B` = function(start, value, gradient) {
     optim(start, value, gradient, method = "L-BFGS-B", control = list(maxit = 1000, lmm = 20))$par
-  },
-  nlminb = function(start, value, gradient) nlminb(start, value, gradient)$par
+  }
 )
 
 # R's clock ticks in milliseconds, so a quick fit is timed many at a time.
-answers <- lapply(names(optimisers), function(name) {
+timed <- function(optimiser, starts) {
+  batch <- ceiling(given$batch / starts)
   seconds <- Inf
-  for (attempt in seq_len(given$repeats)) {
-    spent <- system.time(for (i in seq_len(given$batch)) model <- fit(optimisers[[name]]), FALSE)
-    seconds <- min(seconds, sum(spent[c("user.self", "sys.self")]) / given$batch)
+  for (attempt in seq_len(if (starts > 10) 1 else 3)) {
+    spent <- system.time(for (i in seq_len(batch)) model <- fit(optimiser, starts), FALSE)
+    seconds <- min(seconds, sum(spent[c("user.self", "sys.self")]) / batch)
   }
-  list(optimiser = name, seconds = seconds, log_likelihood = model$log_likelihood)
-})
-jsonlite::write_json(answers, paths[2], auto_unbox = TRUE, digits = NA)
+  list(seconds = seconds, log_likelihood = model$log_likelihood)
+}
+single <- lapply(optimisers, timed, 1)
+fastest <- which.min(sapply(single, `[[`, "seconds"))
+answer <- list(one = single[[fastest]], as_many = timed(optimisers[[fastest]], given$starts))
+jsonlite::write_json(answer, paths[2], auto_unbox = TRUE, digits = NA)
