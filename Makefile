@@ -24,7 +24,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# pip compiles what it installs, so a timed command must not have to.
 bench: .venv/installed-dev
+	$(BIN)/python -m compileall -q api schemas service migrations
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

@@ -12,8 +12,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.harness import print_table
+from benchmarks.watching import cpu_used
 from tests.reports.cases import FORCED, counts, imputation, respondents, survey
-from tests.requests import example
+from tests.requests import CSV, example, of_rows
 from tests.servers import serve
 from veilstat.analyses.registry import KINDS
 
@@ -32,16 +33,11 @@ def requests():
         yield "loglinear", f"{questions} questions, {2**questions:,} profiles", table
 
 
-def cpu_seconds(server):
-    processes = [server.process, *server.process.children(recursive=True)]
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-
 def measure(api, path):
     """Size, time by the clock, the service's CPU time, and the slowest health check meanwhile."""
-    before, start = cpu_seconds(api.server), time.perf_counter()
+    before, start = cpu_used(api.server.process), time.perf_counter()
     size = len(api.get(path).raise_for_status().content)
-    figures = [size / 1000, time.perf_counter() - start, cpu_seconds(api.server) - before]
+    figures = [size / 1000, time.perf_counter() - start, cpu_used(api.server.process) - before]
     waits = [0.0]
     with ThreadPoolExecutor(1) as pool:
         again = pool.submit(api.get, path)
@@ -53,7 +49,7 @@ def measure(api, path):
 
 def command_seconds(*arguments):
     times = []
-    for _ in range(5):
+    for _ in range(3):
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         command = [sys.executable, "-m", "veilstat_api", *arguments]
         subprocess.run(command, capture_output=True, check=True)
@@ -76,6 +72,10 @@ def main(folder):
     for kind in ("prevalence", "loglinear"):
         (folder / "request.json").write_text(json.dumps(example(kind)))
         rows.append([f"veilstat run {kind}", command_seconds("run", kind, folder / "request.json")])
+    (folder / "answers.csv").write_bytes(CSV)
+    (folder / "request.json").write_text(json.dumps(of_rows({"dataset_id": "answers.csv"})))
+    from_file = command_seconds("run", "prevalence", folder / "request.json")
+    rows.append(["veilstat run prevalence, on a CSV file", from_file])
     rows.append(["veilstat demo", command_seconds("demo", folder)])
     print_table("The command line", ["command", "CPU s"], rows)
 

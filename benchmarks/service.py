@@ -69,20 +69,20 @@ def added_ms(api):
 
 def jobs_a_second(api):
     load = Load(api.url)
-    return rate(1500, lambda n: load(PREVALENCE, small(25 + n % 50), WAIT), 32)
+    return rate(1000, lambda n: load(PREVALENCE, small(25 + n % 50), WAIT), 32)
 
 
 def batched_a_second(api):
     load = Load(api.url)
     batch = {"jobs": [{"kind": "prevalence", "request": small(25 + n % 50)} for n in range(500)]}
-    return 500 * rate(8, lambda n: load("/v1/batches", batch, WAIT), 2)
+    return 500 * rate(6, lambda n: load("/v1/batches", batch, WAIT), 2)
 
 
 def pushes_a_second(api):
     columns = {f"q{n}": {"field": f"Q{n}"} for n in range(10)}
     feed = api.post("/v1/feeds", json={"platform": "qualtrics", "columns": columns}).json()
     load, answers = Load(api.url, feed["token"]), {f"Q{n}": n % 2 for n in range(30)}
-    return rate(3000, lambda n: load(feed["push_path"], answers | {"ResponseId": n}), 8)
+    return rate(2000, lambda n: load(feed["push_path"], answers | {"ResponseId": n}), 8)
 
 
 def slow_read_ms(api):
@@ -92,7 +92,7 @@ def slow_read_ms(api):
     busy += [api.submit(LOGLINEAR, example("loglinear") | {"bootstrap": 2000}) for _ in range(200)]
     api.running(busy[0])
     paths = [f"/v1/jobs/{job_id}", "/v1/jobs", "/v1/jobs?status=failed&kind=prevalence"]
-    times = [[seconds(lambda path=path: load(path)) for _ in range(300)] for path in paths]
+    times = [[seconds(lambda path=path: load(path)) for _ in range(200)] for path in paths]
     assert api.read(busy[-1])["finished_at"] is None, "the fits ran out"
     for job_id in reversed(busy):
         api.post(f"/v1/jobs/{job_id}/cancel")
@@ -122,7 +122,7 @@ def second_worker_gain(database_url):
         for workers in (1, 2):
             stack.enter_context(closing(Process(database_url, "worker", long_fits=1)))
             eventually(lambda n=workers: api.get("/readyz").json()["workers"] == n)
-            for count in (2, 8):
+            for count in (workers, 6):
                 start = time.perf_counter()
                 for job_id in [api.submit(LOGLINEAR, request) for _ in range(count)]:
                     assert api.ended(job_id)["status"] == "succeeded"
@@ -131,7 +131,7 @@ def second_worker_gain(database_url):
 
 
 def measure(new_database):
-    figures = [min(first_result(new_database()) for _ in range(3))]
+    figures = [min(first_result(new_database()) for _ in range(2))]
     with closing(serve(new_database(), **UNLIMITED)) as server:
         api = server.client()
         for figure in (added_ms, jobs_a_second, batched_a_second, pushes_a_second, slow_read_ms):

@@ -29,9 +29,10 @@ def sampled(measure: Callable[[], float], pause: float) -> Iterator[list[float]]
 
 def each(root: psutil.Process, measure: Callable[[psutil.Process], float]) -> Iterator[float]:
     """Of a process and its descendants."""
-    for process in [root, *root.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):
-            yield measure(process)
+    with suppress(psutil.NoSuchProcess):
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                yield measure(process)
 
 
 def cpu_used(root: psutil.Process) -> float:
