@@ -9,10 +9,16 @@ from veilstat.analyses.designs import echo, read_amounts, read_responses, scramb
 from veilstat.analyses.results import estimates
 from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
 from veilstat.errors import InputError
-from veilstat.numerics.arrays import Floats
+from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.student import quantile
 from veilstat.numerics.survey import Sample
-from veilstat.randomized.correlation import Correlations, Scores, correlate, trait_scores
+from veilstat.randomized.correlation import (
+    Correlations,
+    Scores,
+    correlate,
+    patterns_of,
+    trait_scores,
+)
 from veilstat.randomized.designs import Responses
 from veilstat.tables.names import quoted
 from veilstat.tables.table import Table
@@ -51,17 +57,18 @@ def run(request: CorrelationRequest, context: Context) -> CorrelationResult:
     sample = complex_sample or Sample.of(rows.used)
     if rows.used < rows.given:
         answers = [given[tally.kept] for given in answers]
+    sampled, examples = patterns_of(answers, sample)
     scores = [
-        _scores(variable, given, sample, f"/variables/{index}/design")
+        _scores(variable, given, sample, examples, f"/variables/{index}/design")
         for index, (variable, given) in enumerate(zip(request.variables, answers, strict=True))
     ]
     reach = float(quantile(request.level, sample.degrees_of_freedom))
-    found = correlate(scores, sample, reach, context.progress)
+    found = correlate(scores, sampled, reach, context.progress)
 
     names = [variable.column for variable in request.variables]
     pairs = [" & ".join(pair) for pair in combinations(names, 2)]
     matrix = np.diag(np.where(np.isnan(found.sds), np.nan, 1.0))
-    upper = np.triu_indices(len(names), 1)
+    upper = np.arange(len(names))[:, None] < np.arange(len(names))
     matrix[upper] = matrix.T[upper] = found.pairs[:, 0].clip(-1, 1)
     return CorrelationResult(
         correlations=estimates(pairs, matrix[upper], *found.pairs.T[1:]),
@@ -95,7 +102,11 @@ def _refuse_doubtful_coding(request: CorrelationRequest, table: Table) -> None:
 
 
 def _scores(
-    variable: CorrelatedVariable, answers: Responses | Floats, sample: Sample, pointer: str
+    variable: CorrelatedVariable,
+    answers: Responses | Floats,
+    sample: Sample,
+    examples: Ints | slice,
+    pointer: str,
 ) -> Scores:
     if not isinstance(answers, Responses):
         if not isinstance(variable.design, Scrambled):
@@ -103,7 +114,7 @@ def _scores(
         scrambling = scrambling_of(variable.design)
         values = scrambling.scores(answers)
         return Scores(values, values**2 - scrambling.squares(answers))
-    if (scores := trait_scores(answers, sample)) is None:
+    if (scores := trait_scores(answers, sample, examples)) is None:
         raise InputError(
             "design_uninformative",
             "The rows do not determine this design's nuisance rate, or at its estimate the answers "

@@ -26,10 +26,14 @@ class Categorical:
     codes: Ints
     levels: tuple[str, ...]
 
-    def __getitem__(self, rows: Bools | Ints) -> "Categorical":
+    def __getitem__(self, rows: Bools | Ints | slice) -> "Categorical":
         """Those rows, with only the levels that occur in them."""
         codes = self.codes[rows]
-        occurs = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        occurs = np.zeros(len(self.levels) + 1, bool)
+        occurs[codes] = True
+        occurs = occurs[:-1]
+        if occurs.all():
+            return Categorical(codes.astype(np.intp, copy=False), self.levels)
         renumbered = np.append(np.cumsum(occurs) - 1, -1)
         levels = tuple(level for level, kept in zip(self.levels, occurs, strict=True) if kept)
         return Categorical(renumbered[codes], levels)

@@ -4,6 +4,7 @@ The variance of `survey` is written as the clusters' squared totals less the str
 share a cell and a cluster are added up first, so that each further score costs next to nothing.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,15 +19,17 @@ class _Stage:
     """Clusters or strata, cut into pieces that lie in one domain each."""
 
     cells: Ints | None
-    """(entries,), or None where each entry is a cell."""
+    """(entries,), or None where each entry has scores of its own."""
     weights: Floats
     """(entries,)"""
     pieces: Ints
     """(entries,)"""
     units: Ints
-    """(pieces,): the cluster or stratum."""
+    """(pieces,): the cluster or stratum, in rising order."""
     domains: Ints
     """(pieces,)"""
+    scales: Floats
+    """(pieces,): what multiplies a squared total."""
 
     def totals(self, scores: Floats) -> Floats:
         """(pieces, K), from scores (cells, K)."""
@@ -49,6 +52,11 @@ class Domains:
     sizes: Floats
     """(domains,): rows."""
 
+    @classmethod
+    def whole(cls, sample: Sample, cells: Ints | None, count: int) -> "Domains":
+        """One domain, of `count` cells."""
+        return cls(sample, cells, np.zeros(count, np.intp), np.array([float(len(sample.weights))]))
+
     @cached_property
     def counts(self) -> Floats:
         """(cells,): the scaled weights' totals."""
@@ -57,6 +65,9 @@ class Domains:
     @cached_property
     def kish(self) -> Floats:
         """(domains,): the design effect of the weights alone."""
+        weights = self.sample.weights
+        if len(self.sizes) == 1:
+            return weights @ weights * self._factors**2 / self.sizes
         return np.bincount(self.owners, self._squares) * self._factors**2 / self.sizes
 
     @cached_property
@@ -77,27 +88,26 @@ class Domains:
         variances, covariances = np.zeros((count, width)), np.zeros((first, count, width))
         if self._clusters is None:
             variances += totals_by(scores**2, self.owners, count, self._row_squares)
-        for stage, scales in self._stages():
-            totals, weights = stage.totals(scores), scales.take(stage.units)
-            variances += totals_by(totals**2, stage.domains, count, weights)
+        for stage, totals in self._staged(scores):
+            variances += totals_by(totals**2, stage.domains, count, stage.scales)
             for domain in range(first):
                 (own,) = (stage.domains == domain).nonzero()
-                by_unit = np.zeros((len(scales), width))
+                by_unit = np.zeros((stage.units[-1] + 1, width))
                 by_unit[stage.units[own]] = totals[own]
                 products = totals * by_unit.take(stage.units, axis=0)
-                covariances[domain] += totals_by(products, stage.domains, count, weights)
+                covariances[domain] += totals_by(products, stage.domains, count, stage.scales)
         factors = self._factors[:, None]
         return np.maximum(variances, 0) * factors**2, covariances * factors * factors[:first, None]
 
-    def covariance(self, scores: Floats) -> Floats:
-        """(K, K), where there is one domain."""
-        covariance = np.zeros((scores.shape[1],) * 2)
+    def totals(self, scores: Floats) -> list[tuple[Floats, Floats]]:
+        """Of one domain: pairs of totals (units, K), which are linear in the scores, and weights.
+
+        The totals' weighted products, summed over the pairs, are the scores' covariance.
+        """
+        found = [(totals, stage.scales) for stage, totals in self._staged(scores)]
         if self._clusters is None:
-            covariance += (scores.T * self._row_squares) @ scores
-        for stage, scales in self._stages():
-            totals = stage.totals(scores)
-            covariance += (totals.T * scales.take(stage.units)) @ totals
-        return covariance * self._factors**2
+            found.append((scores, self._row_squares))
+        return [(totals, weights * self._factors**2) for totals, weights in found]
 
     def restored(self, noise: Floats) -> Floats:
         """(domains, K): what a finite population wrongly removes of scores' own noise variance.
@@ -115,10 +125,10 @@ class Domains:
 
     @cached_property
     def _weights(self) -> Floats:
-        strata = self._strata
-        if strata.cells is None:
+        stage = self._clusters or self._strata
+        if stage.cells is None:
             return self.sample.weights
-        return np.bincount(strata.cells, strata.weights, len(self.owners)).astype(float, copy=False)
+        return np.bincount(stage.cells, stage.weights, len(self.owners)).astype(float, copy=False)
 
     @cached_property
     def _squares(self) -> Floats:
@@ -136,34 +146,44 @@ class Domains:
             return sample.scales * self._squares
         return self._by_cell(sample.scales.take(sample.strata) * sample.weights**2)
 
-    def _stages(self) -> list[tuple[_Stage, Floats]]:
-        """With what multiplies each unit's squared total. A lone cluster's centre is 0."""
-        sample = self.sample
-        stages = [(self._strata, -sample.scales / sample.drawn * (sample.drawn > 1))]
-        if self._clusters is not None:
-            stages.append((self._clusters, sample.scales.take(sample.cluster_strata)))
-        return stages
+    def _staged(self, scores: Floats) -> Iterator[tuple[_Stage, Floats]]:
+        """Each stage with its totals, which the next one adds up."""
+        for stage in filter(None, [self._clusters, self._strata]):
+            scores = stage.totals(scores)
+            yield stage, scores
 
     @cached_property
     def _clusters(self) -> _Stage | None:
-        clusters = self.sample.clusters
-        return None if clusters is None else self._stage(clusters, self.cells, self.sample.weights)
+        sample = self.sample
+        if sample.clusters is None:
+            return None
+        scales = sample.scales.take(sample.cluster_strata)
+        return self._of_rows(sample.clusters, scales)
 
     @cached_property
     def _strata(self) -> _Stage:
         sample, clusters = self.sample, self._clusters
+        # A lone cluster is centred at the grand mean, which is 0.
+        scales = -sample.scales / sample.drawn * (sample.drawn > 1)
         if clusters is None:
-            return self._stage(sample.strata, self.cells, sample.weights)
-        strata = sample.cluster_strata.take(clusters.units).take(clusters.pieces)
-        return self._stage(strata, clusters.cells, clusters.weights)
+            return self._of_rows(sample.strata, scales)
+        pairs = sample.cluster_strata.take(clusters.units) * len(self.sizes) + clusters.domains
+        return self._stage(pairs, scales, None, np.ones(len(pairs)))
 
-    def _stage(self, units: Ints, cells: Ints | None, weights: Floats) -> _Stage:
-        width, count, last = len(self.owners), len(self.sizes), int(units.max())
-        if cells is not None and (last + 1) * width <= len(cells):
-            weights = np.bincount(units * width + cells if last else cells, weights).astype(float)
+    def _of_rows(self, units: Ints, scales: Floats) -> _Stage:
+        width, count = len(self.owners), len(self.sizes)
+        cells, weights = self.cells, self.sample.weights
+        if cells is not None and len(scales) * width <= 2 * len(cells):
+            places = units * width + cells if len(scales) > 1 else cells
+            weights = np.bincount(places, weights).astype(float, copy=False)
             (held,) = weights.nonzero()
             (units, cells), weights = np.divmod(held, width), weights[held]
         if count > 1:
             units = units * count + (self.owners if cells is None else self.owners.take(cells))
-        pieces, pairs = renumber(units)
-        return _Stage(cells, weights, pieces, *np.divmod(pairs, count))
+        return self._stage(units, scales, cells, weights)
+
+    def _stage(self, pairs: Ints, scales: Floats, cells: Ints | None, weights: Floats) -> _Stage:
+        """`pairs` (entries,) is each one's unit times the number of domains, plus its domain."""
+        pieces, distinct = renumber(pairs)
+        units, domains = np.divmod(distinct, len(self.sizes))
+        return _Stage(cells, weights, pieces, units, domains, scales.take(units))

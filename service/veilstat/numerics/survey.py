@@ -69,12 +69,13 @@ class Sample:
         `population` is the number of clusters that the row's stratum has in the population.
         Without `weights` it also gives the weights.
         """
+        stratified = strata is not None
         strata = np.zeros(rows, np.intp) if strata is None else renumber(strata)[0]
         if clusters is None:
-            drawn = np.bincount(strata)
+            drawn = np.bincount(strata) if stratified else np.array([rows])
         else:
             width = int(clusters.max(initial=0)) + 1
-            clusters, pairs = renumber(strata * width + clusters)
+            clusters, pairs = renumber(strata * width + clusters if stratified else clusters)
             drawn = np.bincount(pairs // width)
         fractions = np.zeros(len(drawn))
         if population is not None:
@@ -101,8 +102,7 @@ class Sample:
     def degrees_of_freedom(self) -> int:
         """The clusters less the strata, of those that hold a row with some weight."""
         domain = self if self.weights.all() else self[self.weights > 0]
-        strata = domain.cluster_strata
-        return len(strata) - int(np.count_nonzero(np.bincount(strata)))
+        return int(domain._present.sum() - np.count_nonzero(domain._present))
 
     @property
     def lone_strata(self) -> int:
@@ -111,16 +111,15 @@ class Sample:
 
     def covariance(self, scores: Floats) -> Floats:
         """(p, p): the covariance of the weighted total of unweighted `scores` (rows, p)."""
-        return np.asarray(sum(block.T @ block for block in self.deviations(scores)))
+        return np.asarray(sum(block.T @ block for block in self._deviations(scores)))
 
     def variances(self, scores: Floats) -> Floats:
         """(p,): the diagonal of `covariance`."""
-        return np.asarray(
-            sum(np.einsum("cp,cp->p", each, each) for each in self.deviations(scores))
-        )
+        blocks = self._deviations(scores)
+        return np.asarray(sum(np.einsum("cp,cp->p", block, block) for block in blocks))
 
-    def deviations(self, scores: Floats) -> Iterator[Floats]:
-        """Blocks (..., p) that are linear in the scores, and whose products sum to `covariance`."""
+    def _deviations(self, scores: Floats) -> Iterator[Floats]:
+        """Blocks (..., p) whose products sum to the covariance."""
         strata = self.cluster_strata
         if self.clusters is None:
             totals, weights = scores, self.weights
@@ -130,7 +129,7 @@ class Sample:
         sums = totals_by(totals, strata, len(self.drawn), weights)
         centres, roots = sums / self.drawn[:, None], np.sqrt(self.scales)[:, None]
         centres[self.drawn == 1] = sums.sum(axis=0) / self.drawn.sum()
-        yield centres * roots * self._absent_roots
+        yield centres * roots * np.sqrt(self.drawn - self._present)[:, None]
         for start in range(0, len(strata), _BLOCK):
             block = slice(start, start + _BLOCK)
             within = strata[block] if len(self.drawn) > 1 else strata[:1]
@@ -160,7 +159,8 @@ class Sample:
         return (1 - self.fractions) * self.drawn / np.maximum(self.drawn - 1, 1)
 
     @cached_property
-    def _absent_roots(self) -> Floats:
-        """(strata, 1): the root of the number of clusters that have no row in this domain."""
-        present = np.bincount(self.cluster_strata, minlength=len(self.drawn))
-        return np.sqrt(self.drawn - present)[:, None]
+    def _present(self) -> Ints:
+        """(strata,): the clusters that have a row in this domain."""
+        if len(self.cluster_strata) == self.drawn.sum():
+            return self.drawn
+        return np.bincount(self.cluster_strata, minlength=len(self.drawn))

@@ -4,14 +4,16 @@ Devices are independent, so the covariance of two variables' scores is that of t
 Only the variances hold the devices' noise, which is taken out.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from veilstat.numerics.arrays import Floats, Progress
+from veilstat.numerics.arrays import Floats, Ints, Progress
+from veilstat.numerics.domains import Domains
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import Sample
+from veilstat.numerics.survey import Sample, renumber
 from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.moments import unbiased_scores
 from veilstat.randomized.prevalence.tabulation import tabulate
@@ -21,7 +23,7 @@ _BATCH_CELLS = 1 << 17
 
 @dataclass(frozen=True)
 class Scores:
-    """One variable. Arrays are (rows,)."""
+    """One variable. Arrays are (patterns,)."""
 
     values: Floats
     """Unbiased for the true value."""
@@ -45,18 +47,42 @@ class Correlations:
     """(pairs, 4): the estimate, which may lie outside [-1, 1], its error and its interval."""
 
 
-def trait_scores(responses: Responses, sample: Sample) -> Scores | None:
+def patterns_of(
+    answers: Sequence[Responses | Floats], sample: Sample
+) -> tuple[Domains, Ints | slice]:
+    """The sample with rows that answer alike as one cell, and a row of each such pattern."""
+    rows = len(sample.weights)
+    discrete = [each for each in answers if isinstance(each, Responses)]
+    widths = [each.transitions.groups * each.transitions.answers for each in discrete]
+    if len(discrete) < len(answers) or math.prod(widths) > 4 * rows:
+        return Domains.whole(sample, None, rows), slice(None)
+    keys = np.zeros(rows, np.intp)
+    for each, width in zip(discrete, widths, strict=True):
+        keys *= width
+        keys += each.cells
+    cells, distinct = renumber(keys)
+    examples = np.empty(len(distinct), np.intp)
+    examples[cells] = np.arange(rows)
+    return Domains.whole(sample, cells, len(distinct)), examples
+
+
+def trait_scores(responses: Responses, sample: Sample, examples: Ints | slice) -> Scores | None:
     """For a design with two true classes. None if some group's answers say nothing of the trait."""
-    design, rate, rate_influence = responses.transitions, 0.0, None
+    design, cells, rate, rate_influence = (
+        responses.transitions,
+        responses.cells[examples],
+        0.0,
+        None,
+    )
     if design.nuisance is not None:
         table = tabulate(responses, sample=sample)
         moment = table.blocks[0].moment
         rate = moment.values[0, 1]
-        rate_influence = moment.influence[0, :, 1].take(responses.cells) * table.sizes[0]
+        rate_influence = moment.influence[0, :, 1].take(cells) * table.sizes[0]
     by_cell = unbiased_scores(design.at(rate)) if np.isfinite(rate) else None
     if by_cell is None:
         return None
-    scores, cells = by_cell[..., 1], responses.cells
+    scores = by_cell[..., 1]
     values, noises = scores.take(cells), scores * (scores - 1)
     if design.nuisance is None:
         noise = noises.take(cells)
@@ -67,45 +93,48 @@ def trait_scores(responses: Responses, sample: Sample) -> Scores | None:
 
 
 def correlate(
-    variables: Sequence[Scores], sample: Sample, reach: float, progress: Progress
+    variables: Sequence[Scores], sampled: Domains, reach: float, progress: Progress
 ) -> Correlations:
     """All pairs, with intervals that reach `reach` standard errors, such as 1.96."""
-    total, count = sample.weights.sum(), len(variables)
-    shares, centred = sample.weights / total, np.empty((count, len(sample.weights)))
+    total, count = sampled.sizes[0], len(variables)
+    shares = sampled.counts / total
+    centred, of_variances = np.empty((2, count, len(shares)))
+    means, variances = np.array(
+        [
+            _centre(each, shares, *rows)
+            for each, *rows in zip(variables, centred, of_variances, strict=True)
+        ]
+    ).T
+    stages = [(totals.T, weights) for totals, weights in sampled.totals(of_variances.T)]
+    # The covariances of the true variances, each as a share of its estimate.
+    among = np.sum([(totals * weights) @ totals.T for totals, weights in stages], axis=0)
+    among /= variances * variances[:, None]
 
-    def deviations(influences: Floats) -> Floats:
-        """(k, ...) from (k, rows). The products of two sum to the covariance of their means."""
-        return np.concatenate([block.T for block in sample.deviations(influences.T)], axis=1)
-
-    figures = [_centre(each, shares, row) for each, row in zip(variables, centred, strict=True)]
-    means, variances = np.array([figure[:2] for figure in figures]).T
-    # Each is the influence on a true variance, as a share of that variance.
-    of_variances = np.concatenate([deviations(figure[2][None]) for figure in figures])
-    of_variances /= variances[:, None]
-    del figures
-
-    first, second = np.triu_indices(count, 1)
-    scales, sums = np.sqrt(variances[first] * variances[second]), np.empty((4, len(first)))
+    first, second = (np.arange(count)[:, None] < np.arange(count)).nonzero()
+    covariances, own, shared = np.empty(len(first)), np.zeros(len(first)), np.zeros((2, len(first)))
     for batch in row_blocks(len(first), max(1, _BATCH_CELLS // len(shares))):
-        pairs = list(zip(first[batch].tolist(), second[batch].tolist(), strict=True))
-        products = np.empty((len(pairs), len(shares)))
-        for (one, other), row in zip(pairs, products, strict=True):
+        pairs = np.array([first[batch], second[batch]])
+        products = np.empty((pairs.shape[1], len(shares)))
+        for one, other, row in zip(*pairs.tolist(), products, strict=True):
             np.multiply(centred[one], centred[other], out=row)
-        covariances = products @ shares
-        products -= covariances[:, None]
-        for pair, row in zip(pairs, products, strict=True):
-            for own, other in (pair, pair[::-1]):
-                by_rate, influence = variables[own].by_rate, variables[own].rate_influence
-                if by_rate is not None and influence is not None:
-                    row += shares @ (by_rate * centred[other]) * influence
-        # The influences on the covariance and on the product of the standard deviations.
-        above = deviations(products) / scales[batch, None]
-        below = (of_variances[first[batch]] + of_variances[second[batch]]) / 2
-        sums[0, batch] = covariances / scales[batch]
-        sums[1:, batch] = np.vecdot(above, above), np.vecdot(above, below), np.vecdot(below, below)
+        covariances[batch] = products @ shares
+        products -= covariances[batch, None]
+        for place, each in enumerate(variables):
+            if each.by_rate is not None and each.rate_influence is not None:
+                for side, pair in np.argwhere(pairs == place):
+                    slope = shares @ (each.by_rate * centred[pairs[1 - side, pair]])
+                    products[pair] += slope * each.rate_influence
+        for (totals, weights), (theirs, _) in zip(sampled.totals(products.T), stages, strict=True):
+            weighted = totals.T * weights
+            own[batch] += np.vecdot(weighted, totals.T)
+            shared[:, batch] += (theirs @ weighted.T)[pairs, np.arange(len(weighted))]
         progress(batch.stop / len(first))
 
-    estimates, spreads = sums[0], sums[1:] / total**2
+    # The variances and the covariance of the estimate's numerator and denominator, in its units.
+    scales = np.sqrt(variances[first] * variances[second])
+    both = (shared[0] / variances[first] + shared[1] / variances[second]) / (2 * scales)
+    below = (among[first, first] + among[second, second]) / 4 + among[first, second] / 2
+    estimates, spreads = covariances / scales, np.array([own / scales**2, both, below]) / total**2
     errors = np.sqrt(np.maximum(_variance_at(estimates, spreads), 0))
     direct = np.array([each.noise is None for each in variables])
     ends = np.where(
@@ -116,17 +145,19 @@ def correlate(
     return Correlations(means, np.sqrt(variances), np.column_stack([estimates, errors, *ends]))
 
 
-def _centre(scores: Scores, shares: Floats, centred: Floats) -> tuple[float, float, Floats]:
-    """Fill `centred` (rows,), and give the true mean, the true variance and its influence."""
+def _centre(
+    scores: Scores, shares: Floats, centred: Floats, squares: Floats
+) -> tuple[float, float]:
+    """The true mean and variance. Fills `centred`, and `squares` with that variance's influence."""
     mean = float(shares @ scores.values)
-    squares = np.subtract(scores.values, mean, out=centred) ** 2
+    np.square(np.subtract(scores.values, mean, out=centred), out=squares)
     if scores.noise is not None:
         squares -= scores.noise
     variance = float(shares @ squares)
     squares -= variance
     if scores.by_rate is not None and scores.rate_influence is not None:
         squares += (1 - 2 * mean) * (shares @ scores.by_rate) * scores.rate_influence
-    return mean, variance if variance > max((1e-12 * mean) ** 2, 1e-100) else np.nan, squares
+    return mean, variance if variance > max((1e-12 * mean) ** 2, 1e-100) else np.nan
 
 
 def _variance_at(correlations: Floats, spreads: Floats) -> Floats:

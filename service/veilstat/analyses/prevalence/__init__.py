@@ -198,10 +198,9 @@ def _interval_method(block: Block, *, complex_sample: bool) -> str:
 def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) -> PrevalenceResult:
     tally = table.tally()
     answers = read_amounts(table, str(request.response), tally)
-    subgroups = read_subgroups(request, table, tally)
     sample = read_sample(table, request, tally)
     rows = tally.count()
-    answers, subgroups = answers[tally.kept], subgroups and subgroups[tally.kept]
+    answers, subgroups = answers[tally.kept], read_subgroups(request, table, tally.kept)
 
     scrambling, listing = scrambling_of(design), _Listing()
     overall = mean_amounts(scrambling, answers, np.zeros(rows.used, np.intp), sample, request.level)

@@ -7,10 +7,9 @@ import numpy as np
 from veilstat.analyses.designs import read_responses, transitions_of
 from veilstat.analyses.sampling import read_sample
 from veilstat.errors import InputError
-from veilstat.numerics.arrays import Categorical, Floats
+from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints
 from veilstat.numerics.survey import Sample
 from veilstat.randomized.designs import Responses
-from veilstat.tables.rows import RowTally
 from veilstat.tables.table import Table
 from veilstat_schemas.data import MAX_ROWS, RowCount
 from veilstat_schemas.designs import Discrete
@@ -69,28 +68,30 @@ def from_table(request: PrevalenceRequest, design: Discrete, table: Table) -> Re
                 "Give numbers of respondents here. Sampling weights go in `weights`.",
                 "/count_column",
             )
-    subgroups = read_subgroups(request, table, tally, len(design.class_names) - 1)
     repeats = None if frequencies is None else frequencies.astype(np.intp)
     sample = read_sample(table, request, tally, repeats)
     rows = tally.count()
 
+    estimates_each = len(design.class_names) - 1
     if rows.used == rows.given and repeats is None:
-        return Respondents(responses, None, sample, subgroups and subgroups[tally.kept], rows)
+        subgroups = read_subgroups(request, table, slice(None), estimates_each)
+        return Respondents(responses, None, sample, subgroups, rows)
     kept = np.flatnonzero(tally.kept)
     if repeats is not None and sample is not None:
         kept, frequencies = kept.repeat(repeats[kept]), None
     frequencies = None if frequencies is None else frequencies[kept]
-    return Respondents(responses[kept], frequencies, sample, subgroups and subgroups[kept], rows)
+    subgroups = read_subgroups(request, table, kept, estimates_each)
+    return Respondents(responses[kept], frequencies, sample, subgroups, rows)
 
 
 def read_subgroups(
-    request: PrevalenceRequest, table: Table, tally: RowTally, estimates_each: int = 1
+    request: PrevalenceRequest, table: Table, kept: Bools | Ints | slice, estimates_each: int = 1
 ) -> Categorical | None:
-    """Every row's subgroup. A row without one counts in the overall estimate alone."""
+    """The subgroups of the `kept` rows. A row without one counts in the overall estimate alone."""
     if request.by is None:
         return None
-    subgroups = table.categories(request.by)
-    found, most = len(subgroups[tally.kept].levels), MAX_ESTIMATES // estimates_each
+    subgroups = table.categories(request.by)[kept]
+    found, most = len(subgroups.levels), MAX_ESTIMATES // estimates_each
     if not 0 < found <= most:
         raise InputError(
             "subgroup_count",

@@ -77,7 +77,8 @@ def _design_based_fit(sampled: Domains, contrasts: Floats) -> Verdict | None:
     df, size, design_df = contrasts.shape[1], sampled.sizes[0], sampled.degrees_of_freedom[0]
     left, means = design_df - df + 1, sampled.counts @ contrasts / size
     # The contrasts are mostly the device's noise, which a finite population does not reduce.
-    covariance = sampled.with_replacement().covariance(contrasts - means) / size**2
+    stages = sampled.with_replacement().totals(contrasts - means)
+    covariance = np.sum([(totals.T * weights) @ totals for totals, weights in stages], 0) / size**2
     plain = sampled.counts @ np.square(contrasts - means).sum(axis=1) / size**2
     if left < 1 or np.linalg.matrix_rank(covariance, tol=1e-12 * plain + 1e-30) < df:
         return None

@@ -99,7 +99,7 @@ def tabulate(
         sizes = np.bincount(domains, frequencies).astype(float)
     if domains is None or len(sizes) * design.matrices.size <= _LARGEST_BLOCK:
         width = design.groups * design.answers
-        places = cells if domains is None else domains.astype(np.intp) * width + cells
+        places = cells if domains is None else domains.astype(np.intp, copy=False) * width + cells
         designs, owners = [design], np.arange(len(sizes)).repeat(width)
     else:
         designs, places = _a_table_each(responses, domains)
