@@ -10,11 +10,15 @@ import numpy as np
 
 from veilstat.imputation.posterior import Posterior
 from veilstat.numerics.arrays import Floats
+from veilstat.numerics.scaling import row_blocks
 
 FAIR_MATCH = 0.5
-_CLOSE_MATCH = 0.85
+_GOOD_MATCH, _CLOSE_MATCH = 0.75, 0.85
 _FIRST_PILOT, _PILOT_PER_PARAMETER, _LARGEST_PILOT = 200, 200, 4000
 _MOST_ADAPTATIONS = 6
+_GRADIENT_PAIRS = 64
+_LONGEST_SHIFT = 3.0
+_GRADIENT_CELLS = 32_768
 # The t's degrees of freedom: nearly normal where the mode tells all, heavier where it does not.
 _LIGHT_TAILS, _HEAVY_TAILS = 60.0, 10.0
 _STRETCH = 3.0
@@ -52,6 +56,19 @@ class Proposal:
         points = self.centre + standard @ self.root.T
         return points, posterior.log_density(points) - log_proposal
 
+    def recentred(self, posterior: Posterior, rng: np.random.Generator) -> "Proposal":
+        """Moved to where the gradient is 0 on average, which a skewed posterior's mode is not."""
+        steps = rng.standard_normal((_GRADIENT_PAIRS, len(self.centre))) @ self.root.T
+        points = self.centre + np.vstack([steps, -steps])
+        batches = row_blocks(len(points), 1 + _GRADIENT_CELLS // len(posterior.likelihood.matrix))
+        with np.errstate(all="ignore"):
+            slopes = np.vstack([posterior.gradients(points[batch]) for batch in batches])
+            shift = slopes.mean(axis=0) @ self.root
+        # A mean that a few wild gradients make up says nothing.
+        if not np.abs(shift).max() < _LONGEST_SHIFT:
+            return self
+        return replace(self, centre=self.centre + self.root @ shift)
+
     def refitted(self, points: Floats, weights: Floats) -> "Proposal":
         """Moved towards the weighted moments, as far as the weights' effective size supports."""
         effective = 1 / (weights @ weights)
@@ -79,7 +96,11 @@ def fit_proposal(posterior: Posterior, rng: np.random.Generator) -> tuple[Propos
         return proposal, match
 
     # In many dimensions a heavy t spends most of its proposals too far in or too far out.
-    proposal = replace(proposal, df=max(_HEAVY_TAILS, len(centre)))
+    proposal = replace(proposal, df=max(_HEAVY_TAILS, len(centre))).recentred(posterior, rng)
+    _, match = _weigh(proposal.scored(posterior, 2 * _FIRST_PILOT, rng)[1])
+    if match >= _GOOD_MATCH:
+        return proposal, match
+
     pilot = min(_PILOT_PER_PARAMETER * (len(centre) + 1), _LARGEST_PILOT)
     for _ in range(_MOST_ADAPTATIONS):
         points, log_weights = proposal.scored(posterior, pilot, rng)
