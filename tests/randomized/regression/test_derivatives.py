@@ -8,7 +8,10 @@ import pytest
 from benchmarks import regression_cases as cases
 from veilstat.analyses.regression.reading import read
 from veilstat.numerics.arrays import Categorical
+from veilstat.numerics.model_matrix import learn_coding
+from veilstat.numerics.scaling import orthonormalise
 from veilstat.randomized.regression.averages import Averager
+from veilstat.randomized.regression.matrices import Coded, Matrix, Raw
 from veilstat.randomized.regression.models import build_model
 from veilstat.tables.packed import pack_columns
 from veilstat.tables.table import Table
@@ -99,3 +102,27 @@ def test_the_means_of_predictions(point):
         for mean in means:
             numeric = differences(lambda p, mean=mean: mean(p).values, parameters)
             assert mean(parameters).gradients == pytest.approx(numeric, abs=1e-6)
+
+
+@pytest.mark.parametrize("batch", [1, 20])
+@pytest.mark.parametrize("levels", [3, 25])
+def test_every_way_to_multiply_a_matrix_gives_the_plain_products(levels, batch):
+    rng = np.random.default_rng(4)
+    variables = {
+        name: Categorical(rng.integers(count, size=900), tuple(map(str, range(count))))
+        for name, count in [("a", levels), ("b", 6), ("c", 2)]
+    } | {"x": 1e4 + rng.normal(size=900)}
+    coding = learn_coding(variables, [("a",), ("x",), ("b",), ("x", "x"), ("c",), ("b", "c")])
+    raw = Raw(coding, coding.matrix(variables))
+    whole = raw.scaled(orthonormalise(coding, raw.values))
+    assert isinstance(whole, Coded) == (levels == 25)
+    for matrix in (whole, whole[100:400], whole[::3]):
+        values = matrix.values
+        weights, other = rng.normal(size=(2, batch, len(values))), Matrix(values[:, :2])
+        coefficients, out = rng.normal(size=(batch, values.shape[1])), np.empty_like(weights[0])
+        matrix.predict(coefficients, out)
+        np.testing.assert_allclose(out, coefficients @ values.T, atol=1e-5)
+        np.testing.assert_allclose(matrix.sums(weights), weights @ values, atol=1e-5)
+        for left, right in [(matrix, matrix), (matrix, other), (other, matrix)]:
+            expected = left.values.T @ (weights[..., None] * right.values)
+            np.testing.assert_allclose(left.products(weights, right), expected, atol=1e-5)

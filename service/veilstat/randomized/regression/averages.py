@@ -13,8 +13,10 @@ from veilstat.numerics.arrays import Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import Column, Factor, fill_columns
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.likelihood import Mixture
+from veilstat.randomized.regression.matrices import row_sums
 from veilstat.randomized.regression.parts import (
     Block,
+    Part,
     Role,
     add_gradient,
     linear_predictors,
@@ -85,29 +87,35 @@ class Averager:
         first = next(iter(settings.values()))
         count = len(first.codes if isinstance(first, Categorical) else first)
         total = Averages.zeros(count, len(parameters))
-        changes = [
-            (place, change)
-            for block, place in placed(self.mixture.blocks)
-            if block.part.role in roles and (change := _Change.of(block, settings, parameters))
-        ]
+        parts = dict.fromkeys(block.part for block in self.mixture.blocks)
+        changes = {
+            part: _Change(part, settings, parameters)
+            for part in parts
+            if part.role in roles and any(settings.keys() & c.term for c in part.coding.columns)
+        }
+        blanked = parameters.copy()
+        for change in changes.values():
+            change.blank(blanked)
         for rows, chunk in self._chunks():
-            shares, base = self.shares[rows], linear_predictors(chunk.blocks, parameters[None])
-            columns = [change.columns(rows) for _, change in changes]
-            for (place, change), (observed, _) in zip(changes, columns, strict=True):
-                base[place, 0] -= np.dot(change.raw, observed)
-            for some in row_blocks(count, max(chunk.cells // chunk.rows, 1)):
+            shares, base = self.shares[rows], linear_predictors(chunk.blocks, blanked[None])
+            moved = [
+                (place, change, _columns(block, change.rests, rows))
+                for block, place in placed(chunk.blocks)
+                if (change := changes.get(block.part))
+            ]
+            for some in row_blocks(count, max(2 * chunk.cells // chunk.rows, 1)):
                 predictors = base.repeat(some.stop - some.start, axis=1)
-                for (place, change), (_, rest) in zip(changes, columns, strict=True):
-                    effects = change.raw[:, None] * change.given[some]
-                    predictors[place] += combine(effects, rest[:, None])[:, :, 0]
+                for place, change, rests in moved:
+                    predictors[place] += combine(change.effects[:, some], rests[:, None])[:, :, 0]
                 jet = chunk.jet(predictors, 1)
                 slopes = jet.first * shares
                 total.values[some] += jet.value @ shares
                 total.saturated[some] += _saturated(jet.value, shares)
                 add_gradient(total.gradients[some], chunk.blocks, slopes)
-                for (place, change), (observed, rest) in zip(changes, columns, strict=True):
-                    moved = slopes[place] @ rest.T * change.given[some] - slopes[place] @ observed.T
-                    change.add_gradient(total.gradients[some], moved)
+                for place, change, rests in moved:
+                    change.slopes[:, some] += row_sums(slopes[place], rests)
+        for change in changes.values():
+            change.correct(total.gradients)
         return total
 
     def flips(self, parameters: Floats, columns: list[int], role: Role) -> Averages:
@@ -160,7 +168,7 @@ class _Slopes:
     def add(self, chunk: Mixture, rows: slice, jet: Jet, shares: Floats) -> None:
         for block, place in self._blocks:
             weighted = _columns(block, self._remainders, rows) * shares
-            self._firsts += jet.first[place, 0] @ weighted.T
+            self._firsts += row_sums(jet.first[place, 0], weighted)
             bends = jet.columns(place) * weighted
             add_gradient(self._seconds, chunk.blocks, bends.reshape(len(bends), -1, len(shares)))
 
@@ -175,50 +183,39 @@ class _Slopes:
         return weights @ self._firsts.ravel(), gradients
 
 
-@dataclass(frozen=True)
 class _Change:
-    """The c columns of a block that hold a set variable. Each becomes `given` times the rest."""
+    """The c columns of a part that hold a set variable.
 
-    block: Block
-    changed: list[int]
-    given: Floats
-    """(k, c): the product of each column's factors that are set."""
-    rest: list[Column]
-    raw: Floats
-    """(equations, c): the columns' raw coefficients."""
+    Each becomes the product of its factors that are set and its rest. Many share a rest: the 1s.
+    """
 
-    @classmethod
-    def of(
-        cls, block: Block, settings: Mapping[str, Variable], parameters: Floats
-    ) -> "_Change | None":
-        part = block.part
-        columns = part.coding.columns
-        changed = [index for index, column in enumerate(columns) if settings.keys() & column.term]
-        if not changed:
-            return None
+    def __init__(self, part: Part, settings: Mapping[str, Variable], parameters: Floats) -> None:
+        columns, self._part = part.coding.columns, part
+        self._changed = [k for k, column in enumerate(columns) if settings.keys() & column.term]
+        given, rests = [], []
+        for term, factors in (columns[index] for index in self._changed):
+            given.append(Column(term, tuple(f for f in factors if f.variable in settings)))
+            rests.append(Column((), tuple(f for f in factors if f.variable not in settings)))
+        self.rests = list(dict.fromkeys(rests))
+        self._rest = [self.rests.index(each) for each in rests]
+        self._given = replace(part.coding, columns=tuple(given), pointer="/at").matrix(settings)
+        self._raw = part.working(parameters) @ part.scaling.to_raw[self._changed].T
+        self.effects = self._raw[:, None] * self._given @ np.eye(len(self.rests))[self._rest]
+        """(equations, k, rests): the coefficient of each rest."""
+        self.slopes = np.zeros_like(self.effects)
+        """The means' derivatives in those."""
 
-        def split(is_set: bool) -> list[Column]:
-            return [
-                Column(
-                    each.term, tuple(f for f in each.factors if (f.variable in settings) == is_set)
-                )
-                for each in (columns[index] for index in changed)
-            ]
+    def blank(self, parameters: Floats) -> None:
+        """Set the raw coefficients of the columns to 0."""
+        from_raw = self._part.scaling.from_raw[:, self._changed]
+        self._part.working(parameters)[:] -= self._raw @ from_raw.T
 
-        given = replace(part.coding, columns=tuple(split(True)), pointer="/at").matrix(settings)
-        raw = part.working(parameters) @ part.scaling.transform[changed].T
-        return cls(block, changed, given, split(False), raw)
-
-    def columns(self, rows: slice) -> tuple[Floats, Floats]:
-        """(c, rows) each: the raw columns as observed, and without the factors that are set."""
-        observed = [self.block.part.coding.columns[index] for index in self.changed]
-        return _columns(self.block, observed, rows), _columns(self.block, self.rest, rows)
-
-    def add_gradient(self, gradients: Floats, moved: Floats) -> None:
-        """Add to (k, p) a gradient (equations, k, c) in the raw coefficients of these columns."""
-        part = self.block.part
-        working = (moved @ part.scaling.transform[self.changed]).swapaxes(0, 1)
-        gradients[:, part.span] += working.reshape(len(gradients), -1)
+    def correct(self, gradients: Floats) -> None:
+        """Turn gradients (k, p) at the observed columns into those at the changed ones."""
+        scaling, working = self._part.scaling, self._part.working(gradients)
+        changed = (self.slopes[:, :, self._rest] * self._given).swapaxes(0, 1)
+        observed = working @ scaling.from_raw[:, self._changed]
+        working += (changed - observed) @ scaling.to_raw[self._changed]
 
 
 def _columns(block: Block, columns: Sequence[Column], rows: slice) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints, Variable
 from veilstat.numerics.profile import Quantities
 from veilstat.randomized.regression.likelihood import Independent, Mixture, zero_derivatives
+from veilstat.randomized.regression.matrices import Raw
 from veilstat.randomized.regression.parts import Block, Role
 
 Combination = Iterable[tuple[float, Mapping[str, Variable]]]
@@ -32,7 +33,7 @@ class Counterfactuals:
     @property
     def cells(self) -> int:
         """In the matrices of one mean."""
-        return sum(block.matrix.size for block in self.mixture.blocks)
+        return sum(block.columns.size for block in self.mixture.blocks)
 
     def quantities(self, chosen: Ints) -> Quantities:
         built = [
@@ -58,5 +59,7 @@ class Counterfactuals:
     def _changed(self, block: Block, changes: Mapping[str, Variable]) -> Block:
         if not changes or block.part.role not in self.roles:
             return block
-        raw = block.part.coding.matrix({**block.variables, **changes}, len(block.matrix))
-        return replace(block, matrix=block.part.scaling.apply(raw))
+        coding, scaling = block.part.coding, block.part.scaling
+        raw = Raw(coding, coding.matrix({**block.variables, **changes}, self.mixture.rows))
+        scaling.apply(raw.values)
+        return replace(block, matrix=raw.scaled(scaling))

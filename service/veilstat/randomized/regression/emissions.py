@@ -9,10 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
-from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.arrays import Floats
+from veilstat.randomized.regression.matrices import Rows
 from veilstat.randomized.regression.traits import SKIPPED, Expectation, Jet, combine, logit
-
-Rows = slice | Ints
 
 SMALLEST_LOG_SD = -12.0
 """Of a standardised outcome. Below it the fit is exact, and the likelihood has no maximum."""

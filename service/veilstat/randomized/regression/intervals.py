@@ -211,13 +211,13 @@ def _reaches(blocks: Sequence[Block], steps: Floats) -> Floats:
     """(k,): how far each step (k, p) moves a linear predictor, in the rows that it moves most."""
     reaches = np.zeros(len(steps))
     for block in blocks:
-        moves = block.part.working(steps)
+        moves, count = block.part.working(steps), block.columns.shape[1]
         moves, total = moves.reshape(-1, moves.shape[2]), np.zeros(moves.size // moves.shape[2])
-        for rows in row_blocks(len(block.matrix), max(2 * CACHE_CELLS // len(moves), 256)):
-            squares = np.square(moves @ block.matrix[rows].T)
+        for rows in row_blocks(count, max(2 * CACHE_CELLS // len(moves), 256)):
+            squares = np.square(moves @ block.columns[:, rows])
             total += np.vecdot(squares, squares)
         # The columns are orthonormal, so this is the mean square, weighted by itself.
-        total /= len(block.matrix) * np.vecdot(moves, moves) + 1e-300
+        total /= count * np.vecdot(moves, moves) + 1e-300
         reaches = np.maximum(reaches, total.reshape(len(steps), -1).max(axis=1))
     return np.sqrt(reaches)
 

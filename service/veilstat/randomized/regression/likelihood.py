@@ -12,7 +12,8 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.regression.emissions import Emission, Known, Rate, Rows, bordered
+from veilstat.randomized.regression.emissions import Emission, Known, Rate, bordered
+from veilstat.randomized.regression.matrices import Coded, Rows
 from veilstat.randomized.regression.parts import (
     Block,
     add_factored,
@@ -43,7 +44,7 @@ class Mixture:
 
     @property
     def rows(self) -> int:
-        return len(self.blocks[0].matrix)
+        return self.blocks[0].columns.shape[1]
 
     @property
     def width(self) -> int:
@@ -204,11 +205,11 @@ class Independent:
         return value
 
     def scores(self, parameters: Floats) -> Floats:
-        scores, start = np.empty((len(parameters), self.units)), 0
+        scores, start = np.empty((self.units, len(parameters))), 0
         for chunk, _, jet in self._jets(parameters[None], 1):
             rows = slice(start, start := start + chunk.units)
-            scores[:, rows] = row_gradients(chunk.mixture.blocks, jet.first)[0]
-        return scores.T
+            scores[rows] = row_gradients(chunk.mixture.blocks, jet.first)[0].T
+        return scores
 
     def _at(self, rows: Rows) -> "Independent":
         return Independent(self.mixture[rows], None if self.weights is None else self.weights[rows])
@@ -219,6 +220,9 @@ class Independent:
         if batch * self.units <= cells:
             return [self]
         longest = max(cells >> (batch - 1).bit_length(), _FEWEST_ROWS)
+        if any(isinstance(block.matrix, Coded) for block in self.mixture.blocks):
+            # Each piece of rows then costs a change of basis for every member.
+            longest = cells
         size = math.ceil(self.units / math.ceil(self.units / longest))
         if size not in self._by_size:
             self._by_size[size] = [self._at(rows) for rows in row_blocks(self.units, size)]

@@ -13,6 +13,7 @@ from veilstat.numerics.scaling import Scaling, orthonormalise
 from veilstat.randomized.regression import emissions
 from veilstat.randomized.regression.emissions import Emission, Known, Rate
 from veilstat.randomized.regression.likelihood import Independent, Likelihood, Mixture
+from veilstat.randomized.regression.matrices import Matrix, Raw
 from veilstat.randomized.regression.parts import Block, Part, Role
 from veilstat.randomized.regression.problem import Answers, DirectOutcome, Problem
 from veilstat.randomized.regression.random_intercept import Protection, RandomIntercept
@@ -58,16 +59,16 @@ class _Layout:
     def regression(
         self, role: Role, coding: Coding, intercept: float, equations: tuple[str, ...] = ("",)
     ) -> Block:
-        matrix = coding.matrix(self.problem.variables, self.problem.rows)
-        span = self.reserve(intercept, len(equations), matrix.shape[1])
-        part = Part(role, equations, coding, orthonormalise(coding, matrix), span)
-        self.blocks.append(Block(part, matrix, self.problem.variables))
+        raw = Raw(coding, coding.matrix(self.problem.variables, self.problem.rows))
+        span = self.reserve(intercept, len(equations), len(coding.columns))
+        part = Part(role, equations, coding, orthonormalise(coding, raw.values), span)
+        self.blocks.append(Block(part, raw.scaled(part.scaling), self.problem.variables))
         return self.blocks[-1]
 
     def constants(self, role: Role, start: float, equations: tuple[str, ...] = ("",)) -> Block:
         scaling, span = Scaling(np.zeros(1), np.eye(1)), self.reserve(start, len(equations), 1)
         part = Part(role, equations, learn_coding({}, []), scaling, span)
-        self.blocks.append(Block(part, np.ones((self.problem.rows, 1)), {}))
+        self.blocks.append(Block(part, Matrix(np.ones((self.problem.rows, 1))), {}))
         return self.blocks[-1]
 
     def reserve(self, intercept: float, equations: int, columns: int) -> slice:
@@ -199,12 +200,15 @@ def _with_outcome(
     halves = matrix[:rows], matrix[rows:]
     for half, variables in zip(halves, by_state, strict=True):
         half[:] = outcome.coding.matrix(variables)
+    raws = [Raw(outcome.coding, half) for half in halves]
     linear, values = outcome.family == "linear", problem.variables[outcome.name]
     assert not isinstance(values, Categorical)
     origin, unit = (values.mean(), values.std()) if linear else (0.0, 1.0)
     scaling, span = orthonormalise(outcome.coding, matrix), layout.reserve(0, 1, matrix.shape[1])
     part = Part("outcome", ("",), outcome.coding, scaling, span, origin, unit)
-    blocks = tuple(Block(part, *each) for each in zip(halves, by_state, strict=True))
+    blocks = tuple(
+        Block(part, raw.scaled(scaling), own) for raw, own in zip(raws, by_state, strict=True)
+    )
     layout.blocks += blocks
 
     density: Emission = emissions.Logistic(2 * values - 1)

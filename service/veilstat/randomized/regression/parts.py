@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,17 +9,10 @@ import numpy as np
 from veilstat.numerics.arrays import Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding
 from veilstat.numerics.scaling import Scaling
-from veilstat.randomized.regression.emissions import Rows
+from veilstat.randomized.regression.matrices import Matrix, Rows
 from veilstat.randomized.regression.traits import Factored
 
 Role = Literal["trait", "association", "sd", "rate", "rate_slope", "outcome", "log_sd"]
-
-# Multiplying out each pair of columns pays for this many weightings, of up to this many columns.
-_MANY_WEIGHTS, _FEW_COLUMNS = 12, 64
-# It always pays if the products stay in the cache.
-_KEPT_CELLS = 200_000
-# For a matrix thinner than this, BLAS spends longer on packing it than on multiplying.
-_THIN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +52,17 @@ class Block:
     """A part at some rows. An outcome's part has a block for each true state."""
 
     part: Part
-    matrix: Floats
-    """(rows, columns), on the working scale."""
+    matrix: Matrix
     variables: Mapping[str, Variable]
     """What the matrix was made from, always at all of the model's rows."""
-    whole: bool = True
-    """Whether the matrix is at all of them too."""
 
     def __getitem__(self, rows: Rows) -> "Block":
-        matrix = self.matrix[rows]
-        if matrix.strides[0] != matrix.itemsize:
-            matrix = np.asfortranarray(matrix)
-        return Block(self.part, matrix, self.variables, whole=False)
+        return Block(self.part, self.matrix[rows], self.variables)
+
+    @property
+    def columns(self) -> Floats:
+        """(columns, rows), on the working scale."""
+        return self.matrix.values.T
 
     def is_continuous(self, name: str) -> bool:
         """Whether the variable has numbers other than 0 and 1. A few rows nearly always tell."""
@@ -84,53 +75,10 @@ class Block:
 
     def predictors(self, parameters: Floats, out: Floats | None = None) -> Floats:
         """(equations, batch, rows) from parameters (batch, p)."""
-        working, (rows, columns) = self.part.working(parameters).swapaxes(0, 1), self.matrix.shape
+        working, (columns, rows) = self.part.working(parameters).swapaxes(0, 1), self.columns.shape
         out = np.empty((*working.shape[:2], rows)) if out is None else out
-        if columns == 1:
-            out[:] = working
-        else:
-            np.dot(working.reshape(-1, columns), self.matrix.T, out=out.reshape(-1, rows))
+        self.matrix.predict(working.reshape(-1, columns), out.reshape(-1, rows))
         return out
-
-    def products(self, weights: Floats, other: "Block") -> Floats:
-        """(..., columns, other's columns): sums over rows of products, with weights (..., rows)."""
-        rows, columns = self.matrix.shape
-        many = weights.size >= _MANY_WEIGHTS * rows and columns <= _FEW_COLUMNS
-        small = self.whole and rows * columns**2 <= _KEPT_CELLS
-        if other is self and (many or small):
-            pairs = self._kept_pairs if small else _pairs(self.matrix)
-            return row_sums(weights, pairs).take(_numbered(columns)[2], axis=-1)
-        weighted = weights[..., None, :] if columns == 1 else weights[..., None, :] * self.matrix.T
-        return row_sums(weighted, other.matrix.T)
-
-    @cached_property
-    def _kept_pairs(self) -> Floats:
-        return _pairs(self.matrix)
-
-
-def row_sums(left: Floats, right: Floats) -> Floats:
-    """(..., n): the sums of products of left (..., rows) and right (n, rows)."""
-    count, rows = right.shape
-    if min(left.size // rows, count) < _THIN:
-        return np.asarray(np.vecdot(left[..., None, :], right))
-    return (left.reshape(-1, rows) @ right.T).reshape(*left.shape[:-1], count)
-
-
-def _pairs(matrix: Floats) -> Floats:
-    """(pairs, rows): the product of each two columns."""
-    left, right, _ = _numbered(matrix.shape[1])
-    pairs: Floats = matrix.T[left]
-    pairs *= matrix.T[right]
-    return pairs
-
-
-@cache
-def _numbered(size: int) -> tuple[Ints, Ints, Ints]:
-    """The two members of each unordered pair, and (size, size) the number of each pair."""
-    left, right = np.triu_indices(size)
-    places = np.empty((size, size), np.intp)
-    places[left, right] = places[right, left] = np.arange(len(left))
-    return left, right, places
 
 
 def placed(blocks: Sequence[Block]) -> Iterator[tuple[Block, slice]]:
@@ -145,7 +93,7 @@ def linear_predictors(blocks: Sequence[Block], parameters: Floats) -> Floats:
     if len(blocks) == 1:
         return blocks[0].predictors(parameters)
     places = list(placed(blocks))
-    predictors = np.empty((places[-1][1].stop, len(parameters), len(blocks[0].matrix)))
+    predictors = np.empty((places[-1][1].stop, len(parameters), blocks[0].columns.shape[1]))
     for block, place in places:
         block.predictors(parameters, predictors[place])
     return predictors
@@ -157,11 +105,11 @@ def row_gradients(blocks: Sequence[Block], first: Floats) -> Floats:
     gradients, filled = np.empty((batch, blocks[-1].part.span.stop, rows)), 0
     for block, place in placed(blocks):
         slopes, span = first[place].swapaxes(0, 1)[:, :, None], block.part.span
-        own = gradients[:, span].reshape(batch, -1, *block.matrix.T.shape)
+        own = gradients[:, span].reshape(batch, -1, *block.columns.shape)
         if span.start < filled:
-            own += slopes * block.matrix.T
+            own += slopes * block.columns
         else:
-            np.multiply(slopes, block.matrix.T, out=own)
+            np.multiply(slopes, block.columns, out=own)
         filled = span.stop
     return gradients
 
@@ -169,7 +117,7 @@ def row_gradients(blocks: Sequence[Block], first: Floats) -> Floats:
 def add_gradient(gradient: Floats, blocks: Sequence[Block], first: Floats) -> None:
     """Add to `gradient` (batch, p) the sum over rows, given derivatives (M, batch, rows)."""
     for block, place in placed(blocks):
-        total = row_sums(first[place], block.matrix.T).swapaxes(0, 1)
+        total = block.matrix.sums(first[place]).swapaxes(0, 1)
         gradient[:, block.part.span] += total.reshape(len(gradient), -1)
 
 
@@ -179,7 +127,7 @@ def add_hessian(hessian: Floats, blocks: Sequence[Block], second: Floats) -> Non
     for index, (right, across) in enumerate(places):
         for left, down in places[: index + 1] if across.start >= skipped else ():
             weights = second[down, across.start - skipped : across.stop - skipped]
-            total = left.products(weights, right).transpose(2, 0, 3, 1, 4)
+            total = left.matrix.products(weights, right.matrix).transpose(2, 0, 3, 1, 4)
             total = total.reshape(len(hessian), total.shape[1] * total.shape[2], -1)
             hessian[:, left.part.span, right.part.span] += total
             if left is not right:
@@ -191,9 +139,9 @@ def add_factored(hessian: Floats, blocks: Sequence[Block], second: Factored, fir
     own = [block for block, place in placed(blocks) if place.start < len(second.features)]
     shift = row_gradients(own, second.centre) @ row_gradients(own, first).swapaxes(1, 2)
     # A constant stands in the trait's column of ones.
-    widths = [block.matrix.shape[1] for block in own for _ in block.part.equations]
+    widths = [len(block.columns) for block in own for _ in block.part.equations]
     columns = np.array([column for width in widths for column in range(width)])
     features = second.features.repeat(widths, axis=0)
-    by_state = own[0].products(second.deviations, own[0]).transpose(1, 2, 3, 0)
+    by_state = own[0].matrix.products(second.deviations, own[0].matrix).transpose(1, 2, 3, 0)
     total = np.vecdot(by_state[:, columns[:, None], columns], features[:, None] * features)
     hessian[:, : len(columns), : len(columns)] += total - shift - shift.swapaxes(1, 2)

@@ -174,7 +174,7 @@ class RandomIntercept:
 
         by_node = np.zeros((batch, len(nodes), size, len(panel.people)))
         for block, first in zip(panel.mixture.blocks, jet.first, strict=True):
-            columns = block.matrix.T.reshape(block.matrix.shape[1], *shape[2:])
+            columns = block.columns.reshape(len(block.columns), *shape[2:])
             by_node[:, :, block.part.span] = np.einsum(
                 "bqan,can->bqcn", first.reshape(shape), columns
             )
@@ -223,7 +223,7 @@ def _add_protection(
         return
     block = panel.protection.block
     density = logit(block.predictors(parameters)[0], 1)[2]
-    cross = (scores * ((complies - 1) * panel.weights)[:, None]) @ block.matrix
+    cross = block.matrix.sums(scores * ((complies - 1) * panel.weights)[:, None])
     hessian[:, :, block.part.span] += cross
     hessian[:, block.part.span] += cross.swapaxes(1, 2)
     own = (complies * (1 - complies) - density) * panel.weights
@@ -235,5 +235,5 @@ def _with_own_scores(scores: Floats, panel: _Panel, parameters: Floats, complies
     if panel.protection:
         block = panel.protection.block
         rate = logit(block.predictors(parameters)[0], 0)[1]
-        scores[:, block.part.span] = (1 - complies - rate)[:, None] * block.matrix.T
+        scores[:, block.part.span] = (1 - complies - rate)[:, None] * block.columns
     return scores

@@ -35,7 +35,7 @@ def step_starts(model: Model, found: Found) -> Floats:
     steps = np.vstack([predictors, -predictors, found.maxima.parameters, steep])
     steps /= np.linalg.norm(steps, axis=1, keepdims=True) + 1e-300
     steps = steps[np.abs(steps[:, 1:]).max(axis=1) > 1e-6]
-    values, steps = _best_on_lines(block.matrix, gains, steps, np.eye(1, size))
+    values, steps = _best_on_lines(block.columns, gains, steps, np.eye(1, size))
     value, step = values.max(), steps[values.argmax()]
 
     rng, walkers = np.random.default_rng(0), int(np.clip(_ROWS // problem.rows, *_WALKERS))
@@ -45,24 +45,24 @@ def step_starts(model: Model, found: Found) -> Floats:
         steps = steps[np.resize(np.argsort(-values)[: walkers // (2 if done else 1)], walkers)]
         for _ in range(_TURNS):
             turns, noise = rng.normal(size=steps.shape), rng.random(problem.rows - 1)
-            values, steps = _best_on_lines(block.matrix, gains, steps, turns, noise)
+            values, steps = _best_on_lines(block.columns, gains, steps, turns, noise)
             if values.max() > value:
                 value, step = values.max(), steps[values.argmax()]
     if value < to_beat - RIVAL:
         return np.empty((0, size))
-    return np.outer(_HEIGHTS, step) / np.abs(block.matrix @ step).min()
+    return np.outer(_HEIGHTS, step) / np.abs(step @ block.columns).min()
 
 
 def _best_on_lines(
-    matrix: Floats, gains: Floats, steps: Floats, turns: Floats, noise: Floats | float = 0.0
+    columns: Floats, gains: Floats, steps: Floats, turns: Floats, noise: Floats | float = 0.0
 ) -> tuple[Floats, Floats]:
     """The best step (k, p) among each of `steps` plus any multiple of its turn, and its gain (k,).
 
     A step gains `gains` (rows,) of the rows whose linear predictor is positive. With `noise`
     (rows - 1,) a step nearly as good may be taken, so that a walk leaves a local maximum.
     """
-    slopes, lines = turns @ matrix.T, np.arange(len(steps))
-    crossings = -(steps @ matrix.T) / slopes
+    slopes, lines = turns @ columns, np.arange(len(steps))
+    crossings = -(steps @ columns) / slopes
     order = np.argsort(crossings, axis=1) + len(gains) * lines[:, None]
     changes = np.broadcast_to(np.sign(slopes) * gains, order.shape).take(order)
     crossings = crossings.take(order)
