@@ -10,7 +10,7 @@ import psutil
 import pytest
 import sqlalchemy as sa
 
-from tests.requests import ENDLESS, LOGLINEAR, PREVALENCE, estimate, expected, problem, small
+from tests.requests import CSV, ENDLESS, LOGLINEAR, PREVALENCE, estimate, expected, problem, small
 from tests.servers import WAIT, eventually, query
 
 QUICK = {"worker_timeout_seconds": 2}
@@ -226,3 +226,15 @@ def test_sigterm_answers_a_caller_who_waits(launch):
         eventually(lambda: api.get("/v1/jobs").json()["items"])
         assert server.stop() == 0
     assert (waiting.result().status_code, waiting.result().json()["status"]) == (202, "queued")
+
+
+def test_sigterm_ends_a_server_whose_upload_is_never_read(launch):
+    server = launch("serve", "--no-worker")
+    api = server.client()
+    api.upload(CSV)
+    server.freeze_fits()
+    with ThreadPoolExecutor() as threads:
+        upload = threads.submit(api.post, "/v1/datasets", content=CSV)
+        time.sleep(0.5)
+        assert server.stop() == 0
+    problem(upload.result(), 503, "stopping")

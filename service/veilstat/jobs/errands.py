@@ -1,9 +1,10 @@
 """Work for a caller who waits, done in a child process so that other requests go on."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
-from veilstat.errors import TooLargeError, VeilstatError
+from veilstat.errors import TooLargeError, UnavailableError, VeilstatError
 from veilstat.jobs.processes import CrashError
 from veilstat.jobs.service import Service
 
@@ -28,12 +29,14 @@ def run_errand(
 ) -> T:
     try:
         with service.errand_slots:
-            return service.processes.call(_watch, function, *arguments)
+            return service.processes.call(partial(_watch, service), function, *arguments)
     except CrashError as crash:
         raise if_crashed(crash.exit_code) from None
 
 
-def _watch(seconds: float, share: float) -> None:
+def _watch(service: Service, seconds: float, share: float) -> None:
+    if service.processes.is_closed:
+        raise UnavailableError("stopping", "The server is stopping.", "Send it again.")
     if seconds > _SECONDS:
         raise TooLargeError(
             "timeout", f"This was stopped after {_SECONDS} seconds.", "Send a smaller input."

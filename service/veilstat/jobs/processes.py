@@ -92,6 +92,7 @@ class Processes:
         self._memory_mb = memory_mb
         self._lock = threading.Lock()
         self._idle: list[_Child] = []
+        self.is_closed = False
 
     def call(self, watch: Watch, function: Callable[..., T], *arguments: object) -> T:
         """`function(*arguments)` in a child. Raises its VeilstatError, or CrashError."""
@@ -113,6 +114,7 @@ class Processes:
         return cast(T, value)
 
     def close(self) -> None:
+        self.is_closed = True
         with self._lock:
             while self._idle:
                 self._idle.pop().kill()

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+from veilstat.tables.names import counted as counted
 from veilstat_schemas.base import Estimate
 
 Cell = str | int | float | bool | None
@@ -97,10 +98,6 @@ def listed(items: Iterable[str], most: int = 8) -> str:
     if len(parts) > most:
         parts = [*parts[: most - 1], f"{len(parts) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def plain(identifier: str) -> str:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from veilstat.errors import InputError
 from veilstat_schemas.analysis import Input
@@ -52,6 +53,10 @@ def finder(available: Sequence[str]) -> Callable[[str], str | None]:
     return lambda name: name if name in exact else alike.get(_folded(name))
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def listed(names: Sequence[str], most: int = 12, mark: str = "") -> str:
     """Names for a message, each between two of `mark`."""
     shown = ", ".join(f"{mark}{name}{mark}" for name in names[:most])
@@ -73,5 +78,6 @@ def _suggestion(name: str, available: Sequence[str]) -> str:
     return f"Use one of {quoted(available)}." if available else "Send a table with columns."
 
 
+@lru_cache(maxsize=1024)
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split()).casefold()

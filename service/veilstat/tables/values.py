@@ -24,6 +24,7 @@ _NO_ANSWER = re.compile(
 )
 _LIKE_YES = re.compile(r"(yes|true|same|ja|oui|s[iíì]|sim|tak|да)\b")
 _LIKE_NO = re.compile(r"(no|false|different|nee|nein|nej|nei|non|não|nie|нет)\b(?!-)")
+_BLANKS = np.broadcast_to(np.array("", object), 2**40)
 
 Texts = NDArray[np.object_]
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -44,7 +45,7 @@ class Values:
 
     @classmethod
     def of(cls, column: Column) -> "Values":
-        blank = np.broadcast_to(np.array("", object), len(column.numbers))
+        blank = _BLANKS[: len(column.numbers)]
         texts = np.array(column.texts(), object) if column.text else blank
         values = cls(column.codes, column.numbers, texts, blank)
         if not column.labels:

@@ -5,7 +5,8 @@ import zipfile
 from pathlib import PurePosixPath
 
 from veilstat.errors import TooLargeError, UnsupportedError
-from veilstat.tables.files.raw import counted, damage_reported
+from veilstat.tables.files.raw import damage_reported
+from veilstat.tables.names import counted
 
 _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".sav", ".zsav", ".dta", ".json", ".ndjson"}
 _ENCRYPTED = 1

@@ -18,9 +18,10 @@ import pyarrow.csv
 from veilstat.errors import InputError, TooLargeError
 from veilstat.tables import arrow
 from veilstat.tables.files.header import HEAD_ROWS, find_header
-from veilstat.tables.files.raw import RawColumn, RawTable, Record, counted, is_blank, no_table
+from veilstat.tables.files.raw import RawColumn, RawTable, Record, is_blank, no_table
 from veilstat.tables.files.tidy import REMARK
 from veilstat.tables.limits import MAX_LINE_BYTES, check_shape
+from veilstat.tables.names import counted
 from veilstat_schemas.datasets import ReadOptions
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from veilstat.errors import InputError
 from veilstat.tables.files.platforms import recognise
-from veilstat.tables.files.raw import Header, Record, counted, is_blank, no_table
+from veilstat.tables.files.raw import Header, Record, is_blank, no_table
+from veilstat.tables.names import counted
 from veilstat.tables.values import YES_NO
 from veilstat_schemas.base import Notice
 

@@ -49,10 +49,6 @@ def is_blank(record: Record) -> bool:
     return not any(map(str.strip, record))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def no_table() -> InputError:
     return InputError(
         "empty_file", "The file has no rows of data.", "Export it again, with its responses."

@@ -10,8 +10,8 @@ from veilstat.numerics.arrays import Bools
 from veilstat.tables import arrow
 from veilstat.tables.cells import distinct_texts
 from veilstat.tables.files.platforms import Export, key
-from veilstat.tables.files.raw import RawColumn, RawTable, Record, counted
-from veilstat.tables.names import quoted, resolve_names
+from veilstat.tables.files.raw import RawColumn, RawTable, Record
+from veilstat.tables.names import counted, quoted, resolve_names
 from veilstat.tables.text_cells import Notation, from_text
 from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import ReadOptions
