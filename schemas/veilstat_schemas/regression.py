@@ -180,11 +180,16 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
         ]
 
     def is_long(self, rows: int) -> bool:
-        effort = (len(self.predictors) + 5) * (1 if self.model == "binary" else 10)
-        effort *= len(self.questions) ** 2 * (
-            10 if self.tests or self.intervals == "profile" else 1
-        )
-        return self.count_column is not None or rows * (effort + len(self.at)) > 3_000_000
+        # The least data is the slowest for these: their maxima are on a boundary, where every
+        # interval is a profile's.
+        protected = self.self_protection != "none"
+        fragile = protected and (self.self_protection != "basic" or bool(self.random_intercept))
+        terms = len(self.predictors)
+        effort = (terms + 5 + terms**2 // 15) * len(self.questions) ** 2
+        effort *= 1 if self.model == "binary" else 10
+        effort *= 10 if self.tests or self.intervals == "profile" else 1
+        large = self.count_column is not None or rows * (effort + len(self.at)) > 3_000_000
+        return fragile or large
 
     def _placed_designs(self) -> list[tuple[tuple[str | int, ...], Design]]:
         if isinstance(self.design, list):

@@ -19,7 +19,8 @@ class Quantity(Estimate):
     """An estimate that names its interval. A null end is unbounded, and a warning says so."""
 
     interval: Literal["wald", "profile"]
-    """Wald's is on the logit scale for a share, and on the log scale for a ratio or an SD."""
+    """Wald's is on the logit scale for a share, and on the log scale for a ratio or an SD. Under
+    `auto`, neither arm of a share's is shorter than on the plain scale."""
 
 
 class Coefficient(Quantity):

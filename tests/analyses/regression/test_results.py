@@ -59,6 +59,17 @@ def test_two_groups_have_a_closed_form():
     assert result.aic == pytest.approx(4 - 2 * result.log_likelihood)
 
 
+def test_a_rare_share_is_covered_over_all_counts_of_yeses():
+    # The logit's arms alone, with profiles for the lowest counts, cover under 93% here.
+    truth, size, held = 0.04, 1500, 0.0
+    counts = stats.binom(size, 1 / 6 + 0.75 * truth)
+    for yes in range(262, 330, 2):
+        columns = {"answer": [1, 0], "n": [yes, size - yes]}
+        share = regress(columns, count_column="n").prevalence[0]
+        held += (share.lower <= truth <= share.upper) * 2 * counts.pmf(yes)
+    assert 0.94 < held < 0.96
+
+
 def test_profile_intervals_invert_the_binomial_likelihood_ratio():
     result = regress({"answer": [1, 0], "n": [30, 70]}, count_column="n", intervals="profile")
 
@@ -240,6 +251,19 @@ def test_expected_counts_give_back_the_truth_under_other_designs(design):
     assert found == pytest.approx(
         shares[-len(result.prevalence) :] + [0.2] * bool(parsed.nuisance), abs=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("fields", "long"),
+    [
+        ({"self_protection": "basic"}, False),
+        ({"self_protection": "two_parameter"}, True),
+        ({"self_protection": "basic", "random_intercept": True}, True),
+    ],
+)
+def test_models_that_are_slow_on_little_data_take_the_long_lane(fields, long):
+    common = {"data": {"dataset_id": "d"}, "response": list("abc"), "design": cases.FORCED}
+    assert RegressionRequest(**common | fields).is_long(300) == long
 
 
 def test_the_service_runs_the_example(api):

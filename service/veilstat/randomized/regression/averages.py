@@ -99,9 +99,9 @@ class Averager:
         for rows, chunk in self._chunks():
             shares, base = self.shares[rows], linear_predictors(chunk.blocks, blanked[None])
             moved = [
-                (place, change, _columns(block, change.rests, rows))
+                (place, own, _columns(block, own.rests, rows))
                 for block, place in placed(chunk.blocks)
-                if (change := changes.get(block.part))
+                if (own := changes.get(block.part))
             ]
             for some in row_blocks(count, max(2 * chunk.cells // chunk.rows, 1)):
                 predictors = base.repeat(some.stop - some.start, axis=1)

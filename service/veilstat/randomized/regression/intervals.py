@@ -113,12 +113,15 @@ class Inference:
         centres[:shares], slopes = _logits(estimates[:shares])
         spreads[:shares] *= slopes
         ends = centres + _SIDES * self.quantile * spreads
+        ends[:, :shares] = expit(ends[:, :shares])
         profiled = np.full(len(own), self.method == "profile")
         if self.method == "auto":
             profiled = self._doubted(gradients, own)
             profiled[:shares] |= spreads[:shares] > _LOGIT_SE
+            # A design's noise does not shrink towards a share of 0 or 1, as the logit assumes.
+            even = (estimates + _SIDES * self.quantile * errors)[:, :shares].clip(0, 1)
+            ends[:, :shares] = _SIDES * np.maximum(_SIDES * ends[:, :shares], _SIDES * even)
         if not (self.uncertainty.flat.size or profiled.any()):
-            ends[:, :shares] = expit(ends[:, :shares])
             return self._listed(estimates, errors, ends, profiled)
 
         on_boundary = (saturated > _FEW_SATURATED) & bool(self.uncertainty.flat.size)
@@ -129,8 +132,8 @@ class Inference:
             which = chosen[some]
             quantities = _on_logit_scale(exact.quantities(which), is_share[which])
             limit = np.where(is_share[which], _LOGIT_LIMIT, 1e300)
-            ends[:, which] = self.profile(quantities, gradients[which], (-limit, limit))
-        ends[:, :shares] = expit(ends[:, :shares])
+            found = self.profile(quantities, gradients[which], (-limit, limit))
+            ends[:, which] = np.where(is_share[which], expit(found), found)
         at_edge = is_share & on_boundary & (np.abs(estimates - 0.5) > 0.5 - SATURATED)
         estimates = np.where(at_edge, estimates.round(), estimates)
         # A profile knows nothing of the variance that the predictors add, so each arm gets it.
@@ -211,8 +214,9 @@ def _reaches(blocks: Sequence[Block], steps: Floats) -> Floats:
     """(k,): how far each step (k, p) moves a linear predictor, in the rows that it moves most."""
     reaches = np.zeros(len(steps))
     for block in blocks:
-        moves, count = block.part.working(steps), block.columns.shape[1]
-        moves, total = moves.reshape(-1, moves.shape[2]), np.zeros(moves.size // moves.shape[2])
+        width, count = block.columns.shape
+        moves = steps[:, block.part.span].reshape(-1, width)
+        total = np.zeros(len(moves))
         for rows in row_blocks(count, max(2 * CACHE_CELLS // len(moves), 256)):
             squares = np.square(moves @ block.columns[:, rows])
             total += np.vecdot(squares, squares)

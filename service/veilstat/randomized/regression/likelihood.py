@@ -44,7 +44,7 @@ class Mixture:
 
     @property
     def rows(self) -> int:
-        return self.blocks[0].columns.shape[1]
+        return len(self.blocks[0].matrix.values)
 
     @property
     def width(self) -> int:

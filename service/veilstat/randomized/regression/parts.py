@@ -71,7 +71,7 @@ class Block:
             return False
         if not {*variable[:20].tolist()} <= {0, 1}:
             return True
-        return np.count_nonzero(variable) > np.count_nonzero(variable == 1)
+        return bool(np.count_nonzero(variable) > np.count_nonzero(variable == 1))
 
     def predictors(self, parameters: Floats, out: Floats | None = None) -> Floats:
         """(equations, batch, rows) from parameters (batch, p)."""

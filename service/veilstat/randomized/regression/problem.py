@@ -108,7 +108,10 @@ class Problem:
             return self
         pattern: Ints = np.zeros(self.rows, np.intp)
         for column in self._columns():
-            codes = np.unique(column, return_inverse=True)[1] if column.dtype == float else column
+            numbered = (
+                np.unique(column, return_inverse=True)[1] if column.dtype == float else column
+            )
+            codes = numbered.astype(np.intp, copy=False)
             pattern = renumber(pattern * (int(codes.max()) + 1) + codes)[0]
             if pattern.max() > self.rows / 2:
                 return self

@@ -13,7 +13,8 @@ from veilstat.randomized.regression.search import RIVAL, Found
 _MOST_ROWS = 10_000
 # As many steps are turned at a time as this many rows in all allow, within these bounds.
 _ROWS, _WALKERS = 30_000, (8, 48)
-_TURNS = 10
+# In a round, for each direction in which a step can turn, and in all.
+_TURNS, _MOST_TURNS = 3, 15
 # A climb that ended with shorter slopes than this says little of where a step lies.
 _GENTLE = 5.0
 # Each round of turns is made if the best step is no further than this below the best maximum.
@@ -43,14 +44,14 @@ def step_starts(model: Model, found: Found) -> Floats:
         if value < to_beat - behind:
             break
         steps = steps[np.resize(np.argsort(-values)[: walkers // (2 if done else 1)], walkers)]
-        for _ in range(_TURNS):
+        for _ in range(min(_TURNS * (size - 2), _MOST_TURNS)):
             turns, noise = rng.normal(size=steps.shape), rng.random(problem.rows - 1)
             values, steps = _best_on_lines(block.columns, gains, steps, turns, noise)
             if values.max() > value:
                 value, step = values.max(), steps[values.argmax()]
     if value < to_beat - RIVAL:
         return np.empty((0, size))
-    return np.outer(_HEIGHTS, step) / np.abs(step @ block.columns).min()
+    return np.outer(_HEIGHTS, step / np.abs(step @ block.columns).min())
 
 
 def _best_on_lines(

@@ -70,7 +70,7 @@ class Uncertainty:
         `deviations` (people,) are what each adds to that mean, before weighting. They sum to 0.
         """
         if self.sample is None or self.scores is None:
-            return math.sqrt(max(gradient @ self.inverse @ gradient, 0) + deviations @ deviations)
+            return math.sqrt(abs(gradient @ self.inverse @ gradient) + deviations @ deviations)
         influence = self.scores @ (self.inverse @ gradient) + deviations
         return float(np.sqrt(self.sample.covariance(influence[:, None])[0, 0]))
 
