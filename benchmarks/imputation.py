@@ -15,8 +15,10 @@ import numpy as np
 
 from benchmarks.harness import cpu_seconds, print_table, run_r
 from veilstat.imputation.diagnostics import diagnose
-from veilstat.imputation.likelihoods import NegativeBinomial, Patterns, Poisson
+from veilstat.imputation.likelihoods import Poisson
 from veilstat.imputation.models import Priors
+from veilstat.imputation.negative_binomial import NegativeBinomial
+from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.sampler import Schedule, sample
 
 FAMILIES = {"poisson": Poisson, "negative_binomial": NegativeBinomial}
@@ -74,9 +76,9 @@ def compare(rows, family, options):
         "draws": 1000,
     }
     peers = [options.nutpie and run_nutpie(options.nutpie, given), None]
-    if options.jags:
-        short = {"chains": 1, "draws": 100 if large else 1000} if rows > 1000 else {}
-        peers[1] = run_r("imputation_jags.R", given | short)
+    # On a large table JAGS takes minutes for a hundred draws.
+    if options.jags and not large:
+        peers[1] = run_r("imputation_jags.R", given | ({"chains": 1} if rows > 1000 else {}))
     own = rate(ours(matrix, counts, family))
     cells = [family, f"{rows:,}", f"{own:,.0f}"]
     for peer in peers:

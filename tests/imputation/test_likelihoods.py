@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from veilstat.imputation.likelihoods import Logistic, NegativeBinomial, Patterns, Poisson
+from veilstat.imputation.likelihoods import Logistic, Poisson
 from veilstat.imputation.models import Priors
+from veilstat.imputation.negative_binomial import NegativeBinomial
+from veilstat.imputation.patterns import Patterns
 
 KINDS = ["poisson", "logistic", "negative_binomial", "truncated"]
 

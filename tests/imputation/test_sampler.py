@@ -7,8 +7,10 @@ from tests.shared import reference, shared
 from veilstat.errors import FitError
 from veilstat.imputation.diagnostics import autocorrelations, diagnose
 from veilstat.imputation.hamiltonian import hamiltonian_chains
-from veilstat.imputation.likelihoods import NegativeBinomial, Patterns, Poisson
+from veilstat.imputation.likelihoods import Poisson
 from veilstat.imputation.models import DIFFUSE
+from veilstat.imputation.negative_binomial import NegativeBinomial
+from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.proposal import matrix_root
 from veilstat.imputation.sampler import Schedule, sample
 

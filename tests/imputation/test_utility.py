@@ -4,7 +4,7 @@ import pytest
 
 from tests.shared import reference, shared
 from veilstat.imputation.estimators import Regression
-from veilstat.imputation.likelihoods import Patterns
+from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.utility import distinguishability, interval_overlap
 from veilstat.numerics.scaling import standardise
 from veilstat.numerics.survey import Sample

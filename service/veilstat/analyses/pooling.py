@@ -1,6 +1,7 @@
 """Pooling estimates that were computed elsewhere."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from veilstat.analyses.context import Context
 from veilstat.analyses.results import estimates
 from veilstat.imputation import pooling
 from veilstat.imputation.pooling import Inference, Pooled
+from veilstat.numerics.arrays import Floats
 from veilstat.tables.names import listed
 from veilstat_schemas.base import Estimate, Notice
 from veilstat_schemas.pooling import PooledEstimate, PoolingRequest, PoolingResult
@@ -16,10 +18,7 @@ _FEW_DEGREES_OF_FREEDOM = 2
 
 
 def run(request: PoolingRequest, context: Context) -> PoolingResult:
-    values, variances = (
-        np.array([entry if isinstance(entry, list) else [entry] for entry in sets], dtype=float)
-        for sets in (request.estimates, request.variances)
-    )
+    values, variances = _by_set(request.estimates), _by_set(request.variances)
     complete_df = request.complete_df or np.inf
     nests = None if request.nests is None else len(set(request.nests))
     if request.nests is not None and nests is not None:
@@ -40,6 +39,12 @@ def run(request: PoolingRequest, context: Context) -> PoolingResult:
     )
 
 
+def _by_set(sets: Sequence[float | list[float]]) -> Floats:
+    """(sets, quantities)"""
+    numbers = chain.from_iterable(each if isinstance(each, list) else [each] for each in sets)
+    return np.fromiter(numbers, float).reshape(len(sets), -1)
+
+
 def estimates_of(names: Sequence[str], inference: Inference, level: float) -> list[Estimate]:
     return estimates(names, inference.estimate, inference.se, *inference.interval(level))
 
@@ -47,18 +52,22 @@ def estimates_of(names: Sequence[str], inference: Inference, level: float) -> li
 def pooled_estimates(
     names: Sequence[str], pooled: Pooled, level: float, group: str | None = None
 ) -> list[PooledEstimate]:
-    p_values = pooled.p_value
+    lower, upper = pooled.interval(level)
+    figures = {
+        "estimate": pooled.estimate,
+        "se": pooled.se,
+        "lower": lower,
+        "upper": upper,
+        "df": pooled.df,
+        "p_value": pooled.p_value,
+        "within": pooled.within,
+        "between": pooled.between,
+        "within_nests": lower * np.nan if pooled.within_nests is None else pooled.within_nests,
+    }
+    rows = np.array(list(figures.values())).T.tolist()
     return [
-        PooledEstimate(
-            **vars(estimate),
-            df=pooled.df[index],
-            p_value=p_values[index],
-            within=pooled.within[index],
-            between=pooled.between[index],
-            within_nests=None if pooled.within_nests is None else pooled.within_nests[index],
-            group=group,
-        )
-        for index, estimate in enumerate(estimates_of(names, pooled, level))
+        PooledEstimate(name=name, group=group, **dict(zip(figures, row, strict=True)))
+        for name, row in zip(names, rows, strict=True)
     ]
 
 

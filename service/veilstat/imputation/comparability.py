@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, expit
 
-from veilstat.imputation.likelihoods import Logistic, Patterns
+from veilstat.imputation.likelihoods import Logistic
+from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference
 from veilstat.imputation.posterior import Posterior
 from veilstat.numerics.arrays import Floats

@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from veilstat.imputation.likelihoods import Logistic, Patterns, Poisson
+from veilstat.imputation.likelihoods import Logistic, Poisson
+from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference, Pooled, reiter_2003, reiter_2008
 from veilstat.imputation.posterior import Posterior
 from veilstat.numerics.arrays import Floats
@@ -19,8 +20,7 @@ from veilstat.numerics.survey import Sample
 Values = NDArray[Any]
 """(copies, rows) of any numeric type. Real data is one copy."""
 
-_BATCH_CELLS = 1 << 21
-_MOST_BATCH_COPIES = 25
+_BATCH_CELLS = 1 << 22
 # The paper does not say how it takes the log of 0. This offset gives the figures of its table 1.
 _LOG_OFFSET = 0.5
 
@@ -61,7 +61,7 @@ class Estimates:
 
 
 def _batches(copies: int, rows: int) -> Iterator[slice]:
-    return row_blocks(copies, min(max(1, _BATCH_CELLS // rows), _MOST_BATCH_COPIES))
+    return row_blocks(copies, max(1, _BATCH_CELLS // rows))
 
 
 def _df(sample: Sample) -> float:
@@ -163,7 +163,7 @@ class Regression:
 
     def _sandwiches(self, bread: Floats, residuals: Floats) -> Floats:
         """(copies, p, p), from the inverse information and residuals (copies, rows)."""
-        meats = [self.sample.covariance(self._rows * each[:, None]) for each in residuals]
+        meats = [self.sample.covariance(self._rows, each) for each in residuals]
         return np.asarray(bread @ np.array(meats) @ bread)
 
     def _least_squares(self, outcomes: Floats) -> tuple[Floats, Floats]:

@@ -7,13 +7,9 @@ from typing import Literal
 import numpy as np
 
 from veilstat.imputation.adjustments import calibrated, sandwich, widened
-from veilstat.imputation.likelihoods import (
-    Likelihood,
-    Logistic,
-    NegativeBinomial,
-    Poisson,
-)
+from veilstat.imputation.likelihoods import Likelihood, Logistic, Poisson
 from veilstat.imputation.margins import Margin, margin_of
+from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.observations import Observations
 from veilstat.imputation.posterior import Posterior
 from veilstat.imputation.sampler import Chains, Schedule, sample

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from veilstat.imputation.likelihoods import Patterns
+from veilstat.imputation.patterns import Patterns
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.survey import Sample
 

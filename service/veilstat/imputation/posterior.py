@@ -13,7 +13,6 @@ from veilstat.numerics.newton import Derivatives, maximise
 from veilstat.numerics.scaling import row_blocks
 
 _FLAT_SD = 1e4
-_BATCH_CELLS = 32_768
 # On a standardised scale, only a coefficient that the data do not bound has a larger variance.
 _UNBOUNDED_VARIANCE = 1e4
 
@@ -67,7 +66,7 @@ class Posterior:
     def modes_of(self, likelihoods: Sequence[Likelihood]) -> list[Mode]:
         """Under this prior, of likelihoods of its family and patterns, from near its own mode."""
         start = self.likelihood.start() if self.mode.unbounded.any() else self.mode.parameters
-        batches = row_blocks(len(likelihoods), 1 + _BATCH_CELLS // len(self.likelihood.matrix))
+        batches = row_blocks(len(likelihoods), self.likelihood.batch)
         return [mode for batch in batches for mode in self._modes(likelihoods[batch], start)]
 
     def _modes(self, likelihoods: Sequence[Likelihood], start: Floats) -> list[Mode]:

@@ -18,7 +18,6 @@ _FIRST_PILOT, _PILOT_PER_PARAMETER, _LARGEST_PILOT = 200, 200, 4000
 _MOST_ADAPTATIONS = 6
 _GRADIENT_PAIRS = 64
 _LONGEST_SHIFT = 3.0
-_GRADIENT_CELLS = 32_768
 # The t's degrees of freedom: nearly normal where the mode tells all, heavier where it does not.
 _LIGHT_TAILS, _HEAVY_TAILS = 60.0, 10.0
 _STRETCH = 3.0
@@ -60,7 +59,7 @@ class Proposal:
         """Moved to where the gradient is 0 on average, which a skewed posterior's mode is not."""
         steps = rng.standard_normal((_GRADIENT_PAIRS, len(self.centre))) @ self.root.T
         points = self.centre + np.vstack([steps, -steps])
-        batches = row_blocks(len(points), 1 + _GRADIENT_CELLS // len(posterior.likelihood.matrix))
+        batches = row_blocks(len(points), posterior.likelihood.batch)
         with np.errstate(all="ignore"):
             slopes = np.vstack([posterior.gradients(points[batch]) for batch in batches])
             shift = slopes.mean(axis=0) @ self.root

@@ -69,12 +69,11 @@ def attacks(
             mode, median, mean_log = guesses[:, own]
             errors = np.abs(median - real)
             figures = mode == real, errors <= np.maximum(1, 0.2 * real), errors
+            exact, close, error = np.mean(figures, axis=1).tolist()
             leak = (
                 np.nan if source == "covariates" else _partial_correlation(mean_log, real, matrix)
             )
-            results.append(
-                Attack(name, source, len(rows), *np.mean(figures, axis=1).tolist(), leak)
-            )
+            results.append(Attack(name, source, len(rows), exact, close, error, leak))
     return results
 
 

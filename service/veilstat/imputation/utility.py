@@ -8,7 +8,8 @@ from scipy.special import expit, ndtri
 
 from veilstat.imputation.checks import spread_rows
 from veilstat.imputation.estimators import Values
-from veilstat.imputation.likelihoods import Logistic, Patterns
+from veilstat.imputation.likelihoods import Logistic
+from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.posterior import Posterior
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.scaling import find_dependencies, standardise

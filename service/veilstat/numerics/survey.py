@@ -14,6 +14,8 @@ from veilstat.numerics.arrays import Bools, Floats, Ints
 
 _BLOCK = 1 << 15
 """Clusters multiplied at a time, so that no second copy of the scores is made."""
+_FEW_VALUES = 4000
+"""Under this, making a sparse matrix takes longer than the sums."""
 
 
 def renumber(codes: Ints) -> tuple[Ints, Ints]:
@@ -32,8 +34,11 @@ def totals_by(values: Floats, codes: Ints, count: int, weights: Floats) -> Float
     """(count, p): the weighted sums of `values` (rows, p) by code, fastest if it is in C order."""
     if count == 1:
         return (weights @ values)[None]
-    if values.shape[1] == 1:
-        return np.bincount(codes, values[:, 0] * weights, count).astype(float, copy=False)[:, None]
+    width = values.shape[1]
+    if width == 1 or values.size < _FEW_VALUES:
+        places = codes if width == 1 else (codes[:, None] * width + np.arange(width)).ravel()
+        totals = np.bincount(places, (values * weights[:, None]).ravel(), count * width)
+        return totals.astype(float, copy=False).reshape(count, width)
     from scipy.sparse import csc_array
 
     sums = csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(count, len(codes)))
@@ -109,22 +114,24 @@ class Sample:
         """The strata with one cluster. Each is centred at the grand mean, to be safe."""
         return int(np.count_nonzero((self.drawn == 1) & (self.fractions < 1)))
 
-    def covariance(self, scores: Floats) -> Floats:
-        """(p, p): the covariance of the weighted total of unweighted `scores` (rows, p)."""
-        return np.asarray(sum(block.T @ block for block in self._deviations(scores)))
+    def covariance(self, scores: Floats, factors: Floats | None = None) -> Floats:
+        """(p, p): the covariance of the weighted total of unweighted `scores` (rows, p).
+
+        `factors` (rows,), such as residuals, multiply the scores without a copy of them.
+        """
+        weights = self.weights if factors is None else self.weights * factors
+        return np.asarray(sum(block.T @ block for block in self._deviations(scores, weights)))
 
     def variances(self, scores: Floats) -> Floats:
         """(p,): the diagonal of `covariance`."""
-        blocks = self._deviations(scores)
+        blocks = self._deviations(scores, self.weights)
         return np.asarray(sum(np.einsum("cp,cp->p", block, block) for block in blocks))
 
-    def _deviations(self, scores: Floats) -> Iterator[Floats]:
+    def _deviations(self, scores: Floats, weights: Floats) -> Iterator[Floats]:
         """Blocks (..., p) whose products sum to the covariance."""
-        strata = self.cluster_strata
-        if self.clusters is None:
-            totals, weights = scores, self.weights
-        else:
-            totals = totals_by(scores, self.clusters, len(strata), self.weights)
+        strata, totals = self.cluster_strata, scores
+        if self.clusters is not None:
+            totals = totals_by(scores, self.clusters, len(strata), weights)
             weights = np.ones(len(strata))
         sums = totals_by(totals, strata, len(self.drawn), weights)
         centres, roots = sums / self.drawn[:, None], np.sqrt(self.scales)[:, None]

@@ -22,27 +22,7 @@ from veilstat_schemas.base import choose_seed
 from veilstat_schemas.imputation import ImputationRequest, ImputationResult
 from veilstat_schemas.terms import terms_of
 
-__all__ = [
-    "INDEX_COLUMNS",
-    "Categorical",
-    "Counts",
-    "File",
-    "Group",
-    "Imputed",
-    "Parts",
-    "Side",
-    "Survey",
-    "Variable",
-    "codebook",
-    "columns_in",
-    "encode",
-    "files",
-    "run",
-    "stata_names",
-    "stored",
-    "stream_csv",
-    "stream_stata",
-]
+__all__ = ["files", "run"]
 
 _MOST_TRACES = 64
 """In the whole result, though each model has at least one."""

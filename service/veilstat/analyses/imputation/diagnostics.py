@@ -106,6 +106,7 @@ def models_of(imputed: Imputed, level: float, most_traces: int) -> list[schema.C
         chains = _in_own_units(model.chains, group.encoded)
         parameters = _parameters(model, chains, group.encoded, level)
         worst = np.argsort([parameter.ess_bulk or 0 for parameter in parameters])[:most_traces]
+        worst.sort()
         hamiltonian = any(part.kernel == "hamiltonian" for part in model.parts)
         summaries.append(
             schema.CountModel(
@@ -124,9 +125,7 @@ def models_of(imputed: Imputed, level: float, most_traces: int) -> list[schema.C
                 top_variance_share=top_variance_share(data),
                 parameters=parameters,
                 checks=_checks(model, data, level, rng),
-                traces=[
-                    _trace(parameters[each].name, chains[:, :, each]) for each in sorted(worst)
-                ],
+                traces=_traces([parameters[each].name for each in worst], chains[:, :, worst]),
             )
         )
     return summaries
@@ -197,17 +196,28 @@ def _checks(
     ]
 
 
-def _trace(name: str, chains: Floats) -> schema.Trace:
-    """Of one parameter (chains, draws), rounded to what a plot can show."""
-    density, edges = np.histogram(chains, _DENSITY_BINS, density=True)
-    digits = 3 - int(np.floor(np.log10(chains.std())))
-    return schema.Trace(
-        name=name,
-        chains=chains[:, spread_rows(chains.shape[1], _TRACE_POINTS)].round(digits).tolist(),
-        autocorrelations=autocorrelations(chains[:, :, None], _LAGS)[0].round(3).tolist(),
-        grid=((edges[1:] + edges[:-1]) / 2).round(digits).tolist(),
-        density=density.round(7 - digits).tolist(),
+def _traces(names: Sequence[str], chains: Floats) -> list[schema.Trace]:
+    """Of (chains, draws, names), rounded to what a plot can show."""
+    shown = chains[:, spread_rows(chains.shape[1], _TRACE_POINTS)].transpose(2, 0, 1)
+    correlations = autocorrelations(chains, _LAGS).round(3).tolist()
+    draws = chains.reshape(-1, len(names)).T.copy()
+    low, width = (
+        draws.min(axis=1, keepdims=True),
+        np.ptp(draws, axis=1, keepdims=True) / _DENSITY_BINS,
     )
+    bins = np.minimum(((draws - low) / width).astype(np.intp), _DENSITY_BINS - 1)
+    grids = low + width * (np.arange(_DENSITY_BINS) + 0.5)
+    densities = np.array([np.bincount(each) for each in bins]) / (width * draws.shape[1])
+    return [
+        schema.Trace(
+            name=names[each],
+            chains=shown[each].round(digits).tolist(),
+            autocorrelations=correlations[each],
+            grid=grids[each].round(digits).tolist(),
+            density=densities[each].round(7 - digits).tolist(),
+        )
+        for each, digits in enumerate(3 - np.floor(np.log10(draws.std(axis=1))).astype(int))
+    ]
 
 
 def dependence_of(imputed: Imputed) -> list[schema.Dependence]:

@@ -8,7 +8,7 @@ from veilstat.analyses.pooling import estimates_of
 from veilstat.imputation import risk
 from veilstat.imputation.checks import bin_shares, bin_starts
 from veilstat.imputation.estimators import Regression, Values
-from veilstat.imputation.likelihoods import Patterns
+from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference
 from veilstat.imputation.utility import PMSE_COPIES, distinguishability, interval_overlap
 from veilstat.numerics.scaling import find_dependencies, standardise

@@ -5,12 +5,8 @@ from typing import Literal
 
 from veilstat.analyses.context import Context, File, Parts
 from veilstat.analyses.imputation.codebook import codebook
-from veilstat.analyses.imputation.fitting import (
-    Imputed,
-)
-from veilstat.analyses.imputation.surveys import (
-    Survey,
-)
+from veilstat.analyses.imputation.fitting import Imputed
+from veilstat.analyses.imputation.surveys import Survey
 from veilstat.imputation import stored
 from veilstat.imputation.copies import Counts
 from veilstat.imputation.long_csv import stream_csv

@@ -8,7 +8,7 @@ import numpy as np
 from veilstat.analyses.pooled_analysis.columns import Columns
 from veilstat.errors import InputError
 from veilstat.imputation.estimators import Estimates, Regression, Values, means
-from veilstat.imputation.likelihoods import Patterns
+from veilstat.imputation.patterns import Patterns
 from veilstat.numerics.arrays import Bools, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding, learn_coding
 from veilstat.numerics.scaling import require_full_rank, standardise

@@ -16,7 +16,7 @@ def mean_amounts(
     """The true mean in each domain, from answers and domains (rows,), with Student's interval."""
     scores = scrambling.scores(answers)
     sizes = np.bincount(domains).astype(float)
-    design = sample and Domains(sample, None, domains, sizes)
+    design = None if sample is None else Domains(sample, None, domains, sizes)
     means = np.bincount(domains, scores if design is None else design.counts * scores) / sizes
     deviations = scores - means[domains]
     if design is None:

@@ -100,7 +100,7 @@ def _intervals(block: Block, inflation: Floats, level: float) -> Floats:
     """
     values = block.best.values
     lower, upper = _exact_intervals(block, inflation, level)
-    profiled = (np.isnan(lower) | (values <= 0) | (values >= 1)).any(axis=1).nonzero()[0]
+    profiled = np.flatnonzero((np.isnan(lower) | (values <= 0) | (values >= 1)).any(axis=1))
     if len(profiled):
         low, high = _profile_intervals(block, profiled, inflation[profiled], level)
         lower[profiled], upper[profiled] = (

@@ -114,4 +114,4 @@ class Likelihood:
         ratios = self.counts / (np.matvec(cells, shares) + 1e-150)
         costs = np.maximum(self.totals[:, None] - np.vecmat(ratios, cells), 0)[:, None]
         moves = np.abs(self.mixture.quantities(shares)[1])
-        return np.minimum(((costs + 1e-6) / (moves + 1e-30)).min(axis=2), 1e15)
+        return np.asarray(((costs + 1e-6) / (moves + 1e-30)).min(axis=2).clip(max=1e15))

@@ -105,8 +105,10 @@ def tabulate(
         designs, places = _a_table_each(responses, domains)
         owners = np.arange(len(sizes)).repeat([each.groups * each.answers for each in designs])
 
-    sampled = sample and Domains(sample, places, owners, sizes)
-    counts = sampled.counts if sampled else np.bincount(places, frequencies, len(owners)) * 1.0
+    sampled = None if sample is None else Domains(sample, places, owners, sizes)
+    counts = (
+        sampled.counts if sampled else np.bincount(places, frequencies, len(owners)).astype(float)
+    )
     cuts = list(accumulate(each.groups * each.answers for each in designs[:-1]))
     blocks = [
         Block(each, counts[start:end].reshape(-1, each.groups, each.answers))
