@@ -31,7 +31,7 @@ def overloaded() -> UnavailableError:
     return UnavailableError("overloaded", "The server has too much to do.", "Send it again.")
 
 
-reading = Threads(4, most_waiting=float("inf"))
+reading = Threads(8, most_waiting=float("inf"))
 """For a read by a key."""
 
 writing = Threads(8, most_waiting=500)

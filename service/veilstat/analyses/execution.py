@@ -1,6 +1,7 @@
 """Running an analysis, the same way for the service, the command line and Python."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Generic
@@ -44,7 +45,9 @@ def execute(
     run = kind.module.run
     _keep_freed_memory()
     # One BLAS thread is the fastest on these sizes, and gives the same digits on every run.
-    with _thread_pools(kind.name).limit(limits=1):
+    pools = _thread_pools(kind.name)
+    is_threaded = any(pool.num_threads != 1 for pool in pools.lib_controllers)
+    with pools.limit(limits=1) if is_threaded else nullcontext():
         return Outcome(kind, run(request, context), context.kept)
 
 
