@@ -12,14 +12,14 @@ from veilstat.errors import FitError
 
 STUDIES = {
     "self-protection": (partial(cases.self_protection, rows=3000), 500),
-    "self-protection, small": (partial(cases.self_protection, rows=1000, questions=3), 200),
+    "self-protection, small": (partial(cases.self_protection, rows=1000, questions=3), 1000),
     "self-protection with a random intercept": (
         partial(cases.random_intercept, people=2000, protection=True),
         500,
     ),
     "binary": (partial(cases.binary, rows=1000), 1000),
     "binary, small": (partial(cases.binary, rows=250), 1000),
-    "binary, rare": (partial(cases.binary, rows=2000, intercept=-3.0), 500),
+    "binary, rare": (partial(cases.binary, rows=2000, intercept=-3.0), 1000),
     "weights, strata and clusters": (partial(cases.survey, rows=2000), 1000),
     "one-sayers": (partial(cases.one_sayers, rows=3000), 500),
     "multinomial": (partial(cases.multinomial, rows=2000), 500),

@@ -12,8 +12,8 @@ import numpy as np
 from veilstat.numerics.arrays import Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import Column, Factor, fill_columns
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.regression.likelihood import Mixture
 from veilstat.randomized.regression.matrices import row_sums
+from veilstat.randomized.regression.mixture import Mixture
 from veilstat.randomized.regression.parts import (
     Block,
     Part,

@@ -10,8 +10,9 @@ import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints, Variable
 from veilstat.numerics.profile import Quantities
-from veilstat.randomized.regression.likelihood import Independent, Mixture, zero_derivatives
+from veilstat.randomized.regression.likelihood import Independent, zero_derivatives
 from veilstat.randomized.regression.matrices import Raw
+from veilstat.randomized.regression.mixture import Mixture
 from veilstat.randomized.regression.parts import Block, Role
 
 Combination = Iterable[tuple[float, Mapping[str, Variable]]]

@@ -14,7 +14,7 @@ from veilstat.numerics.profile import Quantities, linear, profile_intervals
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.averages import SATURATED, Averages
 from veilstat.randomized.regression.counterfactual import Counterfactuals
-from veilstat.randomized.regression.likelihood import CACHE_CELLS
+from veilstat.randomized.regression.mixture import CACHE_CELLS
 from veilstat.randomized.regression.models import Model
 from veilstat.randomized.regression.parts import Block
 from veilstat.randomized.regression.search import RIVAL, Found, softened

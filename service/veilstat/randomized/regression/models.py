@@ -12,8 +12,9 @@ from veilstat.numerics.model_matrix import Coding, learn_coding
 from veilstat.numerics.scaling import Scaling, orthonormalise
 from veilstat.randomized.regression import emissions
 from veilstat.randomized.regression.emissions import Emission, Known, Rate
-from veilstat.randomized.regression.likelihood import Independent, Likelihood, Mixture
+from veilstat.randomized.regression.likelihood import Independent, Likelihood
 from veilstat.randomized.regression.matrices import Matrix, Raw
+from veilstat.randomized.regression.mixture import Mixture
 from veilstat.randomized.regression.parts import Block, Part, Role
 from veilstat.randomized.regression.problem import Answers, DirectOutcome, Problem
 from veilstat.randomized.regression.random_intercept import Protection, RandomIntercept

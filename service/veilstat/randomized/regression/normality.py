@@ -9,7 +9,8 @@ from scipy.special import chdtrc
 from veilstat.errors import FitError
 from veilstat.numerics.newton import Maximum, maximise
 from veilstat.randomized.regression.emissions import Emission, Product
-from veilstat.randomized.regression.likelihood import Independent, Mixture
+from veilstat.randomized.regression.likelihood import Independent
+from veilstat.randomized.regression.mixture import Mixture
 from veilstat.randomized.regression.models import Model
 from veilstat.randomized.regression.parts import Role
 

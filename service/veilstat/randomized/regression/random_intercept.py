@@ -8,12 +8,8 @@ import numpy as np
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.regression.likelihood import (
-    CACHE_CELLS,
-    Mixture,
-    add_outer_product,
-    zero_derivatives,
-)
+from veilstat.randomized.regression.likelihood import add_outer_product, zero_derivatives
+from veilstat.randomized.regression.mixture import CACHE_CELLS, Mixture
 from veilstat.randomized.regression.parts import (
     Block,
     add_gradient,

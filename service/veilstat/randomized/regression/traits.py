@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -122,17 +122,19 @@ class Binary:
 
     def at(self, predictors: Floats, order: int) -> Expectation:
         no, yes, density, bend = LINKS[self.link](predictors[0], order)
+        return partial(_of_two_states, no, yes, density[None], bend[None, None])
 
-        def expect(values: Floats, order: int) -> Jet:
-            mean = values[0] * no
-            mean += values[1] * yes
-            if not order:
-                return Jet(mean)
-            gap = values[1] - values[0]
-            second = (gap * bend)[None, None] if order > 1 else SKIPPED
-            return Jet(mean, (gap * density)[None], second)
 
-        return expect
+def _of_two_states(
+    no: Floats, yes: Floats, first: Floats, second: Floats, values: Floats, order: int
+) -> Jet:
+    """An `Expectation`, given both states' chances and the derivatives of the second's."""
+    mean = values[0] * no
+    mean += values[1] * yes
+    if not order:
+        return Jet(mean)
+    gap = values[1] - values[0]
+    return Jet(mean, gap * first, gap * second if order > 1 else SKIPPED)
 
 
 def log_mean_under_logit(values: Floats, predictor: Floats, order: int) -> Jet:
@@ -243,13 +245,4 @@ class Marginal:
         no, yes = grid.weights @ no, grid.weights @ yes
         first = (moments[:2] @ density).swapaxes(0, 1) if order else SKIPPED
         second = (moments @ bend).swapaxes(0, 1)[[[0, 1], [1, 2]]] if order > 1 else SKIPPED
-
-        def expect(values: Floats, order: int) -> Jet:
-            gap = values[1] - values[0]
-            return Jet(
-                values[0] * no + values[1] * yes,
-                gap * first if order else SKIPPED,
-                gap * second if order > 1 else SKIPPED,
-            )
-
-        return expect
+        return partial(_of_two_states, no, yes, first, second)
