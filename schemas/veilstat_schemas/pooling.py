@@ -35,6 +35,9 @@ class PooledEstimate(Estimate):
     """The variance between the sets' estimates, or under `reiter_2008` between the nests' means."""
     within_nests: Number = None
     """Under `reiter_2008`, the mean variance of the estimates within a nest."""
+    skewness: Number = None
+    """For a group's corrected mean, that of its validation sample's mean. The interval allows for
+    it. Null where the interval is symmetric."""
     group: str | None = None
 
 

@@ -7,6 +7,9 @@ from benchmarks.coverage_imputation import simulated_trials
 from benchmarks.workloads.imputation import DESIGN, true_mean
 from tests.imputation.cases import codes, copies_of, impute, surveys
 from tests.shared import reference, shared
+from veilstat.imputation.observations import Observations
+from veilstat.imputation.pooling import Inference
+from veilstat.numerics.survey import Sample
 
 PAIR_A = ("main_gss1996.csv", "validation_nhanes_n102.csv")
 PAIR_B = ("main_gss2010_12.csv", "validation_nhanes2009_12.csv")
@@ -30,6 +33,28 @@ def test_the_corrected_means_are_the_true_ones_and_the_perturbed_the_reported(da
         assert abs(corrected.estimate - true_mean()) < 3 * corrected.se
         assert abs(observed.estimate - true_mean()) > 4 * observed.se
         assert abs(group.perturbed_mean.estimate - observed.estimate) < 0.4 * observed.se
+
+
+def test_a_corrected_means_interval_allows_for_the_validation_samples_skewness(data, outcome):
+    corrected = [each for each in outcome.result.pooling if each.name == "corrected_mean"]
+    assert len(corrected) == 2
+    for mean in corrected:
+        counts = data[1].partners[data[1].sex == mean.group]
+        skewness = stats.skew(counts) / len(counts) ** 0.5
+        assert mean.skewness == pytest.approx(skewness)
+        assert mean.upper - mean.estimate > 1.05 * (mean.estimate - mean.lower)
+
+
+def test_the_skewed_interval_of_a_plain_mean_is_near_the_bootstraps():
+    rng = np.random.default_rng(1)
+    counts = rng.poisson(rng.lognormal(1, 1.3, 200)) * 1.0
+    skewness = Observations(np.ones((200, 1)), counts, Sample.of(200)).skewness
+    figures = np.array([[counts.mean()], [counts.var() / 200], [np.inf]])
+    expected = stats.bootstrap((counts,), np.mean, n_resamples=40_000, rng=rng).confidence_interval
+    allowed = 0.1 * stats.sem(counts)
+    ends = np.ravel(Inference(*figures, skewness=skewness).interval(0.95))
+    assert ends == pytest.approx(expected, abs=allowed)
+    assert np.ravel(Inference(*figures).interval(0.95)) != pytest.approx(expected, abs=2 * allowed)
 
 
 def test_each_mean_follows_its_rule_on_the_released_values(outcome):

@@ -144,7 +144,7 @@ def test_format_1_still_opens_and_a_later_one_is_refused():
     lines = b"".join(stream_csv(stored.Stored(format_1()))).splitlines()
     assert lines[:4] == [b".imp,.nest,.id,g,n_perturbed", b"0,,1,b,", b"0,,3,a,", b"1,1,1,b,5"]
     with pytest.raises(VeilstatError, match="later release"):
-        stored.Stored(format_1(version=2))
+        stored.Stored(format_1(version=stored.VERSION + 1))
 
 
 def test_the_example_runs_on_the_service_from_upload_to_erasure(api):

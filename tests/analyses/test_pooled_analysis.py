@@ -102,6 +102,8 @@ def test_means_by_group_are_the_imputations_own(outcome, column, rule):
         own = group.corrected_mean if column == CORRECTED else group.perturbed_mean
         assert found.name == group.name
         assert (found.estimate, found.se) == pytest.approx((own.estimate, own.se), rel=2e-3)
+        assert (found.lower, found.upper) == pytest.approx((own.lower, own.upper), rel=2e-3)
+    assert overall.upper - overall.estimate == pytest.approx(overall.estimate - overall.lower)
 
 
 def test_the_within_variance_comes_from_the_real_count_unless_asked(data, outcome):

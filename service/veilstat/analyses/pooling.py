@@ -66,7 +66,9 @@ def pooled_estimates(
     }
     rows = np.array(list(figures.values())).T.tolist()
     return [
-        PooledEstimate(name=name, group=group, **dict(zip(figures, row, strict=True)))
+        PooledEstimate(
+            name=name, group=group, skewness=pooled.skewness, **dict(zip(figures, row, strict=True))
+        )
         for name, row in zip(names, rows, strict=True)
     ]
 

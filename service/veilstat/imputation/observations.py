@@ -23,8 +23,18 @@ class Observations:
     def patterns(self) -> Patterns:
         return Patterns.of(self.matrix)
 
+    @cached_property
+    def _deviations(self) -> Floats:
+        weights = self.sample.weights
+        return np.asarray(weights * (self.counts - np.average(self.counts, weights=weights)))
+
     @property
     def squares(self) -> Floats:
         """(rows,): each row's part in the variance of the weighted mean."""
-        weights = self.sample.weights
-        return np.asarray((weights * (self.counts - np.average(self.counts, weights=weights))) ** 2)
+        return self._deviations**2
+
+    @property
+    def skewness(self) -> float:
+        """Of the weighted mean."""
+        variance = float(self.squares.sum())
+        return float(self.squares @ self._deviations) / variance**1.5 if variance > 1e-12 else 0.0

@@ -3,7 +3,7 @@
 Estimates and variances are (copies, ...), and every rule pools along the first axis.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import stdtr
@@ -22,6 +22,8 @@ class Inference:
     estimate: Floats
     variance: Floats
     df: Floats
+    skewness: float | None = field(default=None, kw_only=True)
+    """Of the estimates, where the intervals are to allow for it."""
 
     @property
     def se(self) -> Floats:
@@ -37,8 +39,10 @@ class Inference:
         return np.asarray(2 * stdtr(self.df, -np.abs(self.statistic)))
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        margin = quantile(level, self.df) * self.se
-        return self.estimate - margin, self.estimate + margin
+        below = above = quantile(level, self.df)
+        if self.skewness:
+            below, above = -_skewed(-below, self.skewness), _skewed(above, self.skewness)
+        return self.estimate - below * self.se, self.estimate + above * self.se
 
 
 @dataclass(frozen=True)
@@ -107,3 +111,14 @@ def reiter_2008(estimates: Floats, variances: Floats, nests: int) -> Pooled:
 
 def _share(part: Floats, whole: Floats) -> Floats:
     return np.asarray(part / np.where(whole > 0, whole, np.inf))
+
+
+def _skewed(quantiles: Floats, skewness: float) -> Floats:
+    """How many standard errors from a mean its ABC interval ends, for these plain quantiles.
+
+    A sample that misses the long tail has both a low mean and a small variance. The bound keeps
+    the formula from its pole, at extreme levels.
+    """
+    acceleration = skewness / 6
+    shifted = quantiles + acceleration
+    return np.asarray(shifted / (1 - np.clip(acceleration * shifted, -0.5, 0.5)) ** 2)

@@ -1,4 +1,4 @@
-"""An imputation's row-level output as named parts: format 1.
+"""An imputation's row-level output as named parts: format 2.
 
 "manifest" is JSON. The other parts are pieces, "NAME/0", "NAME/1" and so on, of arrays in numpy's
 .npy format, compressed with zstd:
@@ -15,7 +15,7 @@ Stored jobs outlive releases. A change of layout needs a new version, and a read
 import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -31,7 +31,7 @@ from veilstat_schemas.imputation import INDEX_COLUMNS
 
 Imputed = Literal["corrected", "perturbed"]
 
-VERSION = 1
+VERSION = 2
 _PIECE_BYTES = 30_000_000
 _BATCH_CELLS = 2_000_000
 _DESIGN = ("weights", "strata", "clusters", "drawn", "fractions")
@@ -49,6 +49,8 @@ class Manifest:
     conditional: bool
     weights: str | None
     """The name of the weights' column."""
+    skewness: dict[str, float] = field(default_factory=dict)
+    """Of each group's corrected mean. Format 1 lacks it, and is otherwise the same."""
 
     @property
     def copies(self) -> int:
@@ -96,9 +98,9 @@ def store(
         put(f"column/{number}", column.codes if isinstance(column, Categorical) else column)
     put("id", frame.ids)
     put("real", frame.real)
-    for field in _DESIGN:
-        if (array := getattr(frame.sample, field, None)) is not None:
-            put(field, array)
+    for part in _DESIGN:
+        if (array := getattr(frame.sample, part, None)) is not None:
+            put(part, array)
     batches = list(row_blocks(manifest.copies, max(1, _BATCH_CELLS // rows)))
     for imputed, by_group in copies.items():
         for number, batch in enumerate(batches):
@@ -154,8 +156,7 @@ class Stored:
 
     def sample(self) -> Sample | None:
         arrays: dict[str, Any] = {
-            field: self._array(field) if field in self._layout["arrays"] else None
-            for field in _DESIGN
+            part: self._array(part) if part in self._layout["arrays"] else None for part in _DESIGN
         }
         return None if arrays["weights"] is None else Sample(**arrays)
 

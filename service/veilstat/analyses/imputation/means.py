@@ -1,7 +1,7 @@
 """Each group's means, the gap between two groups, and how both move with the correlation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -36,10 +36,12 @@ def real_mean(side: Side) -> Estimates:
 
 
 def corrected_mean(imputed: Imputed) -> Pooled | None:
-    if imputed.copies.corrected is None:
+    if imputed.copies.corrected is None or imputed.group.accurate is None:
         return None
     copies = means(imputed.copies.corrected, imputed.group.main.sample)
-    return copies.as_corrected(imputed.plan.nests)
+    return replace(
+        copies.as_corrected(imputed.plan.nests), skewness=imputed.group.accurate.skewness
+    )
 
 
 def group_means(imputed: Imputed, level: float) -> GroupMeans:

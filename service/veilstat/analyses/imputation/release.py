@@ -36,6 +36,7 @@ def keep_draws(
         copies_per_nest=request.copies_per_nest,
         conditional=request.draw == "conditional",
         weights=request.weights,
+        skewness={x.group.name: x.group.accurate.skewness for x in imputed if x.group.accurate},
     )
     frame = stored.Frame(main.ids, columns, main.counts, main.design)
     places = [each.group.main.places for each in imputed]

@@ -1,6 +1,7 @@
 """Means and regressions on every copy of an imputation, pooled by the rule that fits the count."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from veilstat.analyses.pooling import pooled_estimates, pooling_warnings
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings
 from veilstat.errors import InputError
 from veilstat.imputation.estimators import Estimates
-from veilstat.imputation.stored import Imputed, Stored
+from veilstat.imputation.stored import Imputed, Manifest, Stored
 from veilstat.numerics.arrays import Floats, Progress
 from veilstat.numerics.survey import Sample
 from veilstat.tables.names import listed
@@ -36,7 +37,9 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
     analysed = _analyse(stored, columns.imputed, domains, context.progress)
     for domain, found in zip(domains, analysed, strict=True):
         if corrected:
-            pooled = found.as_corrected(manifest.nests)
+            pooled = replace(
+                found.as_corrected(manifest.nests), skewness=_skewness(domain, manifest)
+            )
         else:
             pooled = found.as_perturbed(_of_real_count(domain, real))
         own = pooled_estimates(domain.names, pooled, request.level, domain.group)
@@ -84,6 +87,16 @@ def _analyse(
         done += len(copies)
         progress(done / stored.manifest.copies)
     return [Estimates.stacked(each) for each in zip(*batches, strict=True)]
+
+
+def _skewness(domain: Domain, manifest: Manifest) -> float | None:
+    """Known for the plain mean of one of the imputation's own groups."""
+    request, known = domain.request, manifest.skewness
+    if request.model != "mean" or request.at_least is not None:
+        return None
+    if domain.group is None:
+        return next(iter(known.values())) if len(known) == 1 else None
+    return known.get(domain.group) if request.by == manifest.by else None
 
 
 def _of_real_count(domain: Domain, real: Floats | None) -> Estimates | None:

@@ -1,6 +1,6 @@
 """An imputation's finding and methods paragraph."""
 
-from veilstat.reports.kinds.pooling import RULES
+from veilstat.reports.kinds.pooling import RULES, intervals_in_words
 from veilstat.reports.methods import cautions, rows_in_words, sampling_in_words, software, warned
 from veilstat.reports.wording import (
     counted,
@@ -10,7 +10,6 @@ from veilstat.reports.wording import (
     named,
     sentences,
     short,
-    short_percent,
     shown,
     with_interval,
 )
@@ -131,7 +130,7 @@ def methods(request: ImputationRequest, result: ImputationResult) -> str:
             else ", and combined the estimates by "
         )
         + f"{RULES['reiter_2003']}.",
-        f"Intervals are {short_percent(result.level)} t intervals.",
+        intervals_in_words(result.pooling, result.level),
         software(result),
     )
 

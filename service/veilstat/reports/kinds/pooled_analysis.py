@@ -2,7 +2,7 @@
 
 from veilstat.reports.document import Report, Section
 from veilstat.reports.figures import Axis, Figure, forest_of
-from veilstat.reports.kinds.pooling import RULES, pooled_tables
+from veilstat.reports.kinds.pooling import RULES, intervals_in_words, pooled_tables
 from veilstat.reports.methods import rows_in_words, sampling_in_words, software
 from veilstat.reports.wording import (
     capitalised,
@@ -112,6 +112,6 @@ def _methods(request: PooledAnalysisRequest, result: PooledAnalysisResult, analy
             if result.within_variance == "real"
             else "."
         ),
-        f"Intervals are {short_percent(result.level)} t intervals.",
+        intervals_in_words(result.estimates, result.level),
         software(result),
     )

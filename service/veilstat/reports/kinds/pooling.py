@@ -59,6 +59,15 @@ def describe(request: PoolingRequest, result: PoolingResult) -> Report:
     )
 
 
+def intervals_in_words(estimates: Sequence[PooledEstimate], level: float) -> str:
+    return sentences(
+        f"Intervals are {short_percent(level)} t intervals.",
+        any(each.skewness for each in estimates)
+        and "That of a group’s corrected mean allows for the skewness of the validation sample, by "
+        "the approximate bootstrap (ABC) method.",
+    )
+
+
 def pooled_tables(estimates: Sequence[PooledEstimate], level: float) -> list[Table]:
     pooled = Table(
         "estimates",
