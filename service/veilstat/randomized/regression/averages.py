@@ -22,10 +22,13 @@ from veilstat.randomized.regression.parts import (
     linear_predictors,
     placed,
 )
+from veilstat.randomized.regression.problem import one_of_each, patterns
 from veilstat.randomized.regression.traits import Jet, combine
 
 SATURATED = 1e-6
 """A fitted chance this near to 0 or 1 is on the boundary."""
+# A row costs this many of the simplest before it pays to look for rows that are alike.
+_COSTLY = 16
 
 
 class Averages(NamedTuple):
@@ -96,8 +99,9 @@ class Averager:
         blanked = parameters.copy()
         for change in changes.values():
             change.blank(blanked)
-        for rows, chunk in self._chunks():
-            shares, base = self.shares[rows], linear_predictors(chunk.blocks, blanked[None])
+        merged = self._merged(settings, roles) if count * self.mixture.width >= _COSTLY else self
+        for rows, chunk in merged._chunks():
+            shares, base = merged.shares[rows], linear_predictors(chunk.blocks, blanked[None])
             moved = [
                 (place, own, _columns(block, own.rests, rows))
                 for block, place in placed(chunk.blocks)
@@ -117,6 +121,27 @@ class Averager:
         for change in changes.values():
             change.correct(total.gradients)
         return total
+
+    def _merged(self, settings: Collection[str], roles: Collection[Role]) -> "Averager":
+        """With one row for those that differ only in what is set, as a person's answers may."""
+        blocks = self.mixture.blocks
+        others = {
+            name: block.variables[name]
+            for block in blocks
+            for column in block.part.coding.columns
+            for name in column.term
+            if name not in settings or block.part.role not in roles
+        }
+        pattern = patterns(others.values(), self.mixture.rows)
+        if pattern is None:
+            return self
+        rows = one_of_each(pattern)
+        blocks = tuple(
+            Block(each.part, each.matrix[rows], {n: v[rows] for n, v in each.variables.items()})
+            for each in blocks
+        )
+        shares = np.bincount(pattern, self.shares).astype(float)
+        return Averager(replace(self.mixture, blocks=blocks), shares)
 
     def flips(self, parameters: Floats, columns: list[int], role: Role) -> Averages:
         """The mean differences from 0 to 1 in these columns, each the only one of its variable.

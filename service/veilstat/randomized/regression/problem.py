@@ -1,6 +1,6 @@
 """What a regression is fitted to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -106,22 +106,14 @@ class Problem:
         # The simplest model is fitted in about the time that the sorting takes.
         if self.is_plain and self._looks_varied():
             return self
-        pattern: Ints = np.zeros(self.rows, np.intp)
-        for column in self._columns():
-            numbered = (
-                np.unique(column, return_inverse=True)[1] if column.dtype == float else column
-            )
-            codes = numbered.astype(np.intp, copy=False)
-            pattern = renumber(pattern * (int(codes.max()) + 1) + codes)[0]
-            if pattern.max() > self.rows / 2:
-                return self
+        pattern = patterns(self._columns(), self.rows)
+        if pattern is None:
+            return self
         if self.person is not None:
             pattern = _of_people(pattern, self.person)
             if pattern.max() > len(pattern) / 2:
                 return self
-        rows = np.empty(pattern.max() + 1, np.intp)
-        rows[pattern] = np.arange(len(pattern))
-        person = None
+        rows, person = one_of_each(pattern), None
         if self.person is not None:
             rows = np.flatnonzero(rows[pattern[self.person]] == self.person)
             person = pattern[self.person[rows]]
@@ -142,12 +134,37 @@ class Problem:
                 return True
         return False
 
-    def _columns(self) -> Iterator[Floats | Ints | Bools]:
-        for variable in self.variables.values():
-            yield variable.codes if isinstance(variable, Categorical) else variable
+    def _columns(self) -> Iterator[Variable | Bools]:
+        yield from self.variables.values()
         for question in self.questions:
             yield from (question.evasive, *question.chances)
             yield from () if question.at_full_rate is None else question.at_full_rate
+
+
+def patterns(columns: Iterable[Variable | Bools], rows: int) -> Ints | None:
+    """(rows,): a number from 0 that rows share if they are alike. None unless that halves them."""
+    pattern: Ints = np.zeros(rows, np.intp)
+    for column in columns:
+        if isinstance(column, Categorical):
+            codes = column.codes
+        elif column.dtype == bool:
+            codes = column.astype(np.intp)
+        elif len(np.unique(column)) > rows / 2:
+            # Counting the values is several times as quick as numbering them.
+            return None
+        else:
+            codes = np.unique(column, return_inverse=True)[1]
+        pattern = renumber(pattern * (int(codes.max()) + 1) + codes)[0]
+        if pattern.max() > rows / 2:
+            return None
+    return pattern
+
+
+def one_of_each(pattern: Ints) -> Ints:
+    """(patterns,): a place where each occurs."""
+    places = np.empty(pattern.max() + 1, np.intp)
+    places[pattern] = np.arange(len(pattern))
+    return places
 
 
 def _of_people(pattern: Ints, person: Ints) -> Ints:
