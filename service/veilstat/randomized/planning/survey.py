@@ -96,7 +96,7 @@ class Survey:
     @cached_property
     def has_proof(self) -> bool:
         """Whether only one class gives some answer, as in a direct arm."""
-        return bool((np.count_nonzero(self._mixture.cells, axis=1) == 1).any())
+        return bool(self._mixture.proofs.any())
 
     def estimator(self, prevalence: Floats, *, evasion: bool = True) -> tuple[Floats, Floats]:
         """The mean of the estimate and n times its variance (P,), at true prevalences (P,)."""

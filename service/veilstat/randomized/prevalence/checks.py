@@ -113,7 +113,8 @@ def stray_rates(table: Tabulation, moment: Estimates) -> list[StrayRate]:
     block = table.blocks[0]
     counts, chances = block.counts[0], block.mixture[0].chances
     sizes = counts.sum(axis=1, keepdims=True)
-    least, most = sizes * chances.min(axis=2), sizes * chances.max(axis=2)
+    cells = block.mixture[0].cells
+    least, most = (sizes * x.reshape(counts.shape) for x in (cells.min(axis=1), cells.max(axis=1)))
     pooled = counts.size > _MOST_CELLS and block.transitions.answers == 2
     if pooled:
         # Groups where the trait makes a yes likelier stray one way, and the rest the other.

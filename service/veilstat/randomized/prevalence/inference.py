@@ -7,6 +7,7 @@ from scipy.special import betaincinv
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.domains import Domains
+from veilstat.numerics.newton import Maximum
 from veilstat.numerics.profile import critical_value
 from veilstat.numerics.student import quantile
 from veilstat.randomized.prevalence.block import Block
@@ -125,27 +126,39 @@ def _profile_intervals(
     mixture, counts = block.mixture[domains], block.likelihood.counts[domains]
     spread = np.sqrt(np.vecmat(counts, block.best.influence[domains] ** 2))
     scales = np.minimum(np.fmax(spread, 1 / counts.sum(axis=1, keepdims=True)), 0.25)
-    critical = critical_value(level) * inflation
-    lower, upper = Likelihood(mixture, counts).intervals(block.maximum[domains], critical, scales)
+    owners, maximum = np.arange(len(domains)), block.maximum[domains]
+    rows, nudged = _nudged(block, domains, inflation[:, :1])
+    if len(rows):
+        found = Likelihood(mixture[rows], nudged).maximum(block.best.shares[domains[rows]])
+        owners, counts = np.append(owners, rows), np.vstack([counts, nudged])
+        maximum = Maximum.join([maximum, found])
 
-    effective = inflation[:, :1]
+    critical = critical_value(level) * inflation[owners]
+    low, high = Likelihood(mixture[owners], counts).intervals(maximum, critical, scales[owners])
+    lower, upper = np.ones(scales.shape), np.zeros(scales.shape)
+    np.minimum.at(lower, owners, low)
+    np.maximum.at(upper, owners, high)
+    return lower, upper
+
+
+def _nudged(block: Block, domains: Ints, effective: Floats) -> tuple[Ints, Floats]:
+    """The places in `domains` that need the correction, each twice, and their corrected counts."""
+    counts, proofs = block.likelihood.counts[domains], block.mixture[domains].proofs
+    if not proofs.any():
+        return domains[:0], counts[:0]
     fielded = block.counts[domains].any(axis=2).repeat(block.transitions.answers, axis=1)
-    telling = (
-        fielded & (np.count_nonzero(mixture.cells, axis=-1) == 1) & (counts < _FEW * effective)
-    )
+    telling = fielded & proofs & (counts < _FEW * effective)
     rows = np.flatnonzero(telling.any(axis=1) & ~block.is_binomial[domains].all(axis=1))
     half = (telling * effective / np.maximum(2 * telling.sum(axis=1, keepdims=True), 1))[rows]
-    for change in (half, -np.minimum(half, counts[rows] / 2)) if len(rows) else ():
-        nudged = Likelihood(mixture[rows], counts[rows] + change)
-        maximum = nudged.maximum(block.best.shares[domains[rows]])
-        low, high = nudged.intervals(maximum, critical[rows], scales[rows])
-        lower[rows], upper[rows] = np.minimum(lower[rows], low), np.maximum(upper[rows], high)
-    return lower, upper
+    own = counts[rows]
+    return np.tile(rows, 2), np.vstack([own + half, np.maximum(own - half, own / 2)])
 
 
 def _exact_intervals(block: Block, inflation: Floats, level: float) -> tuple[Floats, Floats]:
     """Clopper-Pearson ends (D, Q) at the effective sample size, or NaN where they do not apply."""
     low, high = block.outcomes.min(axis=1), block.outcomes.max(axis=1)
+    if not block.is_binomial.any():
+        return low * np.nan, high * np.nan
     is_high = block.outcomes > (low + high)[:, None] / 2
     counts = block.counts.sum(axis=1)[..., None]
     hits, misses = ((counts * side).sum(axis=1) / inflation for side in (is_high, ~is_high))

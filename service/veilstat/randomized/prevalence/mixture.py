@@ -38,6 +38,12 @@ class Mixture:
         shape = self.chances.shape
         return self.chances.reshape(*shape[:-3], -1, shape[-1]).mT.copy().mT
 
+    @property
+    def proofs(self) -> Bools:
+        """(..., cells): the answers that only one class gives, as in a direct arm."""
+        proofs: Bools = np.count_nonzero(self.cells, axis=-1) == 1
+        return proofs
+
     def shares(self, classes: Floats, rate: float) -> Floats:
         """The latent shares (..., latent classes) behind true shares (..., true classes)."""
         shares: Floats = classes @ ((1 - rate) * self.members[0] + rate * self.members[1])
