@@ -35,7 +35,7 @@ _POLISHED, _KEPT = 12, 4
 # A maximum further than this below the highest is of no interest.
 _OF_INTEREST = 4.0
 # A fit with parameters this long is on its way to a step, and contends if it is this near the top.
-_STEEP, _CONTENDING = 30.0, 8.0
+_STEEP, _CONTENDING = 30.0, 12.0
 # Information on the working scale above which the first starts are enough. Where they missed a
 # higher maximum in simulation, the one that they found had under half as much.
 _FIRM = 25.0
@@ -168,7 +168,8 @@ def _search_widely(likelihood: Likelihood, neutral: Floats, best: Maximum) -> tu
     starts = np.vstack([smooth, 4 * best.parameters, starts])
     ends = _race(likelihood.rough, starts, best)
     steep = ends.value[np.linalg.norm(ends.parameters, axis=1) > _STEEP]
-    if affordable >= count and (steep > max(best.value[0], ends.value.max()) - _CONTENDING).any():
+    contends = (steep > max(best.value[0], ends.value.max()) - _CONTENDING).any()
+    if affordable >= (count if contends else 4 * count):
         # Steps are many. The exact information is slower, and follows a steepening fit better.
         ends = Maximum.join([ends, _race(likelihood, starts, best)])
     return ends, count
