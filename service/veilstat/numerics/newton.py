@@ -5,6 +5,7 @@ overhead is paid once an iteration and not once a member. Parameters should be o
 change of 1 is large but not absurd, as logits and the coefficients of standardised columns are.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -91,38 +92,38 @@ def maximise(
     """
     parameters = np.array(starts, dtype=float)
     size, width = parameters.shape
-    derivatives = _evaluate(objective, parameters, np.arange(size))
-    value, gradient, information = (np.array(part) for part in derivatives)
-    converged = np.isfinite(value) & (width == 0)
-    found = Maximum(parameters, value, gradient, information, converged, np.ones(size, np.int64))
-    climb = _Climb.begin(found, np.flatnonzero(np.isfinite(value) & ~converged), max_step)
-
-    for iteration in range(max_iterations + 1):
-        if not len(climb.members):
-            break
-        negligible = tolerance + ROUNDING * np.abs(value[climb.members])
-        step, promised, remaining = propose(
-            climb.gradient, climb.information, climb.reach(), max_step, negligible
-        )
-        stalled = climb.radius < _SMALLEST_STEP
-        done = (remaining <= np.where(stalled, _STALL_ALLOWANCE, 1) * negligible) & ~climb.detour
-        converged[climb.members[done]] = True
-        (going,) = (~(done | stalled)).nonzero()
-        if iteration == max_iterations or not len(going):
-            break
-        if len(going) < len(done):
-            climb, step, promised = climb[going], step[going], promised[going]
-        climb.advance(objective, found, step, promised, max_step)
+    with np.errstate(all="ignore"):
+        first = _evaluate(objective, parameters, np.arange(size))
+        value, gradient, information = map(np.array, first)
+        allowed, once = np.isfinite(value), np.ones(size, np.int64)
+        found = Maximum(parameters, value, gradient, information, allowed & (width == 0), once)
+        climb = _Climb.begin(found, (allowed & (width > 0)).nonzero()[0], max_step)
+        for iteration in range(max_iterations + 1 if len(climb.members) else 0):
+            negligible = tolerance + ROUNDING * np.abs(climb.top)
+            step, promised, remaining = propose(
+                climb.gradient, climb.information, climb.reach, max_step, negligible
+            )
+            stalled = climb.radius < _SMALLEST_STEP
+            done = (remaining <= negligible) & climb.direct
+            ended = done | stalled if iteration < max_iterations else np.ones_like(done)
+            if count := np.count_nonzero(ended):
+                done |= stalled & climb.direct & (remaining <= _STALL_ALLOWANCE * negligible)
+                found.converged[climb.members] = done
+                found.evaluations[climb.members] = iteration + 1
+                if count == len(ended):
+                    break
+                (going,) = (~ended).nonzero()
+                climb, step, promised = climb[going], step.take(going, axis=0), promised[going]
+            climb.advance(objective, found, step, promised, max_step)
     return found
 
 
 def _evaluate(objective: Objective, parameters: Floats, members: Ints) -> Derivatives:
     """The objective, with a value of -inf wherever any part of it is not finite."""
-    with np.errstate(all="ignore"):
-        value, gradient, information = objective(parameters, members)
-        finite = np.isfinite(
-            value + np.einsum("bp->b", gradient) + np.einsum("bpq->b", information)
-        )
+    value, gradient, information = parts = objective(parameters, members)
+    if math.isfinite(sum([np.vdot(part, part) for part in parts])):
+        return parts
+    finite = np.isfinite(value + gradient.sum(axis=1) + information.sum(axis=(1, 2)))
     return np.where(finite, value, -np.inf), gradient, information
 
 
@@ -138,8 +139,13 @@ class _Climb:
     point: Floats
     gradient: Floats
     information: Floats
+    top: Floats
+    """The value at the best point."""
     radius: Floats
-    detour: Bools
+    reach: Floats
+    """The radius, or less on a detour."""
+    direct: Bools
+    """Not on a detour."""
     promised: Floats
     """What the last step from a best point promised."""
     length: Floats
@@ -155,50 +161,60 @@ class _Climb:
             start.parameters,
             start.gradient,
             start.information,
+            start.value,
             radius=zeros + max_step,
-            detour=zeros > 0,
+            reach=zeros + max_step,
+            direct=zeros == 0,
             promised=zeros,
             length=zeros,
             heading=np.zeros_like(start.gradient),
         )
 
     def __getitem__(self, kept: Ints) -> "_Climb":
-        return _Climb(*[array.take(kept, axis=0) for array in vars(self).values()])
-
-    def reach(self) -> Floats:
-        return np.where(self.detour, 0.3 * self.length, self.radius)
+        return _Climb(*[array.take(kept, 0) for array in vars(self).values()])
 
     def advance(
         self, objective: Objective, found: Maximum, step: Floats, promised: Floats, max_step: float
     ) -> None:
         """Try the steps, and note in `found` each point that is a member's best."""
-        length = np.maximum(np.sqrt(np.vecdot(step, step)), 1e-100)
+        length = np.sqrt(np.vecdot(step, step)) + 1e-100
+        self.point = self.point + step
         # Newton's method nears a maximum at infinity by a fixed stride, so that stride is doubled.
         onward = np.vecdot(step, self.heading)
-        extra = np.where(onward > 0.1 * max_step, np.minimum(onward, max_step - length), 0)
-        trial = self.point + step + np.maximum(extra, 0)[:, None] * self.heading
-        value, gradient, information = _evaluate(objective, trial, self.members)
-        found.evaluations[self.members] += 1
+        if np.count_nonzero(striding := onward > 0.1 * max_step):
+            extra = np.maximum(np.minimum(onward, max_step - length), 0) * striding
+            self.point += extra[:, None] * self.heading
+        value, self.gradient, self.information = _evaluate(objective, self.point, self.members)
 
-        direct = ~self.detour
+        direct, gain = self.direct, value - self.top
         self.promised = np.where(direct, promised, self.promised)
         self.length = np.where(direct, np.minimum(length, self.radius), self.length)
-        gain = value - found.value[self.members]
-        in_tail = direct & (gain > _TAIL[0] * promised) & (gain < _TAIL[1] * promised)
+        share = gain / self.promised
+        in_tail = direct & (share > _TAIL[0]) & (share < _TAIL[1])
         self.heading = step * (in_tail / length)[:, None]
-        better = gain > 0
-        self.detour = direct & ~better & np.isfinite(value) & (length > 1e-4)
-        grown = np.minimum(np.where(gain > 0.6 * self.promised, 2, 1) * self.radius, max_step)
-        resized = np.where(gain > 0.1 * self.promised, grown, self.length / 3)
-        self.radius = np.where(self.detour, self.radius, resized)
+        grown = np.where(share > 0.6, np.minimum(2 * self.radius, max_step), self.radius)
+        resized = np.where(share > 0.1, grown, self.length / 3)
 
+        better = gain > 0
+        reached = self.point, value, self.gradient, self.information
+        if np.count_nonzero(better) == len(better):
+            _note(found, self.members, *reached)
+            self.top, self.radius, self.reach, self.direct = value, resized, resized, better
+            return
         (kept,) = better.nonzero()
-        moved = self.members[kept]
-        found.parameters[moved], found.value[moved] = trial[kept], value[kept]
-        found.gradient[moved], found.information[moved] = gradient[kept], information[kept]
-        self.point, self.gradient, self.information = trial, gradient, information
-        if len(kept) < len(better) and (undone := ~(better | self.detour)).any():
+        _note(found, self.members[kept], *[part.take(kept, 0) for part in reached])
+        detour = direct & ~better & (value > -np.inf) & (length > 1e-4)
+        self.top, self.direct = np.maximum(self.top, value), ~detour
+        self.radius = np.where(detour, self.radius, resized)
+        self.reach = np.where(detour, 0.3 * self.length, resized)
+        if len(undone := (~(better | detour)).nonzero()[0]):
             back = self.members[undone]
-            self.gradient, self.information = np.array(gradient), np.array(information)
+            self.gradient, self.information = np.array(self.gradient), np.array(self.information)
             self.point[undone], self.gradient[undone] = found.parameters[back], found.gradient[back]
             self.information[undone] = found.information[back]
+
+
+def _note(found: Maximum, members: Ints, *reached: Floats) -> None:
+    best = found.parameters, found.value, found.gradient, found.information
+    for whole, part in zip(best, reached, strict=True):
+        whole[members] = part

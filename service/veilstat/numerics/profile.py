@@ -8,6 +8,7 @@ solved for or held fixed, so flat profiles and maxima at infinity need no specia
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -22,7 +23,7 @@ Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all ar
 """
 
 # The penalty grows twice as steep each round, so that the method settles on profiles of any shape.
-_FIRST_STEEPNESS, _MOST_STEEPNESS = 3.0, 200.0
+_FIRST_STEEPNESS, _MOST_STEEPNESS = 6.0, 200.0
 _ROUNDS = 20
 # The last stretch to an end is extrapolated, once the deviance is within this share of its target.
 _CLOSE = 0.02
@@ -36,6 +37,15 @@ class Intervals:
 
     lower: Floats
     upper: Floats
+
+
+class Guesses(NamedTuple):
+    """Where the searches begin in place of Wald's ends, for a model that knows better."""
+
+    points: Floats
+    """(D, Q, 2, p): near each lower and upper end."""
+    scales: Floats
+    """(D, Q, 2): how far the quantity moves there for a unit of root deviance."""
 
 
 def critical_value(level: float) -> float:
@@ -63,6 +73,7 @@ def profile_intervals(
     starts: Floats | None = None,
     scales: float | Floats | None = None,
     most_starts: Ints | None = None,
+    guesses: Guesses | None = None,
     max_step: float = 1.0,
 ) -> Intervals:
     """The intervals of `count` quantities, Q, in each of the D data sets of `maximum`.
@@ -89,15 +100,20 @@ def profile_intervals(
     sign, allowed = 2.0 * side - 1, spread(critical)
     estimate = quantities(maximum.parameters[dataset], which)[0]
     points = origins[dataset, origin]
-    information = maximum.information
-    if starts is not None:
-        owner = np.arange(shape[0]).repeat(shape[3])
-        information = objective(starts.reshape(len(owner), -1), owner)[2]
-    curvature, axes = (part[dataset * shape[3] + origin] for part in np.linalg.eigh(information))
-    slope = sign[:, None] * quantities(points, which)[1]
-    step = _wald_step(curvature, axes, slope, allowed, max_step)
-    scale = (step * slope).sum(axis=1) / np.sqrt(allowed) if scales is None else spread(scales)
-    scale = np.maximum(scale, 1e-12)
+    if guesses is None:
+        information = maximum.information
+        if starts is not None:
+            owner = np.arange(shape[0]).repeat(shape[3])
+            information = objective(starts.reshape(len(owner), -1), owner)[2]
+        curvature, axes = (
+            each[dataset * shape[3] + origin] for each in np.linalg.eigh(information)
+        )
+        slope = sign[:, None] * quantities(points, which)[1]
+        step = _wald_step(curvature, axes, slope, allowed, max_step)
+        first, error = points + step, np.vecdot(step, slope) / np.sqrt(allowed)
+    else:
+        first, error = guesses.points[dataset, which, side], guesses.scales[dataset, which, side]
+    scale = np.maximum(error if scales is None else spread(scales), 1e-12)
     if limits is None:
         limit = sign * estimate + 30 * np.maximum(scale, 1)
     else:
@@ -118,7 +134,7 @@ def profile_intervals(
     )
     refuges = np.stack([points, maximum.parameters[dataset]])
     rows = np.flatnonzero(origin < spread(shape[3] if most_starts is None else most_starts))
-    ends = _find_ends(search, rows, points + step, refuges, shape[3], max_step)
+    ends = _find_ends(search, rows, first, refuges, shape[3], max_step)
     ends = np.maximum(ends, sign * estimate)
     widest = np.fmax.reduce(ends.reshape(shape), axis=3)
     return Intervals(-widest[..., 0], widest[..., 1])
@@ -157,21 +173,20 @@ class _Search:
         value, gradient, information = self.objective(parameters, self.dataset[rows])
         quantity, slope, hessian = self.quantities(parameters, self.which[rows])
         allowed, sign = self.allowed[rows], self.sign[rows]
-        weight = sign / self.scale[rows]
+        weight, root = sign / self.scale[rows], np.sqrt(allowed)
         share = 2 * (self.top[rows] - value) / allowed
         penalty, first, second = _penalty(share, self.steepness[rows])
-        root = np.sqrt(allowed)
+        pull = (first / root)[:, None]
 
         merit = weight * quantity - 0.5 * root * penalty
-        rise = weight[:, None] * slope + (first / root)[:, None] * gradient
-        bend = (first / root)[:, None, None] * information
-        bend += np.einsum("bp,bq->bpq", (2 * second / root**3)[:, None] * gradient, gradient)
+        rise = weight[:, None] * slope + pull * gradient
+        bend = np.einsum("bp,bq->bpq", (2 * second / root**3)[:, None] * gradient, gradient)
+        bend += pull[:, None] * information
         if hessian is not None:
             bend -= weight[:, None, None] * hessian
 
         # Past its limit a search is over, which the optimiser is told by a level top.
-        over = sign * quantity >= self.limit[rows]
-        if over.any():
+        if np.count_nonzero(over := sign * quantity >= self.limit[rows]):
             rise[over], bend[over] = 0, 0
         return (merit, rise, bend), share
 
@@ -197,7 +212,8 @@ def _climb(
         derivatives, share = search.penalised(parameters, rows[members])
         # Noting the share at the best point so far saves evaluating the likelihood there again.
         better = derivatives[0] > highest[members]
-        highest[members[better]], shares[members[better]] = derivatives[0][better], share[better]
+        moved = members[better]
+        highest[moved], shares[moved] = derivatives[0][better], share[better]
         return derivatives
 
     found = maximise(objective, points, max_step=max_step, tolerance=_TOLERANCE, max_iterations=60)
@@ -229,6 +245,10 @@ def _find_ends(
         level = inside & (rest < 10 * _TOLERANCE * first_scale[rows])
         done = np.where(beyond, inside, converged & (level | (np.abs(share - 1) < _CLOSE)))
         ends[rows[done]] = np.where(beyond, np.inf, reached + rest)[done]
+        if done.all():
+            break
+        # What is left is then a long straight walk.
+        max_step *= 1 if converged.any() else 2
         search.scale[rows] *= np.maximum(correction, 0.03)
         search.steepness[rows] = np.minimum(2 * search.steepness[rows], _MOST_STEEPNESS)
 
@@ -245,7 +265,9 @@ def _find_ends(
         )
         search.scale[anew] = np.fmax(first_scale[anew] * 4.0 ** restarts[anew], secant[astray])
 
-        rows = rows[~(done | _outdone(rows, reached, share, converged, ends, rivals))]
+        rows = rows[
+            ~(done | (rivals > 1 and _outdone(rows, reached, share, converged, ends, rivals)))
+        ]
     return ends
 
 
@@ -257,7 +279,7 @@ def _outdone(
     marks = np.full((2, len(ends)), np.nan)
     marks[:, rows[settled]] = reached[settled], share[settled]
     grid = marks.reshape(2, -1, rivals, 1)
-    same = np.isclose(grid, grid.swapaxes(2, 3), rtol=1e-3, atol=0).all(axis=0)
+    same = (np.abs(grid - grid.mT) <= 1e-3 * np.abs(grid)).all(axis=0)
     repeated = np.tril(same, -1).any(axis=2).ravel()[rows]
     outdone: Bools = repeated | (best == np.inf) | (settled & (share > 1) & (reached <= best))
     return outdone

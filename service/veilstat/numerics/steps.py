@@ -9,8 +9,13 @@ from veilstat.numerics.arrays import Floats
 ROUNDING = 8 * np.finfo(float).eps
 # An upward curve counts as a saddle when it promises this many times the negligible gain.
 _SADDLE = 1e3
+# Members times parameters squared, under which the exact step costs less than factorising does.
+_FEW_MEMBERS, _LITTLE_WORK = 4, 700
 # Factorising across the batch beats LAPACK, one member at a time, only for many small matrices.
-_MANY_MEMBERS, _FEW_PARAMETERS = 48, 32
+_MANY_MEMBERS, _FEW_PARAMETERS = 120, 14
+_FACTORISATIONS = 5
+# A step up to this many times the radius is cut back to it.
+_OVERSHOOT = 1.5
 
 
 class Steps(NamedTuple):
@@ -19,35 +24,72 @@ class Steps(NamedTuple):
     promised: Floats
     """(B,): the gain of that step in the quadratic model."""
     remaining: Floats
-    """(B,): the gain that is left, however small the radius has become."""
+    """(B,): the gain that is left, however small the radius has become, or inf if it is ample."""
 
 
 def propose(
     gradient: Floats, information: Floats, radius: Floats, max_step: float, negligible: Floats
 ) -> Steps:
     """Each member's next step. `radius` and the `negligible` gain are (B,)."""
-    if len(gradient) < _MANY_MEMBERS or gradient.shape[1] > _FEW_PARAMETERS:
-        return _damped(gradient, information, radius, max_step, negligible)
-    flat = 0.1 * negligible / max_step**2
-    with np.errstate(all="ignore"):
-        step = _solve_definite(information, gradient, flat)
-    promised = 0.5 * np.einsum("bp,bp->b", step, gradient)
-    steps = Steps(step, promised, promised.copy())
-    rest = np.flatnonzero(~(np.einsum("bp,bp->b", step, step) <= radius**2))
+    size, width = gradient.shape
+    if size < _FEW_MEMBERS or size * width**2 < _LITTLE_WORK:
+        return _exact(gradient, information, radius, max_step, negligible)
+    flat = negligible * (0.1 / max_step**2)
+    step, damping = _damped(gradient, information, radius, flat)
+    square, rise = np.vecdot(step, step), np.vecdot(step, gradient)
+    kept = np.minimum(radius / np.sqrt(square), 1)
+    promised = kept * (rise - 0.5 * kept * (rise - damping * square))
+    newton = (damping == flat) & (kept == 1)
+    steps = Steps(step * kept[:, None], promised, np.where(newton, promised, np.inf))
+    # Only the axes can tell a top from a saddle, or from a slope that the damping hides.
+    (rest,) = (~(newton | (promised > negligible))).nonzero()
     if len(rest):
-        damped = _damped(
-            gradient[rest], information[rest], radius[rest], max_step, negligible[rest]
-        )
-        for whole, part in zip(steps, damped, strict=True):
+        exact = _exact(gradient[rest], information[rest], radius[rest], max_step, negligible[rest])
+        for whole, part in zip(steps, exact, strict=True):
             whole[rest] = part
     return steps
 
 
-def _solve_definite(information: Floats, gradient: Floats, flat: Floats) -> Floats:
-    """Newton's steps (B, p) by Cholesky's method, and NaN where a pivot is under `flat` (B,).
+def _damped(
+    gradient: Floats, information: Floats, radius: Floats, flat: Floats
+) -> tuple[Floats, Floats]:
+    """(H + μI)⁻¹g and μ, raised from `flat` until the step about fits, or else a step of NaN."""
+    damping, step = flat.copy(), _solve(information, gradient, flat)
+    for tried in range(1, _FACTORISATIONS + 1):
+        square = np.vecdot(step, step)
+        excess = np.sqrt(square) / radius
+        (rest,) = (~(excess <= _OVERSHOOT)).nonzero()
+        if not len(rest) or tried == _FACTORISATIONS:
+            break
+        if tried == 1:
+            # On the boundary of the region μ is at most |g| / radius more than H lacks.
+            least = 0.03 * np.sqrt(np.vecdot(gradient, gradient)) / radius
+        shortening = damping + np.vecdot(step, gradient) / square * (excess - 1)
+        raised = np.where(np.isnan(excess), np.maximum(4 * damping, least), shortening)[rest]
+        damping[rest], step[rest] = raised, _solve(information[rest], gradient[rest], raised)
+    step[rest] = np.nan
+    return step, damping
 
-    numpy's own routine refuses the whole batch if one matrix is not positive definite.
+
+def _solve(information: Floats, gradient: Floats, damping: Floats) -> Floats:
+    """(H + μI)⁻¹g by Cholesky's method, and NaN where the sum is not positive definite.
+
+    numpy's and scipy's batched routines refuse the whole batch if one matrix is not.
     """
+    size, width = gradient.shape
+    if size >= _MANY_MEMBERS and width <= _FEW_PARAMETERS:
+        return _solve_across(information, gradient, damping)
+    from scipy.linalg.lapack import dposv
+
+    matrices, step = information.copy(), gradient.copy()
+    matrices.reshape(size, -1)[:, :: width + 1] += damping[:, None]
+    # The transposes are in Fortran's order, so each is solved where it lies.
+    pairs = zip(matrices.transpose(0, 2, 1), step, strict=True)
+    step[[dposv(matrix, row, 1, 1, 1)[2] != 0 for matrix, row in pairs]] = np.nan
+    return step
+
+
+def _solve_across(information: Floats, gradient: Floats, damping: Floats) -> Floats:
     size = gradient.shape[1]
     # The gradient rides along as a last column, which does the forward substitution.
     upper = np.empty((size, size + 1, len(gradient)))
@@ -55,7 +97,8 @@ def _solve_definite(information: Floats, gradient: Floats, flat: Floats) -> Floa
     for index in range(size):
         row = upper[index, index:]
         row -= np.einsum("kb,kjb->jb", upper[:index, index], upper[:index, index:])
-        row /= np.sqrt(np.where(row[0] > flat, row[0], np.nan))
+        row[0] += damping
+        row /= np.sqrt(row[0])
     step = upper[:, size]
     for index in reversed(range(size)):
         step[index] /= upper[index, index]
@@ -63,40 +106,42 @@ def _solve_definite(information: Floats, gradient: Floats, flat: Floats) -> Floa
     return step.T.copy()
 
 
-def _damped(
+def _exact(
     gradient: Floats, information: Floats, radius: Floats, max_step: float, negligible: Floats
 ) -> Steps:
     """Trust-region steps for any symmetric information, worked out along its axes."""
     curvature, axes = np.linalg.eigh(information)
-    slope = (gradient[:, None, :] @ axes)[:, 0]
+    slope = np.vecmat(gradient, axes)
     lowest = np.minimum(curvature[:, :1], 0)
     noise = ROUNDING * np.maximum(curvature[:, -1:], -lowest)
     flat = np.maximum(noise, negligible[:, None] * (0.1 / max_step**2))
     steep = np.abs(slope)
     newton = steep / np.maximum(np.abs(curvature), flat)
-    remaining = 0.5 * (steep * np.minimum(newton, max_step)).sum(axis=1)
-    along = _within(slope, np.maximum(curvature - 1.05 * lowest, flat), radius[:, None])
+    remaining = 0.5 * np.vecdot(steep, np.minimum(newton, max_step))
+    along = _within(slope, np.maximum(curvature - 1.05 * lowest, flat), radius)
 
     # At a saddle the slope is no guide, so leave along the axis that curves up the most.
-    escape = -0.5 * (lowest + noise)[:, 0] * radius**2
-    saddle = (remaining <= negligible) & (escape > _SADDLE * negligible)
-    if saddle.any():
+    if np.count_nonzero(level := remaining <= negligible):
+        escape = -0.5 * (lowest + noise)[:, 0] * radius**2
+        (saddle,) = (level & (escape > _SADDLE * negligible)).nonzero()
         along[saddle, 0] = np.copysign(radius[saddle], slope[saddle, 0])
         remaining[saddle] = escape[saddle]
 
-    promised = (along * (slope - 0.5 * curvature * along)).sum(axis=1)
-    return Steps((axes @ along[:, :, None])[:, :, 0], promised, remaining)
+    promised = np.vecdot(along, slope - 0.5 * curvature * along)
+    return Steps(np.matvec(axes, along), promised, remaining)
 
 
 def _within(slope: Floats, curvature: Floats, radius: Floats) -> Floats:
     """slope / (curvature + damping), with the least damping that keeps it within the radius."""
-    damping = np.maximum((np.abs(slope) / radius - curvature).max(axis=1, keepdims=True), 0)
+    along: Floats = slope / curvature
+    if not np.count_nonzero(np.vecdot(along, along) > radius**2):
+        return along
+    lacking = np.abs(slope) / radius[:, None] - curvature
+    damped = curvature + lacking.max(axis=1, keepdims=True, initial=0)
     for _ in range(2):
         # Newton's method on 1 / length, which is nearly linear in the damping (Moré and Sorensen).
-        damped = curvature + damping
-        squares = (slope / damped) ** 2
-        total = squares.sum(axis=1, keepdims=True)
+        along = slope / damped
+        total = np.vecdot(along, along)
         excess = np.maximum(np.sqrt(total) / radius - 1, 0)
-        damping += excess * total / ((squares / damped).sum(axis=1, keepdims=True) + 1e-300)
-    along: Floats = slope / (curvature + damping)
-    return along
+        damped += (excess * total / (np.vecdot(along, along / damped) + 1e-300))[:, None]
+    return np.asarray(slope / damped)
