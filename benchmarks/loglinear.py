@@ -16,10 +16,11 @@ from veilstat.numerics.newton import maximise
 from veilstat.randomized.designs import Transitions
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import draw_tables, fit_tables
+from veilstat.randomized.loglinear.climbs import MAX_STEP
 from veilstat.randomized.loglinear.inference import Analyst
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.model import Model, interactions
-from veilstat.randomized.loglinear.search import MAX_STEP, find_maximum
+from veilstat.randomized.loglinear.search import find_maximum
 from veilstat_schemas.comparison import ComparisonRequest
 from veilstat_schemas.loglinear import SOCIAL_WELFARE_2002, LoglinearRequest
 

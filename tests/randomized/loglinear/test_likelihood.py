@@ -77,12 +77,15 @@ def test_answer_probabilities_are_sums_over_every_true_state(extra):
     assert not true[(states[0] < 2) & (states[1] == 2)].any()
 
 
-@pytest.mark.parametrize("smoothing", [0, 0.7])
-@pytest.mark.parametrize("extra", [0, 4], ids=["whole", "split in two"])
-def test_the_derivatives_are_right(extra, smoothing):
+@pytest.mark.parametrize("added", [(), (0.7,), (0.7, np.array([7]))], ids=str)
+@pytest.mark.parametrize("table", ["tabulated", "whole", "split in two"])
+def test_the_derivatives_are_right(table, added):
     rng = np.random.default_rng(2)
-    likelihood, counts = awkward(rng, extra)
-    objective = likelihood.objective(counts[None], smoothing)
+    likelihood, counts = awkward(rng, 4 * (table == "split in two"))
+    if table == "tabulated":
+        designs = [random_design(rng, 1, 2, 2) for _ in range(3)]
+        likelihood, counts = Likelihood(Model(designs, [(0, 1)], "two_parameter")), counts[:8]
+    objective = likelihood.objective(counts[None], *added)
 
     def function(points):
         value, gradient, information = objective(points, np.zeros(len(points), dtype=int))

@@ -7,10 +7,11 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.profile import Intervals, critical_value, profile_intervals
+from veilstat.randomized.loglinear.climbs import ascend, origin, smooth
 from veilstat.randomized.loglinear.layout import SKIPPED
-from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.likelihood import EVENLY, Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
-from veilstat.randomized.loglinear.search import ascend, origin, smooth
+from veilstat.randomized.loglinear.starts import PLANTED, wanted_cells
 
 _TOLERANCE = 1e-5
 _FEW_ANSWERS = 15
@@ -43,34 +44,32 @@ def fit_tables(
     likelihood: Likelihood,
     counts: Floats,
     starts: Floats | None = None,
-    restarts: int = 1,
     enough: float | Floats = np.inf,
 ) -> Maximum:
     """The maximum for each of counts (D, rows).
 
-    Each begins at its row of `starts` (D, p), by default the fit to their mean. One that may have
-    ended at a local maximum gets `restarts` more, or three times as many in a model with β,
-    unless its log-likelihood is already `enough` (D,) for the caller.
+    Each begins at its row of `starts` (D, p), by default the fit to their mean. A model with β
+    gets three starts more. A fit that leaves empty a cell which the data ask for is tried again
+    with a respondent planted there, unless its log-likelihood is `enough` (D,) for the caller.
     """
     if starts is None:
         mean = smooth(likelihood, counts.mean(axis=0, keepdims=True), origin(likelihood))
         starts = mean.repeat(len(counts), axis=0)
-    found = ascend(likelihood, counts, starts, _TOLERANCE)
-    has_slope = likelihood.model.protection.shape[1] > 1
-    near_boundary = np.abs(found.parameters).max(axis=1) > 3
-    again = np.flatnonzero(
-        ((has_slope | near_boundary) & (found.value < enough)) | ~found.converged
-    )
-    restarts *= 3 if has_slope else 1
-    if not (restarts and len(again)):
+    starts = starts[:, None]
+    if likelihood.model.protection.shape[1] > 1:
+        shape = (len(counts), len(SLOPE_STARTS), likelihood.model.size)
+        others = starts / 2 + np.random.default_rng(0).normal(0, 0.3, shape)
+        others[:, :, -2:] = SLOPE_STARTS
+        starts = np.hstack([starts, others])
+    each = starts.shape[1]
+    tables = counts.repeat(each, axis=0)
+    found = ascend(likelihood, tables, starts.reshape(len(tables), -1), _TOLERANCE).best(each)
+    cells = wanted_cells(likelihood, counts, found.parameters, 1)[:, 0]
+    again = np.flatnonzero(((cells != EVENLY) & (found.value < enough)) | ~found.converged)
+    if not len(again):
         return found
-    tables = again.repeat(restarts)
-    others = starts[tables] / 2 + np.random.default_rng(0).normal(0, 0.3, starts[tables].shape)
-    if has_slope:
-        others[:, -2:] = np.resize(SLOPE_STARTS, (len(tables), 2))
-    return found.improved(
-        again, ascend(likelihood, counts[tables], others, _TOLERANCE).best(restarts)
-    )
+    planted = smooth(likelihood, counts[again], found.parameters[again], PLANTED, cells[again])
+    return found.improved(again, ascend(likelihood, counts[again], planted, _TOLERANCE))
 
 
 def critical_values(

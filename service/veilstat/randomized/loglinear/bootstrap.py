@@ -1,15 +1,17 @@
 """The parametric bootstrap: of a fit's estimates, and of likelihood-ratio tests."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
 from veilstat.errors import FitError, InputError
 from veilstat.numerics.arrays import Floats, Progress, no_progress
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.loglinear.batch import draw_tables, fit_tables, likelihood_ratios
+from veilstat.randomized.loglinear.climbs import smooth
 from veilstat.randomized.loglinear.goodness import (
     completed,
     expected_counts,
@@ -19,7 +21,6 @@ from veilstat.randomized.loglinear.goodness import (
 from veilstat.randomized.loglinear.layout import Layout
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Shares
-from veilstat.randomized.loglinear.search import smooth
 
 # `Likelihood.cost` times the replicates: some minutes of one core.
 _MOST_COST = 2e11
@@ -48,6 +49,8 @@ class Bootstrap:
         self._counts[0, layout.places(model.designs)] = counts
         self._parameters = maximum.parameters
         self._start = smooth(self.likelihood, self._counts, maximum.parameters, smoothing=0.05)
+        entries = model.size**2 + self.likelihood.layout.rows
+        self._batch = max(1, min(1000, _ENTRIES_A_BATCH // entries))
 
     def estimates(
         self,
@@ -57,10 +60,11 @@ class Bootstrap:
         progress: Progress = no_progress,
     ) -> Replicates:
         values, statistics = [], []
-        for tables in self._tables(replicates, 1000, rng, progress):
-            fits = self._refit(tables)
+        for rows in row_blocks(replicates, self._batch):
+            fits = self._refit(tables := self._draw(rows.stop - rows.start, rng))
             values.append(shares.values(fits.parameters)[fits.converged])
             statistics.append(self._pearson(tables, fits.parameters)[fits.converged])
+            progress(rows.stop / replicates)
         drawn = _mostly_converged(np.concatenate(statistics), replicates)
         reached = drawn >= self._pearson(self._counts, self._parameters) - _TIE
         return Replicates(np.concatenate(values), (reached.sum() + 1) / (len(drawn) + 1))
@@ -73,13 +77,19 @@ class Bootstrap:
             return 1.0, 0
         richer = Likelihood(richer.model, self.likelihood.layout)
         drawn, tried = np.empty(0), 0
-        for tables in self._tables(replicates, 100, rng):
+        # Each batch is a little larger than the test still needs, by its p-value so far.
+        rate = chdtrc(max(richer.model.size - self.likelihood.model.size, 1), statistic) / 2
+        lacking = _ENOUGH
+        while tried < replicates:
+            needed = math.ceil((lacking + 4) / max(rate, 1e-9))
+            tables = self._draw(min(needed, replicates - tried, self._batch), rng)
             ratios = self._ratios(richer, tables, statistic - _TIE)
             drawn, tried = np.append(drawn, ratios[~np.isnan(ratios)]), tried + len(ratios)
             reached = np.flatnonzero(drawn >= statistic - _TIE)
             if len(reached) >= _ENOUGH:
                 used = int(reached[_ENOUGH - 1]) + 1
                 return _ENOUGH / used, used
+            rate, lacking = (len(reached) + 1) / tried, _ENOUGH - len(reached)
         return (len(reached) + 1) / (len(_mostly_converged(drawn, tried)) + 1), len(drawn)
 
     def _ratios(self, richer: Likelihood, tables: Floats, statistic: float) -> Floats:
@@ -97,20 +107,10 @@ class Bootstrap:
             )
         return ratios
 
-    def _tables(
-        self,
-        replicates: int,
-        batch: int,
-        rng: np.random.Generator,
-        progress: Progress = no_progress,
-    ) -> Iterator[Floats]:
-        likelihood = self.likelihood
-        probabilities = likelihood.answer_probabilities(self._parameters)[0]
-        sizes = likelihood.layout.sizes(self._counts)[0].round().astype(np.int64)
-        entries = likelihood.model.size**2 + likelihood.layout.rows
-        for rows in row_blocks(replicates, max(1, min(batch, _ENTRIES_A_BATCH // entries))):
-            yield draw_tables(likelihood, probabilities, sizes, rows.stop - rows.start, rng)
-            progress(rows.stop / replicates)
+    def _draw(self, tables: int, rng: np.random.Generator) -> Floats:
+        probabilities = self.likelihood.answer_probabilities(self._parameters)[0]
+        sizes = self.likelihood.layout.sizes(self._counts)[0].round().astype(np.int64)
+        return draw_tables(self.likelihood, probabilities, sizes, tables, rng)
 
     def _refit(self, tables: Floats) -> Maximum:
         return fit_tables(self.likelihood, tables, self._start.repeat(len(tables), axis=0))

@@ -12,11 +12,12 @@ from veilstat.numerics.profile import critical_value
 from veilstat.numerics.student import quantile
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import EDGE, critical_values
+from veilstat.randomized.loglinear.climbs import smooth
 from veilstat.randomized.loglinear.curvature import Curvature
 from veilstat.randomized.loglinear.intervals import Curves, Profiler, Task, wilson
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
-from veilstat.randomized.loglinear.search import Search, smooth
+from veilstat.randomized.loglinear.search import Search
 from veilstat.randomized.loglinear.weighting import Weighting
 
 CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)

@@ -9,9 +9,10 @@ import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.randomized.loglinear.batch import SLOPE_STARTS, share_intervals
+from veilstat.randomized.loglinear.climbs import repeated, smooth
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
-from veilstat.randomized.loglinear.search import Search, repeated, smooth
+from veilstat.randomized.loglinear.search import Search
 
 # `Likelihood.cost` times the intervals times their starts: a few seconds of one core.
 _BUDGET = 1.2e9

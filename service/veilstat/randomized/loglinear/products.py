@@ -6,6 +6,7 @@ product with either becomes two small matrix products. A small table is not cut.
 """
 
 import itertools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +20,18 @@ _SMALL_TABLE = 128
 _PASS = 1e5
 _MOST_COST = 3e10
 MOST_SLOPES = 3e7
+
+Linear = Callable[..., Floats]
+"""A function that is linear in each row of some arrays (B, width)."""
+
+
+def tabulated(linear: Linear, widths: Sequence[int]) -> Linear:
+    """The same function as one product with its matrix. On small arrays the calls are the cost."""
+    table = linear(*np.split(np.eye(sum(widths)), np.cumsum(widths)[:-1], axis=1))
+    matrix, shape = table.reshape(len(table), -1), (-1, *table.shape[1:])
+    if len(widths) == 1:
+        return lambda only: only.dot(matrix).reshape(shape)
+    return lambda *parts: np.concatenate(parts, axis=1).dot(matrix).reshape(shape)
 
 
 def _part(model: Model, questions: range) -> tuple[Floats, Ints]:

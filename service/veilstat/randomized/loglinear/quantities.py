@@ -112,19 +112,21 @@ class Shares:
 
     def _derivatives(self, parameters: Floats, which: Ints) -> tuple[Floats, Floats, Floats]:
         matrix, terms = self._likelihood.matrix, self._likelihood.coefficients
-        signs, slope = self._signs[which], self._contrasts[which]
-        within = self._likelihood.true_probabilities(parameters)[:, None] * self._sets[which]
+        signs, slope = self._signs.take(which, 0), self._contrasts.take(which, 0)
+        # The signs sum to 0, so the weights need no normalising.
+        within = self._likelihood.weights(parameters)[0][:, None] * self._sets.take(which, 0)
         totals = np.einsum("bsc->bs", within) + 1e-300
         within /= totals[:, :, None]
         logit = np.vecdot(signs, np.log(totals)) + np.vecdot(slope, parameters)
 
         # The log of a set's probability has the mean and covariance of X in it for derivatives.
         means = matrix.totals(within.reshape(signs.size, -1)).reshape(*signs.shape, terms)
-        signed = (signs[:, :, None] * means).transpose(0, 2, 1)
-        slope[:, :terms] += (signs[:, None] @ means)[:, 0]
+        slope[:, :terms] += np.vecmat(signs, means)
         share, rest = expit(logit), expit(-logit)
-        hessian = ((rest - share)[:, None] * slope)[:, :, None] * slope[:, None, :]
-        hessian[:, :terms, :terms] += matrix.gram((signs[:, None] @ within)[:, 0]) - signed @ means
-        spread = share * rest
-        hessian *= spread[:, None, None]
-        return share, spread[:, None] * slope, hessian
+        spread = (share * rest)[:, None]
+        gradient, signs = spread * slope, spread * signs
+        hessian = np.einsum("bp,bq->bpq", (rest - share)[:, None] * gradient, slope)
+        curvature = matrix.gram(np.vecmat(signs, within))
+        curvature -= (signs[:, :, None] * means).mT @ means
+        hessian[:, :terms, :terms] += curvature
+        return share, gradient, hessian

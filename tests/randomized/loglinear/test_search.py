@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+import veilstat
+from benchmarks.loglinear import likelihood_of
+from benchmarks.loglinear_peer import CARDS, DICE, PlainModel
+from veilstat.randomized.loglinear.likelihood import EVENLY
+from veilstat.randomized.loglinear.starts import wanted_cells
+from veilstat_schemas.loglinear import LoglinearRequest
+
+# Tables whose highest maximum lies on a face of the boundary that hundreds of random starts miss,
+# by 0.07 to 1.07. Each comes with a point on that face, which the plain likelihood evaluates.
+HIDDEN = [
+    (
+        PlainModel(4, CARDS),
+        "20 2 1 2 9 2 1 0 5 2 1 1 1 2 1 0",
+        "12.6 13.21 25.78 -12.43 -6.71 -18.71 12.72 -13.24 6.28 19.36 -0.84",
+    ),
+    (
+        PlainModel(4, CARDS, self_protection="two_parameter"),
+        "0 0 0 4 32 0 0 2 69 0 3 0 0 0 83 7",
+        "13.67 13.82 -14.04 28.97 -14.62 14.67 -28.94 14.92 -28.83 28.94 -12.44 -19.94",
+    ),
+    (
+        PlainModel(5, CARDS),
+        "15 2 5 0 0 0 2 1 6 1 1 1 0 3 1 0 3 1 2 0 2 1 0 0 1 0 1 1 0 0 0 0",
+        "18.56 18.33 31.61 18.28 -36.37 -12.54 -19.09 -12.05 24.87 -25.03 -12.22 31.07 -25.02 "
+        "51.06 30.54 -1.24",
+    ),
+    (
+        PlainModel(5, DICE, self_protection="multiple_parameter"),
+        "6 43 0 0 10 16 0 1 9 1 0 0 0 7 3 17 0 0 11 2 24 15 5 0 13 2 0 3 6 1 5 0",
+        "29.28 15.26 -13.82 -7.29 21.99 -37 34.91 36 -50.84 20.9 22.14 -22.18 -13.67 27.86 21.83 "
+        "-5.36 0.38",
+    ),
+]
+
+
+def numbers(text):
+    return np.array(text.split(), dtype=float)
+
+
+@pytest.mark.parametrize(("plain", "counts", "point"), HIDDEN, ids=range(len(HIDDEN)))
+def test_a_maximum_on_a_hidden_face_of_the_boundary_is_found(plain, counts, point):
+    result = veilstat.run(LoglinearRequest(**plain.request(numbers(counts))))
+    assert result.log_likelihood >= -plain.loss(numbers(point), numbers(counts))[0] - 1e-6
+
+
+@pytest.mark.parametrize("protection", ["none", "multiple_parameter"])
+def test_demand_is_the_slope_of_the_kernel_towards_each_cell(protection):
+    rng, plain = np.random.default_rng(1), PlainModel(3, self_protection=protection)
+    point, counts = rng.normal(size=plain.size), rng.poisson(9, 8) * 1.0
+    true, theta, _ = plain.parts(point)
+
+    def kernel(cell, share):
+        return counts @ np.log(plain.answers(true + share * (cell - true), theta))
+
+    slopes = [(kernel(cell, 1e-7) - kernel(cell, -1e-7)) / 2e-7 for cell in np.eye(8)]
+    demand = likelihood_of(plain).demand(point[None], counts[None])
+    assert demand[0] == pytest.approx(slopes, rel=1e-5)
+
+
+def test_only_an_empty_cell_that_the_answers_point_to_is_wanted():
+    likelihood = likelihood_of(PlainModel(2, (0.05, 0.95), 1, "none"))
+    nobody_has_a_trait = np.array([[20.0, 20.0]])
+    wanted = wanted_cells(likelihood, np.array([[80.0, 0, 20, 0]]), nobody_has_a_trait, 3)
+    assert wanted.tolist() == [[2, EVENLY, EVENLY]]
