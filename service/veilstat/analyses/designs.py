@@ -71,15 +71,16 @@ def read_responses(
 ) -> Responses:
     """Every row's group and answer. Rows that lack either are dropped from `tally`."""
     if isinstance(response, str):
-        names, answers = [response], table.answers(response, design.answer_names).astype(np.intp)
+        names, answers = [response], table.answers(response, design.answer_names)
     else:
         digits = np.array([table.yes_no(name) for name in response], np.intp)
         profiles = 2 ** np.arange(len(digits))[::-1] @ digits
         names, answers = response, np.where((digits < 0).any(axis=0), -1, profiles)
-    responses = Responses(*read_groups(table, design), answers)
+    responses = Responses(*read_groups(table, design), answers.astype(np.intp))
     if tally is not None:
         tally.drop(answers < 0, "missing " + " or ".join(names))
-        tally.drop(responses.groups < 0, "missing " + " or ".join(design.columns().values()))
+        if columns := design.columns().values():
+            tally.drop(responses.groups < 0, "missing " + " or ".join(columns))
 
     possible = responses.transitions.possible()
     if not possible.all():

@@ -102,12 +102,12 @@ def store(
         if (array := getattr(frame.sample, part, None)) is not None:
             put(part, array)
     batches = list(row_blocks(manifest.copies, max(1, _BATCH_CELLS // rows)))
+    order = np.concatenate(groups).argsort(kind="stable")
     for imputed, by_group in copies.items():
         for number, batch in enumerate(batches):
-            whole = np.empty((batch.stop - batch.start, rows), np.result_type(*by_group))
-            for places, counts in zip(groups, by_group, strict=True):
-                whole[:, places] = counts[batch]
-            put(f"{imputed}/{number}", whole.astype(np.min_scalar_type(whole.max())))
+            whole = np.concatenate([counts[batch] for counts in by_group], axis=1)
+            whole = whole.astype(np.min_scalar_type(whole.max())).take(order, axis=1)
+            put(f"{imputed}/{number}", whole)
     layout = {
         "version": VERSION,
         "imputation": asdict(manifest),
