@@ -109,3 +109,21 @@ def test_a_direct_answer_coded_1_for_yes_and_2_for_no_does_not_turn_the_sign():
     assert [as_numbers.matrix[0][1], as_answers.matrix[0][1]] == near([-r, r])
     rising = run("correlation", columns, {"mapping": {"1": "no", "2": "yes"}}, variables=variables)
     assert rising.matrix[0][1] == near(r)
+
+
+@pytest.mark.parametrize("sampling", [{}, {"weights": "w", "strata": "s", "clusters": "c"}])
+def test_traits_alone_give_what_they_give_beside_a_number(sampling):
+    # Without the number, rows that answer alike are taken together.
+    rng = np.random.default_rng(3)
+    traits, group = rng.integers(2, size=(2, 3000))
+    columns = {"a": force(traits, rng), "b": (rng.random(3000) < 0.3 + 0.4 * traits * group) * 1}
+    columns |= {"group": group, "x": rng.normal(size=3000), "w": rng.lognormal(size=3000)}
+    columns |= {"s": rng.integers(3, size=3000), "c": rng.integers(9, size=3000)}
+    unknown = DESIGNS["unrelated_unknown"][0] | {"p_sensitive": {"0": 0.1, "1": 0.6}}
+    variables = [{"column": "a", "design": FORCED}, {"column": "b", "design": unknown}]
+    alone, beside = (
+        run("correlation", columns, variables=variables + more, **sampling).correlations[0]
+        for more in ([], [{"column": "x"}])
+    )
+    assert alone.se > 0
+    assert alone.model_dump() == pytest.approx(beside.model_dump())

@@ -249,3 +249,24 @@ def test_over_http(api):
     result = api.run("/v1/rr/prevalence", {"design": WARNER, "counts": counts(300, 200)})
     assert result["prevalence"][0]["estimate"] == near(0.25, 1e-9)
     assert result["design"]["matrices"] == [{"group": "all", "matrix": [[0.7, 0.3], [0.3, 0.7]]}]
+
+
+def test_rounding_hides_no_boundary_in_a_huge_survey():
+    # 861 more said yes than if everybody had the trait.
+    result = run("prevalence", design=FORCED, counts={"0": 33_332_472, "1": 366_667_528})
+    assert (result.prevalence[0].estimate, result.prevalence[0].se) == (1, None)
+    counts = {"0": {"0": 43_736_740, "1": 356_263_260}, "1": {"0": 236_252_417, "1": 163_747_583}}
+    result = run("prevalence", design=DESIGNS["lie_detector"][0], counts=counts)
+    assert result.tests[0].p_value == 1
+
+
+def test_each_rate_of_evasion_is_the_fit_of_its_own_design():
+    # With half of the carriers evading, a yes is as likely without the trait as with it.
+    design = {"type": "custom", "p_yes_if_no": 0.5, "p_yes_if_yes": 1}
+    fields = {"counts": {"0": 45, "1": 55}, "evaders": "carriers"}
+    result = run("prevalence", design=design, evasion_rates=[0.2, 0.5], **fields)
+    for found, if_yes in (result.prevalence, 1), (result.sensitivity[0].prevalence, 0.8):
+        own = design | {"p_yes_if_yes": if_yes}
+        alone = run("prevalence", design=own, evasion_rates=[], **fields).prevalence
+        assert found[0].model_dump() == pytest.approx(alone[0].model_dump())
+    assert result.sensitivity[1].prevalence[0].estimate is None

@@ -40,14 +40,6 @@ class Estimates:
         values = np.vstack([part.values for part in parts])
         return cls(values, np.vstack([part.variances for part in parts]), parts[0].df)
 
-    @classmethod
-    def joined(cls, quantities: Iterable["Estimates"]) -> "Estimates":
-        """Of several quantities from the same copies."""
-        parts = list(quantities)
-        values = np.hstack([part.values for part in parts])
-        variances = np.hstack([part.variances for part in parts])
-        return cls(values, variances, np.concatenate([part.df for part in parts]))
-
     def real(self) -> Inference:
         return Inference(self.values[0], self.variances[0], self.df)
 

@@ -104,7 +104,8 @@ def compliance_test(table: Tabulation) -> Verdict | None:
         variances = table.variances(table.sampled, influences)[0]
         statistic /= design_effects(table, variances, table.plain_variances(influences))[0, rate]
         method = "Rao-Scott " + method
-    p_value = float(chdtrc(1, statistic)) / 2 if statistic > 1e-7 else 1.0
+    rounding = 1e-7 + 1e-14 * table.sizes[0]
+    p_value = float(chdtrc(1, statistic)) / 2 if statistic > rounding else 1.0
     return Verdict("compliance", method, statistic, 1, p_value)
 
 

@@ -124,8 +124,6 @@ def _profile_intervals(
     more or fewer there, which for one binomial count is close to Clopper and Pearson's.
     """
     mixture, counts = block.mixture[domains], block.likelihood.counts[domains]
-    spread = np.sqrt(np.vecmat(counts, block.best.influence[domains] ** 2))
-    scales = np.minimum(np.fmax(spread, 1 / counts.sum(axis=1, keepdims=True)), 0.25)
     owners, maximum = np.arange(len(domains)), block.maximum[domains]
     rows, nudged = _nudged(block, domains, inflation[:, :1])
     if len(rows):
@@ -134,8 +132,8 @@ def _profile_intervals(
         maximum = Maximum.join([maximum, found])
 
     critical = critical_value(level) * inflation[owners]
-    low, high = Likelihood(mixture[owners], counts).intervals(maximum, critical, scales[owners])
-    lower, upper = np.ones(scales.shape), np.zeros(scales.shape)
+    low, high = Likelihood(mixture[owners], counts).intervals(maximum, critical)
+    lower, upper = np.ones(inflation.shape), np.zeros(inflation.shape)
     np.minimum.at(lower, owners, low)
     np.maximum.at(upper, owners, high)
     return lower, upper

@@ -12,7 +12,7 @@ import numpy as np
 from veilstat.errors import FitError
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives, Maximum, maximise
-from veilstat.numerics.profile import profile_intervals
+from veilstat.numerics.profile import Guesses, profile_intervals
 from veilstat.randomized.prevalence.mixture import Mixture, diagonals, gram, solve
 from veilstat.randomized.prevalence.moments import Linearised
 
@@ -84,12 +84,9 @@ class Likelihood:
         influence = cells @ directions.mT / chances[..., None]
         return Linearised(shares, values, influence)
 
-    def intervals(
-        self, maximum: Maximum, critical: Floats, scales: Floats
-    ) -> tuple[Floats, Floats]:
-        """The ends (D, Q) of the quantities, given deviances and rough errors (D, Q)."""
-        scales = 1 / np.sqrt(scales**-2 + self._pull(maximum) ** 2 / critical)
-        # At an empty class every slope is 0, so the search starts one respondent away from it.
+    def intervals(self, maximum: Maximum, critical: Floats) -> tuple[Floats, Floats]:
+        """The ends (D, Q) of the quantities, given the deviances (D, Q) that they lie at."""
+        # At an empty class every slope is 0, so a search that begins anew does so beside it.
         starts = np.sqrt(np.maximum(maximum.parameters**2, 0.1 / self.totals[:, None]))
         # A ratio within a class is free once that class is empty. Its limit must stop a search
         # that overshoots before it is caught there.
@@ -102,16 +99,32 @@ class Likelihood:
             critical,
             limits=(edge, 1 - edge),
             starts=starts[:, None],
-            scales=scales,
+            guesses=self._guesses(maximum.parameters**2, critical),
             max_step=_MAX_STEP,
         )
         # An end that was not found may be anywhere.
         return np.fmax(found.lower, 0), np.fmin(found.upper, 1)
 
-    def _pull(self, maximum: Maximum) -> Floats:
-        """(D, Q): how steeply the likelihood falls as a quantity leaves 0 or 1, and else 0."""
-        cells, shares = self.mixture.cells, maximum.parameters**2
-        ratios = self.counts / (np.matvec(cells, shares) + 1e-150)
-        costs = np.maximum(self.totals[:, None] - np.vecmat(ratios, cells), 0)[:, None]
-        moves = np.abs(self.mixture.quantities(shares)[1])
-        return np.asarray(((costs + 1e-6) / (moves + 1e-30)).min(axis=2).clip(max=1e15))
+    def _guesses(self, shares: Floats, critical: Floats) -> Guesses:
+        """The ends if the likelihood were quadratic in the shares, and sloped at empty classes."""
+        cells, totals = self.mixture.cells, self.totals[:, None]
+        chances = np.matvec(cells, shares) + 1e-150
+        costs = np.maximum(totals - np.vecmat(self.counts / chances, cells), 0)
+        # Such a slope stiffens its class as this much more information would, at the end.
+        information = gram(cells, self.counts / chances**2)
+        diagonals(information)[:] += costs**2 / critical[:, :1] + _MAX_STEP**-2
+        gradients = self.mixture.quantities(shares)[1]
+        directions = solve(information, gradients)[0]
+        scales = np.sqrt(np.maximum(np.vecdot(directions, gradients), 0)).clip(
+            0.1 / totals, _MAX_STEP
+        )
+        roots = np.sqrt(critical)
+        steps = (
+            directions
+            * (roots / (scales + np.abs(np.matvec(directions, costs)) / roots))[..., None]
+        )
+        ends = shares[:, None, None] + steps[:, :, None] * np.array([[-1], [1]])
+        # No guess empties a class, as the search could not fill it again.
+        ends = np.maximum(ends, np.maximum(shares / 20, 0.01 / totals)[:, None, None])
+        points = np.sqrt(ends / ends.sum(axis=3, keepdims=True))
+        return Guesses(points, scales[..., None].repeat(2, axis=2))
