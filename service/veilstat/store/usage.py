@@ -1,6 +1,8 @@
 """What a workspace holds, against its limits."""
 
+import threading
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -48,6 +50,7 @@ class Quotas:
         self.max_bytes = settings.max_stored_mb * 1_000_000
         self.max_jobs = settings.max_unfinished_jobs
         self._carried: dict[str, Usage] = {}
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def measure(self, workspace: str) -> Usage:
         stored, unfinished = self._database.rows(_USAGE, workspace=workspace)[0]
@@ -55,17 +58,19 @@ class Quotas:
         return usage
 
     def admit(self, workspace: str, size: int, new_jobs: int = 0) -> None:
-        usage = self._carried.get(workspace)
-        if (
-            usage is None
-            or time.monotonic() > usage.measured_at + _FRESH_SECONDS
-            or self._refusal(usage, size, new_jobs)
-        ):
-            usage = self.measure(workspace)
-        if refusal := self._refusal(usage, size, new_jobs):
-            raise refusal
-        usage.stored_bytes += size
-        usage.unfinished_jobs += new_jobs
+        """One at a time, or all the requests that find the sum stale would each make a new one."""
+        with self._locks[workspace]:
+            usage = self._carried.get(workspace)
+            if (
+                usage is None
+                or time.monotonic() > usage.measured_at + _FRESH_SECONDS
+                or self._refusal(usage, size, new_jobs)
+            ):
+                usage = self.measure(workspace)
+            if refusal := self._refusal(usage, size, new_jobs):
+                raise refusal
+            usage.stored_bytes += size
+            usage.unfinished_jobs += new_jobs
 
     def _refusal(self, usage: Usage, size: int, new_jobs: int) -> Exception | None:
         if usage.stored_bytes + size > self.max_bytes:
