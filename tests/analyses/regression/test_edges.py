@@ -220,6 +220,14 @@ def test_a_skewed_outcome_is_refused_until_it_is_transformed(prevalence):
     assert effect.lower < 0 < effect.upper
 
 
+def test_a_trait_that_nobody_has_leaves_its_effect_on_an_outcome_unbounded():
+    case = cases.outcome(np.random.default_rng(6), 300)
+    case.columns["answer"][:] = 0
+    slope, trait = (each for each in case.fit().marginal_effects if each.of == "y")
+    assert (trait.estimate, trait.lower, trait.upper) == (None, None, None)
+    assert slope.lower < np.polyfit(case.columns["x"], case.columns["y"], 1)[0] < slope.upper
+
+
 def secret_columns():
     rng = np.random.default_rng(4)
     columns = cases.outcome(rng, 200, "logistic").columns

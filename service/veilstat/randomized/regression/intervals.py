@@ -29,6 +29,8 @@ _LOGIT_SE = 0.5
 # Wald's interval leaves out the variance of saturated rows, which may be this share of the sample.
 _FEW_SATURATED = 0.05
 _LOGIT_LIMIT = 12.0
+# An interval that reaches this many working units past ten standard errors has no end.
+_UNBOUNDED = 20.0
 _STRIDE = 2.0
 _LARGEST_POWER = 709.0
 _SIDES = np.array([[-1.0], [1.0]])
@@ -92,7 +94,7 @@ class Inference:
         if searched.any():
             lengths = np.linalg.norm(contrasts[searched], axis=1)
             units = contrasts[searched] / lengths[:, None]
-            reach = np.abs(units @ self.parameters) + 20 + 10 * errors[searched] / lengths
+            reach = np.abs(units @ self.parameters) + _UNBOUNDED + 10 * errors[searched] / lengths
             found = self.profile(linear(units), units, (-reach, reach))
             ends[:, searched] = found * lengths + (np.zeros(len(free)) + offsets)[searched]
         estimates[free] = errors[free] = np.nan
@@ -128,11 +130,14 @@ class Inference:
         free = self.uncertainty.free(gradients) & (saturated < 1 - _FEW_SATURATED)
         profiled |= free | on_boundary
         chosen, is_share = np.flatnonzero(profiled), np.arange(len(own)) < shares
+        limits = np.where(is_share, _LOGIT_LIMIT, 1e300)
+        if not shares:
+            # A linear outcome has no bounds of its own, so it gets those of the coefficients.
+            limits = np.abs(estimates) + 10 * own + _UNBOUNDED * np.linalg.norm(gradients, axis=1)
         for some in row_blocks(len(chosen), max(_PROFILED_CELLS // exact.cells, 1)):
             which = chosen[some]
             quantities = _on_logit_scale(exact.quantities(which), is_share[which])
-            limit = np.where(is_share[which], _LOGIT_LIMIT, 1e300)
-            found = self.profile(quantities, gradients[which], (-limit, limit))
+            found = self.profile(quantities, gradients[which], (-limits[which], limits[which]))
             ends[:, which] = np.where(is_share[which], expit(found), found)
         at_edge = is_share & on_boundary & (np.abs(estimates - 0.5) > 0.5 - SATURATED)
         estimates = np.where(at_edge, estimates.round(), estimates)
@@ -194,7 +199,7 @@ class Inference:
         promised = self.quantile * np.sqrt(self.uncertainty.design_effects(contrasts))
         steps = contrasts @ self.uncertainty.inverse
         steps *= (promised / np.sqrt(np.abs(np.vecdot(steps, contrasts)) + 1e-300))[:, None]
-        doubtful = _reaches(self.model.blocks, steps) > _SHORT_REACH
+        doubtful = _reach_far(self.model.blocks, steps)
         if doubtful.any():
             ends = self.parameters + (_SIDES[:, None] * steps[doubtful]).reshape(-1, steps.shape[1])
             deviance = 2 * (self.found.maxima.value[0] - self.model.likelihood.values(ends))
@@ -210,20 +215,21 @@ class Inference:
         return list(map(Inferred, *columns))
 
 
-def _reaches(blocks: Sequence[Block], steps: Floats) -> Floats:
-    """(k,): how far each step (k, p) moves a linear predictor, in the rows that it moves most."""
-    reaches = np.zeros(len(steps))
+def _reach_far(blocks: Sequence[Block], steps: Floats) -> Bools:
+    """Whether each step (k, p) moves a linear predictor far, in the rows that it moves most."""
+    far = np.zeros(len(steps), bool)
     for block in blocks:
-        width, count = block.columns.shape
+        columns, (width, count) = block.columns, block.columns.shape
         moves = steps[:, block.part.span].reshape(-1, width)
-        total = np.zeros(len(moves))
+        lengths, total = np.vecdot(moves, moves), np.zeros(len(moves))
+        if lengths.max() * np.einsum("cr,cr->r", columns, columns).max() < _SHORT_REACH**2:
+            continue
         for rows in row_blocks(count, max(2 * CACHE_CELLS // len(moves), 256)):
-            squares = np.square(moves @ block.columns[:, rows])
+            squares = np.square(moves @ columns[:, rows])
             total += np.vecdot(squares, squares)
-        # The columns are orthonormal, so this is the mean square, weighted by itself.
-        total /= count * np.vecdot(moves, moves) + 1e-300
-        reaches = np.maximum(reaches, total.reshape(len(steps), -1).max(axis=1))
-    return np.sqrt(reaches)
+        # The columns are orthonormal, so this compares the mean square, weighted by itself.
+        far |= (total > _SHORT_REACH**2 * count * lengths).reshape(len(steps), -1).any(axis=1)
+    return far
 
 
 def _logits(shares: Floats) -> tuple[Floats, Floats]:

@@ -41,7 +41,7 @@ class Matrix:
         if coefficients.shape[1] == 1:
             out[:] = coefficients
         else:
-            np.dot(coefficients, self.values.T, out=out)
+            np.matmul(coefficients, self.values.T, out=out)
 
     def sums(self, weights: Floats) -> Floats:
         """(..., columns): the columns' sums, with weights (..., rows)."""
@@ -156,7 +156,7 @@ class Raw:
 def row_sums(left: Floats, right: Floats) -> Floats:
     """(..., n): the sums of products of left (..., rows) and right (n, rows)."""
     count, rows = right.shape
-    if min(left.size // rows, count) < _THIN:
+    if 1 < min(left.size // rows, count) < _THIN:
         return np.asarray(np.vecdot(left[..., None, :], right))
     return (left.reshape(-1, rows) @ right.T).reshape(*left.shape[:-1], count)
 

@@ -61,8 +61,9 @@ class Jet(NamedTuple):
 
 def combine(multiples: Floats, arrays: Floats) -> Floats:
     """(..., batch, rows): sums of the arrays (k, batch, rows), with multiples (..., k)."""
-    sums = np.dot(multiples.reshape(-1, len(arrays)), arrays.reshape(len(arrays), -1))
-    return np.asarray(sums).reshape(*multiples.shape[:-1], *arrays.shape[1:])
+    left, right = multiples.reshape(-1, len(arrays)), arrays.reshape(len(arrays), -1)
+    sums = left * right if len(arrays) == 1 else left @ right
+    return sums.reshape(*multiples.shape[:-1], *arrays.shape[1:])
 
 
 Expectation = Callable[[Floats, int], Jet]
