@@ -89,7 +89,8 @@ class Independent:
 
     @property
     def work(self) -> int:
-        return self.units * self.mixture.width
+        # Further states are summed by products of matrices, and cost less than the first few.
+        return self.units * min(self.mixture.width, 4 + self.mixture.width // 8)
 
     def thinned(self, step: int) -> "Independent":
         return self._at(slice(0, None, step))
