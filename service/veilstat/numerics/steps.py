@@ -10,7 +10,7 @@ ROUNDING = 8 * np.finfo(float).eps
 # An upward curve counts as a saddle when it promises this many times the negligible gain.
 _SADDLE = 1e3
 # Members times parameters squared, under which the exact step costs less than factorising does.
-_FEW_MEMBERS, _LITTLE_WORK = 4, 700
+_FEW_MEMBERS, _LITTLE_WORK = 4, 2000
 # Factorising across the batch beats LAPACK, one member at a time, only for many small matrices.
 _MANY_MEMBERS, _FEW_PARAMETERS = 120, 14
 _FACTORISATIONS = 5
@@ -59,11 +59,12 @@ def _damped(
         square = np.vecdot(step, step)
         excess = np.sqrt(square) / radius
         (rest,) = (~(excess <= _OVERSHOOT)).nonzero()
-        if not len(rest) or tried == _FACTORISATIONS:
+        # The last few are left to the exact step.
+        if len(rest) * gradient.shape[1] ** 2 < _LITTLE_WORK / 2 or tried == _FACTORISATIONS:
             break
         if tried == 1:
             # On the boundary of the region μ is at most |g| / radius more than H lacks.
-            least = 0.03 * np.sqrt(np.vecdot(gradient, gradient)) / radius
+            least = 0.06 * np.sqrt(np.vecdot(gradient, gradient)) / radius
         shortening = damping + np.vecdot(step, gradient) / square * (excess - 1)
         raised = np.where(np.isnan(excess), np.maximum(4 * damping, least), shortening)[rest]
         damping[rest], step[rest] = raised, _solve(information[rest], gradient[rest], raised)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import chi2
 
 import veilstat
-from benchmarks.loglinear import likelihood_of
+from benchmarks.loglinear import TABLES, likelihood_of
 from benchmarks.loglinear_peer import CARDS, DICE, PlainModel
 from veilstat.randomized.loglinear.likelihood import EVENLY
 from veilstat.randomized.loglinear.starts import wanted_cells
@@ -65,3 +66,22 @@ def test_only_an_empty_cell_that_the_answers_point_to_is_wanted():
     nobody_has_a_trait = np.array([[20.0, 20.0]])
     wanted = wanted_cells(likelihood, np.array([[80.0, 0, 20, 0]]), nobody_has_a_trait, 3)
     assert wanted.tolist() == [[2, EVENLY, EVENLY]]
+
+
+@pytest.mark.parametrize(
+    ("pair", "point"),
+    [
+        ((0, 2), "4.174 1.119 0.498 -3.558 0.489 0.893 3.111 -0.309 0.905 0.914 -2.083"),
+        ((1, 2), "7.713 -5.605 3.315 -3.109 10.402 -6.587 3.852 6.599 -2.587 3.128 -2.178"),
+    ],
+)
+def test_an_interval_holds_a_likely_point_on_another_hill(pair, point):
+    # On the estimate's own hill these odds ratios of 2002 end at 140 and 22.
+    plain, counts, point = PlainModel(4), TABLES["2002"], numbers(point)
+    result = veilstat.run(LoglinearRequest(**plain.request(counts)))
+    assert 2 * (result.log_likelihood + plain.loss(point, counts)[0]) < chi2.ppf(0.95, 1)
+    quarters = np.bincount(plain.profiles[:, pair] @ [2, 1], plain.parts(point)[0])
+    odds_ratio = quarters[0] * quarters[3] / (quarters[1] * quarters[2])
+    name = ":".join("ABCD"[question] for question in pair)
+    (found,) = (each for each in result.odds_ratios if each.name == name)
+    assert odds_ratio < found.upper < 1.1 * odds_ratio

@@ -89,7 +89,7 @@ class Analyst:
         if weighting is not None:
             self._critical = float(quantile(level, weighting.sample.degrees_of_freedom)) ** 2
             self._influence = self._curvature.covariance @ likelihood.scores(self.point[None])[0]
-        self._profiler = Profiler(likelihood, counts, search)
+        self._profiler = Profiler(likelihood, counts, search, not self._curvature.flat.size)
         self._empty = self._curvature.empty_cells(likelihood, self.point, counts.sum())
         self._overfitted = bool(self._empty.any()) and likelihood.coefficients > _FEW_COEFFICIENTS
 

@@ -10,13 +10,15 @@ import numpy as np
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.randomized.loglinear.batch import SLOPE_STARTS, share_intervals
 from veilstat.randomized.loglinear.climbs import repeated, smooth
-from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.likelihood import EVENLY, Likelihood
 from veilstat.randomized.loglinear.quantities import Quantity, Shares
 from veilstat.randomized.loglinear.search import Search
 
 # `Likelihood.cost` times the intervals times their starts: a few seconds of one core.
 _BUDGET = 1.2e9
 _FLAT_TOP = 1.55
+# Starts with a respondent planted in a cell, which holds fewer people than this at the maximum.
+_PLANTINGS, _NEARLY_EMPTY = 4, 3
 # Respondents for each parameter.
 _SMALL_SAMPLE = 40
 
@@ -33,8 +35,10 @@ class Task(NamedTuple):
 class Profiler:
     """Profiles a table's shares from each hill of the likelihood that an interval may reach."""
 
-    def __init__(self, likelihood: Likelihood, counts: Floats, search: Search) -> None:
+    def __init__(self, likelihood: Likelihood, counts: Floats, search: Search, firm: bool) -> None:
+        """A `firm` maximum has no flat axis, so points near it all lie on one hill."""
         self._likelihood, self._counts, self._search = likelihood, counts, search
+        self._firm = firm
 
     def affords(self, intervals: float) -> bool:
         return self._likelihood.cost * intervals <= _BUDGET
@@ -66,7 +70,7 @@ class Profiler:
 
     def _most_starts(self, task: Task) -> int:
         affordable = int(_BUDGET / (self._likelihood.cost * task.critical.size))
-        return 2 if task.quick else max(affordable, 1)
+        return 2 - self._firm if task.quick else max(affordable, 1)
 
     def _profile(
         self,
@@ -93,23 +97,37 @@ class Profiler:
     def _starts(self) -> Floats:
         """(S, p), the most useful first."""
         likelihood, search = self._likelihood, self._search
-        inside = smooth(likelihood, self._counts[None], search.maximum.parameters)
+        if not self.affords(40):
+            return smooth(likelihood, self._counts[None], search.maximum.parameters)
+        inside, planted = np.split(self._inside_and_planted(), [1])
         near = search.rivals[search.rivals.value > search.maximum.value - 4][:3]
-        hills = np.vstack([search.maximum.parameters, near.parameters])
+        hills = np.vstack([search.maximum.parameters, near.parameters])[int(self._firm) :]
         if likelihood.model.protection.shape[1] > 1:
             sloped = inside.repeat(len(SLOPE_STARTS), axis=0)
             sloped[:, -2:] = SLOPE_STARTS
             hills = np.vstack([hills, sloped])
-        if not self.affords(40):
-            return inside
-        hills = smooth(likelihood, repeated(self._counts, len(hills)), hills, smoothing=0.02)
-        starts = np.vstack([inside, hills])
+        if len(hills):
+            hills = smooth(likelihood, repeated(self._counts, len(hills)), hills, smoothing=0.02)
+        starts = np.vstack([inside, hills, planted])
         if self._counts.sum() < _SMALL_SAMPLE * likelihood.model.size:
             # A small sample has hills that rise only once a share is pulled away from its estimate.
             noise = np.random.default_rng(0).normal(0, 0.4, (6, likelihood.model.size))
             starts = np.vstack([starts, 0.6 * inside + noise])
         distances = np.abs(starts[:, None] - starts).max(axis=2)
         return np.asarray(starts[~np.tril(distances < 0.1, -1).any(axis=1)])
+
+    def _inside_and_planted(self) -> Floats:
+        """The maximum moved off the boundary, and then with a respondent in a nearly empty cell.
+
+        The data may ask for such a cell once a share is pulled away from its estimate.
+        """
+        likelihood, counts, point = self._likelihood, self._counts, self._search.maximum.parameters
+        people = likelihood.true_probabilities(point)[0] * counts.sum()
+        cells = np.flatnonzero((people < _NEARLY_EMPTY) & likelihood.model.possible)
+        cells = cells[np.argsort(-likelihood.demand(point, counts[None])[0, cells])[:_PLANTINGS]]
+        cells = np.append(EVENLY, cells)
+        tables, points = repeated(counts, len(cells)), point.repeat(len(cells), axis=0)
+        return smooth(likelihood, tables, points, np.where(cells == EVENLY, 0.3, 1), cells)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,26 @@
 """Where the search for the global maximum climbs from."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.randomized.loglinear.climbs import origin, repeated, smooth
 from veilstat.randomized.loglinear.likelihood import EVENLY, Likelihood
 
-_MOVES = {"nudge": 0.1, "shrink": 0.2, "forget": 0.3, "leap": 0.15, "reweigh": 0.15, "fresh": 0.1}
+_MOVES = {
+    "nudge": 0.1,
+    "shrink": 0.05,
+    "forget": 0.2,
+    "leap": 0.15,
+    "reweigh": 0.15,
+    "crowd": 0.3,
+    "fresh": 0.05,
+}
+# The largest crowd, as a share of the sample.
+_CROWD = 0.05
 PLANTED = 0.4
-"""Respondents. Fewer seldom move a fit to another face of the boundary, and more overshoot."""
+"""Respondents: about the fewest that move a fit to the next face of the boundary."""
 
 
 def wanted_cells(likelihood: Likelihood, counts: Floats, maxima: Floats, most: int) -> Ints:
@@ -21,6 +33,15 @@ def wanted_cells(likelihood: Likelihood, counts: Floats, maxima: Floats, most: i
     demand = likelihood.demand(maxima, counts) * (empty & likelihood.model.possible)
     keenest = np.argsort(-demand, axis=1)[:, :most]
     return np.where(np.take_along_axis(demand, keenest, axis=1) > 1e-3, keenest, EVENLY)
+
+
+class _Refit(NamedTuple):
+    """Points (B, p) to refit with extra `people` in `cells`, and the counts times `weights`."""
+
+    points: Floats
+    people: float | Floats
+    cells: int | Ints = EVENLY
+    weights: float | Floats = 1
 
 
 class Starts:
@@ -44,25 +65,22 @@ class Starts:
         The first are the parents `hosts`, each refitted with a respondent planted in its one of
         `cells`. The `size` after them are disturbed at random, in one of several ways.
         """
-        rng, likelihood, counts = self._rng, self._likelihood, self._counts
+        rng, likelihood = self._rng, self._likelihood
         chosen = (len(parents) * rng.random(size) ** 2).astype(int)
         move = rng.choice([*_MOVES], size, p=[*_MOVES.values()])
         noise = rng.normal(size=(size, parents.shape[1]))
         noise *= np.where(move == "leap", 1, 0.25)[:, None]
         shrunk = (parents / np.maximum(np.abs(parents).max(axis=1, keepdims=True), 1))[chosen]
 
-        reweighed = np.flatnonzero(move == "reweigh")
-        sizes = [len(hosts), len(parents), len(reweighed)]
-        tables = np.tile(counts, (sum(sizes), 1))
-        tables[sum(sizes[:2]) :] *= rng.exponential(size=(len(reweighed), len(counts)))
-        fits = smooth(
-            likelihood,
-            tables,
-            np.vstack([parents[hosts], parents, shrunk[reweighed] + noise[reweighed] / 2]),
-            np.repeat([PLANTED, 0.3, 1], sizes),
-            np.append(cells, np.full(sum(sizes[1:]), EVENLY)),
+        reweighed, crowded = np.flatnonzero(move == "reweigh"), np.flatnonzero(move == "crowd")
+        weights = rng.exponential(size=(len(reweighed), len(self._counts)))
+        crowds = (1 + _CROWD * self._counts.sum()) ** rng.random(len(crowded))
+        inside, planted, starts_crowded, starts_reweighed = self._refit(
+            _Refit(parents, 0.3),
+            _Refit(parents[hosts], PLANTED, cells),
+            _Refit(parents[chosen[crowded]], crowds, self._empty_cells(parents, chosen[crowded])),
+            _Refit(shrunk[reweighed] + noise[reweighed] / 2, 1, weights=weights),
         )
-        planted, inside, refitted = np.split(fits, np.cumsum(sizes[:2]))
 
         starts = inside[chosen]
         starts[move == "shrink"] = (shrunk * rng.uniform(0.5, 4, (size, 1)))[move == "shrink"]
@@ -72,8 +90,34 @@ class Starts:
         starts[move == "fresh"] = fresh[move == "fresh"]
         other_evasion = rng.random(size) < 0.25
         starts[other_evasion, evasion] = fresh[other_evasion, evasion]
-        starts[reweighed] = refitted
+        starts[reweighed], starts[crowded] = starts_reweighed, starts_crowded
         return np.vstack([planted, starts])
+
+    def _refit(self, *refits: _Refit) -> list[Floats]:
+        """Each one's points, smoothed in one batch."""
+        sizes = [len(each.points) for each in refits]
+        batch = [
+            (
+                each.weights * repeated(self._counts, size),
+                np.resize(each.people, size),
+                np.resize(each.cells, size),
+            )
+            for each, size in zip(refits, sizes, strict=True)
+        ]
+        tables, people, cells = map(np.concatenate, zip(*batch, strict=True))
+        points = np.vstack([each.points for each in refits])
+        fits = smooth(self._likelihood, tables, points, people, cells)
+        return np.split(fits, np.cumsum(sizes)[:-1])
+
+    def _empty_cells(self, parents: Floats, chosen: Ints) -> Ints:
+        """A random cell for each chosen parent: empty if any is, and likely in demand."""
+        likelihood, counts = self._likelihood, self._counts
+        logs = 4 * likelihood.demand(parents, repeated(counts, len(parents))) / counts.sum()
+        logs[likelihood.true_probabilities(parents) > 1e-4] = -100
+        logs[:, ~likelihood.model.possible] = -np.inf
+        # With Gumbel noise, the largest is a draw in proportion to exp(logs).
+        cells: Ints = (logs[chosen] + self._rng.gumbel(size=logs[chosen].shape)).argmax(axis=1)
+        return cells
 
     def _random(self, size: int) -> Floats:
         starts = self._rng.normal(size=(size, self._likelihood.model.size))
