@@ -1,7 +1,7 @@
 """`make bench`: every timing, one after the other.
 
-The peers need R with jsonlite, survey, lme4, mice and rjags. Set NUTPIE to a Python that has nutpie
-and PyMC to time that peer too.
+The peers need R with jsonlite, survey, lme4, MASS, mice and rjags. Set NUTPIE to a Python that has
+nutpie and PyMC to time that peer too.
 """
 
 import os
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "prevalence": [],
     "regression": [],
     "imputation": ["--jags", *NUTPIE],
+    "imputation_job": [],
     "pooling": [],
     "service": [],
     "upload": [],

@@ -57,7 +57,7 @@ def row(name, target, ours, theirs):
     """Each side is its seconds and its maxima."""
     as_good = np.mean(np.array(ours[1]) > np.array(theirs[1]) - 1e-3)
     faster = f"{theirs[0] / ours[0]:.1f}×"
-    return [name, ours[0], theirs[0], faster, f"{target}×" if target else "", f"{as_good:.1%}"]
+    return [name, ours[0], theirs[0], faster, f"{target}×", f"{as_good:.1%}"]
 
 
 def bootstrap(rng):
@@ -90,31 +90,37 @@ def from_the_same_starts(name, target, models, starts, spread, rng):
     return row(name, target, cpu_seconds(climb), (seconds, [each.max() for each in maxima]))
 
 
-def beside_a_whole_job(rng):
-    """The 2002 table with standard errors and profile intervals, from as many starts as we use."""
-    plain, counts = PlainModel(4), TABLES["2002"]
+def beside_a_whole_job(label, counts, rng):
+    """With standard errors and profile intervals. nlm gets as many starts as our searches take."""
+    plain = PlainModel(len(counts).bit_length() - 1)
+    without_theta = PlainModel(plain.questions, self_protection="none")
 
-    def same_outputs():
+    def estimates():
         likelihood = likelihood_of(plain)
         model = likelihood.model
         wanted = [*quantities.prevalences(model), *quantities.protection_rates(model)]
         return Analyst(likelihood, counts, find_maximum(likelihood, counts)).infer(wanted, curve=())
 
-    request = LoglinearRequest(**SOCIAL_WELFARE_2002)
+    def starts(plain):
+        return rng.normal(0, 0.5, (find_maximum(likelihood_of(plain), counts).starts, plain.size))
+
+    request = LoglinearRequest(**plain.request(counts))
     whole, result = cpu_seconds(lambda: veilstat.run(request), repeats=5)
-    same, _ = cpu_seconds(same_outputs, repeats=5)
-    starts = rng.normal(0, 0.5, (result.search.starts, plain.size))
-    peer = run_r("loglinear_job.R", {"matrix": plain.design, "counts": counts, "starts": starts})
-    shares = [
-        [each.estimate, each.se, each.lower, each.upper]
-        for each in [*result.prevalence, *result.self_protection]
-    ]
-    np.testing.assert_allclose(shares, peer["shares"], atol=1e-3)
-    theirs = peer["seconds"], peer["value"]
-    name = f"2002 from {len(starts)} starts, with standard errors and five profile intervals"
-    yield row(name, 2, (same, result.log_likelihood), theirs)
-    name = "our whole job, which adds curves, odds ratios and the uncorrected fit, beside that"
-    yield row(name, None, (whole, result.log_likelihood), theirs)
+    first, _ = cpu_seconds(estimates, repeats=5)
+    given = {"starts": starts(plain), "starts_without_theta": starts(without_theta)}
+    peer = run_r("loglinear_job.R", {"matrix": plain.design, "counts": counts, **given})
+
+    rest, theirs = peer["rest"], peer["seconds"]
+    shares = [*result.prevalence, *result.self_protection, *result.uncorrected_prevalence]
+    ends = [[each.lower, each.upper] for each in shares]
+    for ratio in result.odds_ratios:
+        ends.append([1 if end is None else end / (1 + end) for end in (ratio.lower, ratio.upper)])
+    others = np.vstack([peer["shares"], rest["uncorrected"], rest["odds_ratios"]])[:, 2:]
+    # An end is the furthest point within the deviance, so a shorter one stopped at a local maximum.
+    further = (np.array(ends) - others) * [-1, 1]
+    assert result.log_likelihood > peer["value"] - 1e-6
+    total, counted = theirs + rest["seconds"], [(further > 1e-3).sum(), (further < -1e-3).sum()]
+    return [label, whole, total, total / whole, first, theirs, theirs / first, *counted]
 
 
 def whole_jobs(rng):
@@ -154,10 +160,17 @@ def main():
         bootstrap(rng),
         from_the_same_starts("the thesis's 24 fits, 20 starts each", 5, thesis, 20, 1, rng),
         from_the_same_starts("ten questions with all pairs, 3 starts", 30, ten, 3, 0.1, rng),
-        *beside_a_whole_job(np.random.default_rng(2)),
     ]
     header = ["work", "veilstat, s", "nlm, s", "faster", "target", "maximum as good"]
     print_table("Log-linear fits beside nlm", header, rows)
+    tables = {year: TABLES[year] for year in ("2002", "2004")}
+    for questions, people in [(3, 1500), (4, 1500), (4, 15_000), (5, 2000)]:
+        tables[f"{questions} questions, n = {people:,}"] = tally(survey(questions, people, rng))
+    header = ["table", "whole job, s", "nlm, s", "times faster", "first part, s", "nlm, s"]
+    header += ["times faster", "ends that nlm cut short", "ends that we cut short"]
+    print_table(
+        "Jobs beside nlm", header, (beside_a_whole_job(*each, rng) for each in tables.items())
+    )
     print_table("Whole jobs, with intervals", ["job", "CPU s", "peak MB so far"], whole_jobs(rng))
 
 

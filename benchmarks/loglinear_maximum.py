@@ -1,4 +1,4 @@
-"""Does an independent optimiser with many starts ever beat our maximum?
+"""Does an independent optimiser, or a far longer search, ever beat our maximum?
 
 python -m benchmarks.loglinear_maximum [TABLES_A_SIZE] [STARTS] [SEED]
 """
@@ -10,8 +10,18 @@ from threadpoolctl import threadpool_limits
 
 import veilstat
 from benchmarks.harness import cpu_seconds, print_table
+from benchmarks.loglinear import likelihood_of
 from benchmarks.loglinear_peer import random_case
+from veilstat.randomized.loglinear.search import BUDGET, find_maximum
 from veilstat_schemas.loglinear import LoglinearRequest
+
+
+def longer(model, counts, rng):
+    """The best of three searches that each begin with 100 starts more, some of them far out."""
+    likelihood = likelihood_of(model)
+    hints = rng.normal(size=(3, 100, model.size)) * rng.choice([0.3, 1, 3], (3, 100, 1))
+    searches = (find_maximum(likelihood, counts, hints=each, budget=2 * BUDGET) for each in hints)
+    return max(search.maximum.value[0] for search in searches)
 
 
 def study(questions, tables, starts, rng):
@@ -20,18 +30,19 @@ def study(questions, tables, starts, rng):
         model, counts = random_case(rng, questions)
         request = LoglinearRequest(**model.request(counts))
         took, result = cpu_seconds(lambda request=request: veilstat.run(request), repeats=1)
-        leads.append(result.log_likelihood - model.maxima(counts, starts, rng).max())
+        others = [model.maxima(counts, starts, rng).max(), longer(model, counts, rng)]
+        leads.append(result.log_likelihood - np.array(others))
         seconds.append(took)
-    behind, ahead = np.array(leads) < -1e-3, np.array(leads) > 1e-3
-    return [questions, tables, behind.sum(), ahead.sum(), np.median(seconds), max(seconds)]
+    behind, ahead = (np.array(leads) < -1e-3).sum(axis=0), (np.array(leads) > 1e-3).sum(axis=0)
+    return [questions, tables, ahead[0], *behind, np.median(seconds), max(seconds)]
 
 
-def main(tables=20, starts=50, seed=1):
+def main(tables=20, starts=30, seed=1):
     rng = np.random.default_rng(seed)
+    header = ["questions", "tables", "L-BFGS lower", "L-BFGS higher", "longer search higher"]
     with threadpool_limits(1):
-        rows = [study(questions, tables, starts, rng) for questions in range(2, 9)]
-    header = ["questions", "tables", "peer higher", "veilstat higher", "median s", "longest s"]
-    print_table(f"Against the best of {starts} L-BFGS starts", header, rows)
+        rows = (study(questions, tables, starts, rng) for questions in range(2, 9))
+        print_table(f"Against {starts} L-BFGS starts", [*header, "median s", "longest s"], rows)
 
 
 if __name__ == "__main__":
