@@ -80,7 +80,10 @@ def find_maximum(
             break
         useful = min(patience - since_best, 3 * since_best, _LONG_ROUND / likelihood.cost)
         more = max(size, math.ceil(useful))
-        offspring = starts.offspring(found.parameters[parents], more, *untried.take(parents, more))
+        hosts, cells = untried.take(parents, more)
+        # Plantings find far more than random starts do, so on a tight budget they take their place.
+        more -= len(hosts) * (size < _ROUND)
+        offspring = starts.offspring(found.parameters[parents], more, hosts, cells)
         found = Maximum.join([found, _climb(likelihood, counts, offspring)])
 
     high = np.flatnonzero(found.value > found.value.max() - _SAME)
