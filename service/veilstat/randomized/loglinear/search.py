@@ -3,7 +3,7 @@
 Sparse tables have many local maxima, each with its own set of empty true profiles, and random
 starts seldom find the best. So later rounds start near the best maxima so far: with a respondent
 planted in an empty profile that the data ask for, or disturbed at random. The more starts miss the
-best, the longer the search goes on.
+best, and the more maxima turn up, the longer the search goes on.
 """
 
 import math
@@ -25,10 +25,11 @@ _FINAL_TOLERANCES, _LARGE = (1e-11, 1e-7, 1e-4), 1e8
 _ROUND = 32
 # On a small table a round costs little more for many starts than for few: up to this much cost.
 _LONG_ROUND = 6e7
-_PARENTS, _MOST_PLANTINGS = 6, 16
+# How many of the best maxima are disturbed, and how many get up to so many plantings each.
+_PARENTS, _HOSTS, _MOST_PLANTINGS = 6, 24, 16
 _ITERATIONS_A_START = 30
 _FEWEST_ITERATIONS = 60
-_MOST_STARTS, _MOST_PATIENCE = 3000, 200
+_MOST_STARTS, _MOST_PATIENCE = 3000, 900
 # Log-likelihoods closer than this belong to one maximum.
 _SAME = 1e-3
 
@@ -69,21 +70,23 @@ def find_maximum(
     found = _climb(likelihood, counts, first if hints is None else np.vstack([hints, first]))
     while True:
         tried, distinct = len(found.value), _distinct(found.value)
-        parents = distinct[: min(_PARENTS, size)].tolist()
-        untried.add(found, parents)
-        since_best = tried - parents[0]
+        best = distinct[: min(_HOSTS, size)].tolist()
+        untried.add(found, best)
+        since_best = tried - best[0]
         missed = np.mean(found.value <= found.value.max() - _SAME)
-        patience = min(size + 4 + 300 * missed**2, _MOST_PATIENCE)
+        roughness = max(min(300 * missed**2, 160), 4 * len(distinct))
+        patience = min(size + 4 + roughness, _MOST_PATIENCE)
         spent = max(found.evaluations.sum() / iterations, tried / _MOST_STARTS)
         progress(min(max(spent, since_best / patience), 1))
-        if (exhausted := since_best >= patience and not untried.cells[parents[0]]) or spent >= 1:
+        if (exhausted := since_best >= patience and not untried.cells[best[0]]) or spent >= 1:
             break
         useful = min(patience - since_best, 3 * since_best, _LONG_ROUND / likelihood.cost)
         more = max(size, math.ceil(useful))
-        hosts, cells = untried.take(parents, more)
+        hosts, cells = untried.take(best, more)
         # Plantings find far more than random starts do, so on a tight budget they take their place.
         more -= len(hosts) * (size < _ROUND)
-        offspring = starts.offspring(found.parameters[parents], more, hosts, cells)
+        parents = found.parameters[best[:_PARENTS]]
+        offspring = starts.offspring(parents, more, found.parameters[hosts], cells)
         found = Maximum.join([found, _climb(likelihood, counts, offspring)])
 
     high = np.flatnonzero(found.value > found.value.max() - _SAME)
@@ -119,9 +122,9 @@ class _Untried:
             }
 
     def take(self, members: list[int], most: int) -> tuple[Ints, Ints]:
-        """Up to `most` plantings: the place of each one's host in `members`, and its cell."""
-        hosts = [host for host, member in enumerate(members) for _ in self.cells[member]][:most]
-        cells = [self.cells[members[host]].pop(0) for host in hosts]
+        """Up to `most` plantings, the first members' first: each one's member and cell."""
+        hosts = [member for member in members for _ in self.cells[member]][:most]
+        cells = [self.cells[host].pop(0) for host in hosts]
         return np.array(hosts, dtype=int), np.array(cells, dtype=int)
 
 

@@ -59,11 +59,11 @@ class Starts:
         guided[:] = smooth(self._likelihood, repeated(self._counts, len(guided)), guided, 1.0)
         return starts
 
-    def offspring(self, parents: Floats, size: int, hosts: Ints, cells: Ints) -> Floats:
-        """New starts near the `parents` (best first).
+    def offspring(self, parents: Floats, size: int, hosts: Floats, cells: Ints) -> Floats:
+        """New starts near some maxima.
 
-        The first are the parents `hosts`, each refitted with a respondent planted in its one of
-        `cells`. The `size` after them are disturbed at random, in one of several ways.
+        The first are the `hosts` (H, p), each refitted with a respondent planted in its one of
+        `cells`. The `size` after them are `parents` (best first), disturbed at random.
         """
         rng, likelihood = self._rng, self._likelihood
         chosen = (len(parents) * rng.random(size) ** 2).astype(int)
@@ -77,7 +77,7 @@ class Starts:
         crowds = (1 + _CROWD * self._counts.sum()) ** rng.random(len(crowded))
         inside, planted, starts_crowded, starts_reweighed = self._refit(
             _Refit(parents, 0.3),
-            _Refit(parents[hosts], PLANTED, cells),
+            _Refit(hosts, PLANTED, cells),
             _Refit(parents[chosen[crowded]], crowds, self._empty_cells(parents, chosen[crowded])),
             _Refit(shrunk[reweighed] + noise[reweighed] / 2, 1, weights=weights),
         )
