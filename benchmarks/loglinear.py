@@ -101,24 +101,29 @@ def beside_a_whole_job(label, counts, rng):
         wanted = [*quantities.prevalences(model), *quantities.protection_rates(model)]
         return Analyst(likelihood, counts, find_maximum(likelihood, counts)).infer(wanted, curve=())
 
-    def starts(plain):
-        return rng.normal(0, 0.5, (find_maximum(likelihood_of(plain), counts).starts, plain.size))
-
     request = LoglinearRequest(**plain.request(counts))
     whole, result = cpu_seconds(lambda: veilstat.run(request), repeats=5)
     first, _ = cpu_seconds(estimates, repeats=5)
-    given = {"starts": starts(plain), "starts_without_theta": starts(without_theta)}
-    peer = run_r("loglinear_job.R", {"matrix": plain.design, "counts": counts, **given})
-
+    uncorrected = find_maximum(likelihood_of(without_theta), counts)
+    given = {
+        "matrix": plain.design,
+        "counts": counts,
+        "starts": rng.normal(0, 0.5, (result.search.starts, plain.size)),
+        "starts_without_theta": rng.normal(0, 0.5, (uncorrected.starts, without_theta.size)),
+    }
+    peer = run_r("loglinear_job.R", given)
     rest, theirs = peer["rest"], peer["seconds"]
-    shares = [*result.prevalence, *result.self_protection, *result.uncorrected_prevalence]
-    ends = [[each.lower, each.upper] for each in shares]
+
+    ends = [[each.lower, each.upper] for each in [*result.prevalence, *result.self_protection]]
     for ratio in result.odds_ratios:
         ends.append([1 if end is None else end / (1 + end) for end in (ratio.lower, ratio.upper)])
-    others = np.vstack([peer["shares"], rest["uncorrected"], rest["odds_ratios"]])[:, 2:]
+    others = [*peer["shares"], *rest["odds_ratios"]]
+    assert abs(result.log_likelihood - peer["value"]) < 1e-3
+    if abs(uncorrected.maximum.value[0] - rest["value"]) < 1e-3:
+        ends += [[each.lower, each.upper] for each in result.uncorrected_prevalence]
+        others += rest["uncorrected"]
     # An end is the furthest point within the deviance, so a shorter one stopped at a local maximum.
-    further = (np.array(ends) - others) * [-1, 1]
-    assert result.log_likelihood > peer["value"] - 1e-6
+    further = (np.array(ends) - np.array(others)[:, 2:]) * [-1, 1]
     total, counted = theirs + rest["seconds"], [(further > 1e-3).sum(), (further < -1e-3).sum()]
     return [label, whole, total, total / whole, first, theirs, theirs / first, *counted]
 

@@ -157,7 +157,8 @@ curves <- function(best) {
 
 the_rest <- function(best) {
   curves(best)
-  list(odds_ratios = odds_ratios(best), uncorrected = fit(given$starts_without_theta)$shares)
+  plain <- fit(given$starts_without_theta)
+  list(odds_ratios = odds_ratios(best), uncorrected = plain$shares, value = -plain$minimum)
 }
 
 # The least of several runs, so that R has compiled the functions.
