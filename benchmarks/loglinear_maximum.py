@@ -25,7 +25,7 @@ def longer(model, counts, rng):
 
 
 def study(questions, tables, starts, rng):
-    leads, seconds = [], []
+    leads, seconds, unwarned = [], [], 0
     for _ in range(tables):
         model, counts = random_case(rng, questions)
         request = LoglinearRequest(**model.request(counts))
@@ -33,16 +33,19 @@ def study(questions, tables, starts, rng):
         others = [model.maxima(counts, starts, rng).max(), longer(model, counts, rng)]
         leads.append(result.log_likelihood - np.array(others))
         seconds.append(took)
+        warned = {each.code for each in result.warnings} & {"local_maxima", "lack_of_fit"}
+        unwarned += leads[-1].min() < -1e-3 and not warned
     behind, ahead = (np.array(leads) < -1e-3).sum(axis=0), (np.array(leads) > 1e-3).sum(axis=0)
-    return [questions, tables, ahead[0], *behind, np.median(seconds), max(seconds)]
+    return [questions, tables, ahead[0], *behind, unwarned, np.median(seconds), max(seconds)]
 
 
 def main(tables=20, starts=30, seed=1):
     rng = np.random.default_rng(seed)
     header = ["questions", "tables", "L-BFGS lower", "L-BFGS higher", "longer search higher"]
+    header += ["of those, unwarned", "median s", "longest s"]
     with threadpool_limits(1):
         rows = (study(questions, tables, starts, rng) for questions in range(2, 9))
-        print_table(f"Against {starts} L-BFGS starts", [*header, "median s", "longest s"], rows)
+        print_table(f"Against {starts} L-BFGS starts", header, rows)
 
 
 if __name__ == "__main__":
