@@ -33,7 +33,7 @@ def study(questions, tables, starts, rng):
         others = [model.maxima(counts, starts, rng).max(), longer(model, counts, rng)]
         leads.append(result.log_likelihood - np.array(others))
         seconds.append(took)
-        warned = {each.code for each in result.warnings} & {"local_maxima", "lack_of_fit"}
+        warned = any(each.code == "local_maxima" for each in result.warnings)
         unwarned += leads[-1].min() < -1e-3 and not warned
     behind, ahead = (np.array(leads) < -1e-3).sum(axis=0), (np.array(leads) > 1e-3).sum(axis=0)
     return [questions, tables, ahead[0], *behind, unwarned, np.median(seconds), max(seconds)]

@@ -4,7 +4,7 @@ from scipy.stats import chi2
 
 import veilstat
 from benchmarks.loglinear import TABLES, likelihood_of
-from benchmarks.loglinear_peer import CARDS, DICE, PlainModel
+from benchmarks.loglinear_peer import CARDS, DICE, PlainModel, survey, tally
 from veilstat.randomized.loglinear.likelihood import EVENLY
 from veilstat.randomized.loglinear.starts import wanted_cells
 from veilstat_schemas.loglinear import LoglinearRequest
@@ -85,3 +85,12 @@ def test_an_interval_holds_a_likely_point_on_another_hill(pair, point):
     name = ":".join("ABCD"[question] for question in pair)
     (found,) = (each for each in result.odds_ratios if each.name == name)
     assert odds_ratio < found.upper < 1.1 * odds_ratio
+
+
+def test_a_likelihood_with_dozens_of_maxima_says_so():
+    counts = tally(survey(6, 50, np.random.default_rng(1)))
+    rough = veilstat.run(LoglinearRequest(**PlainModel(6).request(counts)))
+    usual = veilstat.run(LoglinearRequest(**PlainModel(4).request(TABLES["2002"])))
+    assert rough.search.local_maxima >= 25
+    assert "local_maxima" in [each.code for each in rough.warnings]
+    assert "local_maxima" not in [each.code for each in usual.warnings]

@@ -14,6 +14,8 @@ from veilstat_schemas.base import Notice
 SIGNIFICANT = 0.05
 # A share of answers this many standard errors beyond what a design can give is no accident.
 _FAR = 4
+# In simulation, the searches that missed the highest maximum had found more than this many.
+_MANY_MAXIMA = 25
 
 
 def fit_notices(fitted: Fitted, bootstrap_p: float | None = None) -> list[Notice]:
@@ -107,7 +109,7 @@ def _boundary(fitted: Fitted) -> Iterator[tuple[str, str]]:
 
 def _numerics(fitted: Fitted) -> Iterator[tuple[str, str]]:
     inference, search = fitted.inference, fitted.analyst.search
-    if not search.settled:
+    if not search.settled or search.local_maxima >= _MANY_MAXIMA:
         yield (
             "local_maxima",
             f"The likelihood may have many local maxima: {search.starts} starts found "

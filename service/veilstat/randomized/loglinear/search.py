@@ -74,7 +74,7 @@ def find_maximum(
         untried.add(found, best)
         since_best = tried - best[0]
         missed = np.mean(found.value <= found.value.max() - _SAME)
-        roughness = max(min(300 * missed**2, 160), 4 * len(distinct))
+        roughness = max(min(300 * missed**2, 160), len(distinct) ** 2 / 4)
         patience = min(size + 4 + roughness, _MOST_PATIENCE)
         spent = max(found.evaluations.sum() / iterations, tried / _MOST_STARTS)
         progress(min(max(spent, since_best / patience), 1))
