@@ -122,7 +122,7 @@ def second_worker_gain(database_url):
         for workers in (1, 2):
             stack.enter_context(closing(Process(database_url, "worker", long_fits=1)))
             eventually(lambda n=workers: api.get("/readyz").json()["workers"] == n)
-            for count in (workers, 4):
+            for count in (2, 8):
                 start = time.perf_counter()
                 for job_id in [api.submit(LOGLINEAR, request) for _ in range(count)]:
                     assert api.ended(job_id)["status"] == "succeeded"
