@@ -86,6 +86,11 @@ def cell_count(designs: Sequence[Discrete]) -> int:
     return math.prod(len(each.class_names) * (2 if each.nuisance else 1) for each in designs)
 
 
+def models_evasion(designs: Sequence[Discrete]) -> bool:
+    """Whether some design estimates its own rate of evasive answers."""
+    return any(design.nuisance in ("one_sayers", "cheaters") for design in designs)
+
+
 def within_limits(designs: Sequence[Discrete], parameters: int) -> bool:
     return parameters <= MAX_PARAMETERS and parameters * cell_count(designs) <= MAX_ENTRIES
 

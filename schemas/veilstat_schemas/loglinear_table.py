@@ -24,6 +24,7 @@ from veilstat_schemas.loglinear_model import (
     MAX_QUESTIONS,
     cell_count,
     default_questions,
+    models_evasion,
 )
 
 MAX_RESPONDENTS = 10**9
@@ -111,7 +112,7 @@ class ProfileTable(Strict):
 
     @property
     def evasion_in_design(self) -> bool:
-        return any(design.nuisance in ("one_sayers", "cheaters") for design in self.designs)
+        return models_evasion(self.designs)
 
     @property
     def known_subsamples(self) -> int | None:

@@ -19,6 +19,7 @@ from veilstat_schemas.loglinear_model import (
     check_capacity,
     check_size,
     default_questions,
+    models_evasion,
     parameter_count,
     resolve_terms,
 )
@@ -202,12 +203,8 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
 
     @property
     def protection(self) -> SelfProtection:
-        plain = len(self.names) <= 2 or self._evasion_in_design
+        plain = len(self.names) <= 2 or models_evasion(self.designs)
         return self.self_protection or ("none" if plain else "basic")
-
-    @property
-    def _evasion_in_design(self) -> bool:
-        return any(design.nuisance in ("one_sayers", "cheaters") for design in self.designs)
 
     @property
     def sizes(self) -> list[int]:
@@ -278,7 +275,7 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
         if any(design.evasive is None for design in designs):
             message = "In this design it is not known what a self-protective respondent says."
             refuse("evasive_profile_needed", message, "Set its `evasive_answer`.", "design")
-        if self._evasion_in_design:
+        if models_evasion(self.designs):
             message = "A design already has its own rate of evasion."
             refuse("evasion_twice", message, "Use it without θ, or without that rate.", "design")
 

@@ -1,7 +1,7 @@
 """The complete-data analyses that are run on each copy: means, contrasts and regressions."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -43,8 +43,9 @@ class Estimates:
     def real(self) -> Inference:
         return Inference(self.values[0], self.variances[0], self.df)
 
-    def as_corrected(self, nests: int) -> Pooled:
-        return reiter_2008(self.values, self.variances, nests).capped(self.df)
+    def as_corrected(self, nests: int, skewness: float | None = None) -> Pooled:
+        pooled = reiter_2008(self.values, self.variances, nests).capped(self.df)
+        return replace(pooled, skewness=skewness)
 
     def as_perturbed(self, real: "Estimates | None" = None) -> Pooled:
         """Synthetic tails are too light, so the real count's variance is the better one."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.survey import renumber
+from veilstat.numerics.survey import one_of_each, renumber
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,8 @@ class Patterns:
             key, distinct = key * len(values) + codes, distinct * len(values)
             if distinct * rows > 2**62:
                 key, distinct = np.unique(key, return_inverse=True)[1], rows
-        index, keys = renumber(key)
-        examples = np.empty(len(keys), np.intp)
-        examples[index] = np.arange(rows)
-        return cls(np.asfortranarray(matrix[examples]), index)
+        index = renumber(key)[0]
+        return cls(np.asfortranarray(matrix[one_of_each(index)]), index)
 
     @classmethod
     def each_row(cls, matrix: Floats) -> "Patterns":

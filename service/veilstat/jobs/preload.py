@@ -11,6 +11,7 @@ gc.set_threshold(2000, 100, 100)
 for name in [
     "clevercsv",
     "scipy.linalg.lapack",
+    "scipy.sparse",
     "veilstat.jobs.fitting",
     "veilstat.tables.table",
     "veilstat.tables.reading",

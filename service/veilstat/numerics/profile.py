@@ -247,8 +247,9 @@ def _find_ends(
         ends[rows[done]] = np.where(beyond, np.inf, reached + rest)[done]
         if done.all():
             break
-        # What is left is then a long straight walk.
-        max_step *= 1 if converged.any() else 2
+        if not converged.any():
+            # What is left is then a long straight walk.
+            max_step *= 2
         search.scale[rows] *= np.maximum(correction, 0.03)
         search.steepness[rows] = np.minimum(2 * search.steepness[rows], _MOST_STEEPNESS)
 
@@ -265,9 +266,9 @@ def _find_ends(
         )
         search.scale[anew] = np.fmax(first_scale[anew] * 4.0 ** restarts[anew], secant[astray])
 
-        rows = rows[
-            ~(done | (rivals > 1 and _outdone(rows, reached, share, converged, ends, rivals)))
-        ]
+        if rivals > 1:
+            done |= _outdone(rows, reached, share, converged, ends, rivals)
+        rows = rows[~done]
     return ends
 
 

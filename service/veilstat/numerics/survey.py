@@ -30,6 +30,13 @@ def renumber(codes: Ints) -> tuple[Ints, Ints]:
     return codes if len(distinct) == len(occurs) else (occurs.cumsum() - 1).take(codes), distinct
 
 
+def one_of_each(numbers: Ints) -> Ints:
+    """For each of the numbers 0, 1, 2... that `renumber` gave, a row that has it."""
+    rows = np.empty(numbers.max(initial=-1) + 1, np.intp)
+    rows[numbers] = np.arange(len(numbers))
+    return rows
+
+
 def totals_by(values: Floats, codes: Ints, count: int, weights: Floats) -> Floats:
     """(count, p): the weighted sums of `values` (rows, p) by code, fastest if it is in C order."""
     if count == 1:

@@ -13,7 +13,7 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints, Progress
 from veilstat.numerics.domains import Domains
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import Sample, renumber
+from veilstat.numerics.survey import Sample, one_of_each, renumber
 from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.moments import unbiased_scores
 from veilstat.randomized.prevalence.tabulation import tabulate
@@ -61,9 +61,7 @@ def patterns_of(
         keys *= width
         keys += each.cells
     cells, distinct = renumber(keys)
-    examples = np.empty(len(distinct), np.intp)
-    examples[cells] = np.arange(rows)
-    return Domains.whole(sample, cells, len(distinct)), examples
+    return Domains.whole(sample, cells, len(distinct)), one_of_each(cells)
 
 
 def trait_scores(responses: Responses, sample: Sample, examples: Ints | slice) -> Scores | None:

@@ -1,7 +1,7 @@
 """Each group's means, the gap between two groups, and how both move with the correlation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
@@ -39,9 +39,7 @@ def corrected_mean(imputed: Imputed) -> Pooled | None:
     if imputed.copies.corrected is None or imputed.group.accurate is None:
         return None
     copies = means(imputed.copies.corrected, imputed.group.main.sample)
-    return replace(
-        copies.as_corrected(imputed.plan.nests), skewness=imputed.group.accurate.skewness
-    )
+    return copies.as_corrected(imputed.plan.nests, imputed.group.accurate.skewness)
 
 
 def group_means(imputed: Imputed, level: float) -> GroupMeans:

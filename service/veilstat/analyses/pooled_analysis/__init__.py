@@ -1,7 +1,6 @@
 """Means and regressions on every copy of an imputation, pooled by the rule that fits the count."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -37,9 +36,7 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
     analysed = _analyse(stored, columns.imputed, domains, context.progress)
     for domain, found in zip(domains, analysed, strict=True):
         if corrected:
-            pooled = replace(
-                found.as_corrected(manifest.nests), skewness=_skewness(domain, manifest)
-            )
+            pooled = found.as_corrected(manifest.nests, _skewness(domain, manifest))
         else:
             pooled = found.as_perturbed(_of_real_count(domain, real))
         own = pooled_estimates(domain.names, pooled, request.level, domain.group)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.numerics.survey import renumber
+from veilstat.numerics.survey import one_of_each, renumber
 from veilstat.randomized.designs import Transitions
 
 SKIPPED = -1
@@ -24,10 +24,8 @@ def distinct_rows(columns: Sequence[Ints] | Ints, rows: int) -> tuple[Ints, Ints
         if bound * width >= 2**62:
             numbers, bound = renumber(numbers)[0].astype(np.int64), rows
         numbers, bound = numbers * width + column + 1, bound * width
-    renumbered, distinct = renumber(numbers)
-    example = np.empty(len(distinct), dtype=np.intp)
-    example[renumbered] = np.arange(rows)
-    return renumbered, example
+    renumbered = renumber(numbers)[0]
+    return renumbered, one_of_each(renumbered)
 
 
 @dataclass(frozen=True, eq=False)

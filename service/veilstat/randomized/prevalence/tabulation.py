@@ -9,6 +9,7 @@ import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.domains import Domains
+from veilstat.numerics.scaling import row_blocks
 from veilstat.numerics.survey import Sample, renumber
 from veilstat.randomized.designs import Responses, Transitions
 from veilstat.randomized.prevalence.block import Block
@@ -66,7 +67,7 @@ class Tabulation:
         design, counts = self.blocks[0].transitions, self.blocks[0].counts
 
         def blocks(step: int) -> list[Block]:
-            batches = (np.array(rates[at : at + step]) for at in range(0, len(rates), step))
+            batches = (np.array(rates[batch]) for batch in row_blocks(len(rates), step))
             return [
                 Block(
                     design, counts.repeat(len(x), 0), design.evaded(x, carriers_only=carriers_only)

@@ -12,6 +12,7 @@ import numpy as np
 from veilstat.numerics.arrays import Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import Column, Factor, fill_columns
 from veilstat.numerics.scaling import row_blocks
+from veilstat.numerics.survey import one_of_each
 from veilstat.randomized.regression.matrices import row_sums
 from veilstat.randomized.regression.mixture import Mixture
 from veilstat.randomized.regression.parts import (
@@ -22,7 +23,7 @@ from veilstat.randomized.regression.parts import (
     linear_predictors,
     placed,
 )
-from veilstat.randomized.regression.problem import one_of_each, patterns
+from veilstat.randomized.regression.problem import patterns
 from veilstat.randomized.regression.traits import Jet, combine
 
 SATURATED = 1e-6

@@ -9,7 +9,7 @@ import numpy as np
 
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding
-from veilstat.numerics.survey import Sample, renumber
+from veilstat.numerics.survey import Sample, one_of_each, renumber
 
 _GLANCE = 100
 
@@ -158,13 +158,6 @@ def patterns(columns: Iterable[Variable | Bools], rows: int) -> Ints | None:
         if pattern.max() > rows / 2:
             return None
     return pattern
-
-
-def one_of_each(pattern: Ints) -> Ints:
-    """(patterns,): a place where each occurs."""
-    places = np.empty(pattern.max() + 1, np.intp)
-    places[pattern] = np.arange(len(pattern))
-    return places
 
 
 def _of_people(pattern: Ints, person: Ints) -> Ints:

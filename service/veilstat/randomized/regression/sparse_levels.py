@@ -49,11 +49,14 @@ def _sparse(block: Block, parameters: Floats, information: Floats) -> list[tuple
     for places in part.places(len(parameters)):
         own = slice(places[0], places[-1] + 1)
         curvatures = np.vecdot(directions @ information[own, own], directions)
-        for index in (curvatures < _ENOUGH).nonzero()[0].tolist():
-            if not any(map(block.is_continuous, terms[index])):
-                raw = part.scaling.coefficients(parameters[own])
-                effects = [*raw, *(-np.median(raw[each]) for each in others.values())]
-                direction = np.zeros(len(parameters))
-                direction[own] = directions[index]
-                found.append((direction, effects[index]))
+        flat = (curvatures < _ENOUGH).nonzero()[0].tolist()
+        small = [index for index in flat if not any(map(block.is_continuous, terms[index]))]
+        if not small:
+            continue
+        raw = part.scaling.coefficients(parameters[own])
+        effects = [*raw, *(-np.median(raw[each]) for each in others.values())]
+        for index in small:
+            direction = np.zeros(len(parameters))
+            direction[own] = directions[index]
+            found.append((direction, effects[index]))
     return found
