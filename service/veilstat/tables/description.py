@@ -6,8 +6,8 @@ from veilstat.tables.column import Column
 from veilstat.tables.values import FEW_VALUES, Values
 from veilstat_schemas.datasets import ColumnDescription, ColumnType, ValueLabel
 
-LEAST_ROWS_SHOWN = 5
-"""A level that fewer rows hold is counted and not shown."""
+LEAST_PEOPLE = 5
+"""A level that fewer people share is named in no description and no result."""
 _MOST_LABELS = 200
 
 
@@ -23,7 +23,7 @@ def describe(name: str, column: Column, label: str | None = None) -> ColumnDescr
         categories = values.categories()
         if len(categories.levels) <= FEW_VALUES:
             sizes = np.bincount(categories.codes + 1, values.sizes)[1:]
-            shown = sizes >= LEAST_ROWS_SHOWN
+            shown = sizes >= LEAST_PEOPLE
             levels = [level for level, show in zip(categories.levels, shown, strict=True) if show]
             rare_levels = int((~shown).sum())
             if values.kind == "yes_no":
