@@ -1,8 +1,6 @@
 """Cells of any kind to a column: lists, and numpy, pandas and Arrow arrays."""
 
-import math
 from collections.abc import Sequence
-from datetime import datetime, time
 from numbers import Number
 from typing import Any
 
@@ -11,7 +9,7 @@ from numpy.typing import NDArray
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.survey import renumber
-from veilstat.tables.column import Column, number_name
+from veilstat.tables.column import Column, cell_name
 
 _SAMPLE = 4096
 
@@ -57,19 +55,6 @@ def distinct_texts(cells: Sequence[Any] | NDArray[Any]) -> tuple[list[str], Ints
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
     return [cell if type(cell) is str else _cell_text(cell) for cell in places], codes
-
-
-def cell_name(cell: object) -> str:
-    """A cell as a person would write it."""
-    if isinstance(cell, float | np.floating):
-        return number_name(float(cell)) if math.isfinite(cell) else ""
-    if isinstance(cell, bool | np.bool_):
-        return "true" if cell else "false"
-    if isinstance(cell, datetime) and cell.time() == time():
-        return str(cell.date())
-    if isinstance(cell, tuple):
-        raise TypeError("a cell holds several values")
-    return "" if cell is None else str(cell)
 
 
 def _cell_text(cell: object) -> str:

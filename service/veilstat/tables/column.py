@@ -1,8 +1,10 @@
 """A column as it is stored: its values, and which of them each row holds."""
 
 import json
+import math
 import struct
 from dataclasses import dataclass, field, replace
+from datetime import datetime, time
 
 import numpy as np
 
@@ -97,6 +99,19 @@ class Column:
 def number_name(number: float) -> str:
     """How a number is written as a level: 2 for 2.0."""
     return str(int(number)) if number.is_integer() and abs(number) < 1e17 else repr(float(number))
+
+
+def cell_name(cell: object) -> str:
+    """A cell as a person would write it."""
+    if isinstance(cell, float | np.floating):
+        return number_name(float(cell)) if math.isfinite(cell) else ""
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    if isinstance(cell, tuple):
+        raise TypeError("a cell holds several values")
+    return "" if cell is None else str(cell)
 
 
 def _narrowed(integers: Ints) -> Ints:

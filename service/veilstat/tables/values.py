@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints
-from veilstat.tables.cells import cell_name
-from veilstat.tables.column import Column, number_name
+from veilstat.tables.column import Column, cell_name, number_name
 from veilstat_schemas.data import Cell, MissingRange
 
 YES_NO = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}

@@ -7,7 +7,8 @@ import numpy as np
 import pyreadstat
 
 from veilstat.tables import arrow
-from veilstat.tables.cells import cell_name, distinct_texts
+from veilstat.tables.cells import distinct_texts
+from veilstat.tables.column import cell_name
 from veilstat.tables.files.raw import Header, RawColumn, RawTable, damage_reported
 from veilstat.tables.limits import MAX_OBJECT_CELLS, check_shape
 from veilstat_schemas.data import MAX_ROWS

@@ -11,7 +11,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from veilstat.errors import InputError
 from veilstat.tables import arrow
-from veilstat.tables.cells import cell_name, distinct_texts
+from veilstat.tables.cells import distinct_texts
+from veilstat.tables.column import cell_name
 from veilstat.tables.files.archive import check_members
 from veilstat.tables.files.header import HEAD_ROWS, find_header
 from veilstat.tables.files.raw import RawColumn, RawTable, damage_reported, is_blank, no_table
