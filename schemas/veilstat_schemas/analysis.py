@@ -1,7 +1,7 @@
 """What the queue, the command line and the reports rely on in every request and result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field, HttpUrl
@@ -28,6 +28,8 @@ class Input:
     data: Data
     columns: Mapping[str, str]
     """The columns used, each under the pointer of the field that names it."""
+    optional: Mapping[str, str] = field(default_factory=dict)
+    """Likewise, the columns that are used if the data has them."""
 
 
 class AnalysisRequest(Strict, Generic[ResultT]):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tests.tables.helpers import MARKER, notes, read, refused, table_of, texts
+from tests.tables.helpers import MARKER, notes, read, refused, statistical, table_of, texts
 from veilstat.tables.names import check_columns
 from veilstat.tables.packed import pack_columns
-from veilstat.tables.table import Table
+from veilstat.tables.table import Labelling, Table
 from veilstat_schemas.analysis import Input
 from veilstat_schemas.data import Data
 
@@ -248,3 +248,24 @@ def test_only_the_columns_used_are_loaded_and_case_counts_only_where_it_must():
     assert needed == ["AGE", "q", "Q"]
     table = Table(source, {name: stored[name] for name in needed})
     assert_array_equal([table.numbers("age"), table.numbers("q")], [[NAN], [9]])
+
+
+def test_an_optional_column_is_loaded_only_where_the_data_has_it():
+    optional = {"/keep/0": "AGE", "/keep/1": "income"}
+    wanted = Input("/data", Data(dataset_id="any"), {"/count": "visits"}, optional)
+    packed = pack_columns({"visits": [1], "age": [30], "town": ["Ede"]}).columns
+    assert check_columns(wanted, list(packed)) == ["visits", "age"]
+    table = Table(wanted, packed)
+    assert (table.has("AGE"), table.has("income")) == (True, False)
+    assert table.pointer("AGE") == "/keep/0"
+
+
+def test_a_columns_labels_and_codes_are_given_as_they_came():
+    labels = {1: "Man", 2: "Woman", 8: "Other", 9: "Unused"}
+    columns = {"sex": [8, 1, 2], "town": ["a", "b", "c"]}
+    metadata = {"column_labels": ["Sex", None], "variable_value_labels": {"sex": labels}}
+    packed = read(statistical("dta", columns, **metadata))
+    assert table_of(packed).labelling("sex") == Labelling("Sex", labels, (1, 2, 8))
+    assert table_of(packed).labelling("town") == Labelling("", {}, None)
+    recoded = table_of(packed, mapping_by_column={"sex": {"8": 2}})
+    assert recoded.labelling("sex") == Labelling("Sex", {}, (1, 2))

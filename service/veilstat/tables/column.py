@@ -32,6 +32,8 @@ class Column:
     """SPSS or Stata value labels, by the value's text or its `number_name`."""
     ambiguous: bool = False
     """Whether some texts, such as 1,234, are numbers whose decimal mark is not known."""
+    label: str = ""
+    """The question's text, or an SPSS or Stata variable label."""
 
     @property
     def rows(self) -> int:
@@ -64,6 +66,7 @@ class Column:
                 "arrays": [[name, array.dtype.str, len(array)] for name, array in arrays.items()],
                 "labels": self.labels,
                 "ambiguous": self.ambiguous,
+                "label": self.label,
             }
         ).encode()
         header += b" " * (-(_PREFIX.size + len(header)) % 8)  # numpy is faster on aligned arrays.
@@ -93,6 +96,7 @@ class Column:
             bytes(stored[offset:]),
             header["labels"],
             header["ambiguous"],
+            header.get("label", ""),
         )
 
 

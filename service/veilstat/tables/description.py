@@ -11,7 +11,7 @@ LEAST_PEOPLE = 5
 _MOST_LABELS = 200
 
 
-def describe(name: str, column: Column, label: str | None = None) -> ColumnDescription:
+def describe(name: str, column: Column) -> ColumnDescription:
     absent = np.isnan(column.numbers) & (column.lengths == 0)
     levels, rare_levels = None, 0
     column_type = _numeric_type(column) if not column.text else "text"
@@ -37,7 +37,7 @@ def describe(name: str, column: Column, label: str | None = None) -> ColumnDescr
         name=name,
         type=column_type,
         missing=np.count_nonzero(absent),
-        label=label,
+        label=column.label or None,
         levels=levels,
         rare_levels=rare_levels,
         labels=[ValueLabel(value=value, label=text) for value, text in labels],

@@ -16,6 +16,7 @@ _COMPARED = 60
 def check_columns(input: Input, available: Sequence[str]) -> list[str]:
     """The stored columns that the input's `Table` needs. Refuses a name that is none of them."""
     used = resolve_names(input.columns.items(), available)
+    used += filter(None, map(finder(available), input.optional.values()))
     named = []
     for field in ("missing_by_column", "mapping_by_column", "categorical", "numeric"):
         names = getattr(input.data, field)

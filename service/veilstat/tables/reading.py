@@ -135,10 +135,10 @@ def _pack(raw: RawTable, options: ReadOptions) -> PackedTable:
         raw.columns[place] = None
         if column.rows > 100_000:  # Giving the text back takes a third off the peak memory.
             pa.default_memory_pool().release_unused()
-        column = replace(column, labels=raw.value_labels.get(place, {}))
         label = header.labels[place] if place < len(header.labels) else ""
+        column = replace(column, label=label, labels=raw.value_labels.get(place, {}))
         packed[name] = column.to_bytes()
-        described.append(describe(name, column, label or None))
+        described.append(describe(name, column))
         if column.ambiguous:
             ambiguous.append(name)
     if ambiguous:

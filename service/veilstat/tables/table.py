@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,11 +12,22 @@ from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.tables.column import Column
 from veilstat.tables.names import finder, quoted, resolve_names
 from veilstat.tables.rows import RowTally
-from veilstat.tables.values import Values, may_be_positive
+from veilstat.tables.values import Values, may_be_positive, number_of
 from veilstat_schemas.analysis import Input
 
 _LARGEST_COUNT = 2**53
 _DECLARE = "list what means no answer in the data's `missing`"
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How a file labelled a column, for writing it out as it came."""
+
+    label: str
+    values: dict[float, str]
+    """The value labels by numeric code, unused ones too. Empty if the request recodes it."""
+    codes: tuple[float, ...] | None
+    """The number behind each level of `Table.categories`, or None if a level is text."""
 
 
 class Table:
@@ -30,6 +42,8 @@ class Table:
         self._columns = {name: Column.from_bytes(stored) for name, stored in columns.items()}
         self.rows = next((column.rows for column in self._columns.values()), 0)
         resolve_names(input.columns.items(), list(columns))
+        named = [*input.columns.items(), *input.optional.items()]
+        self._pointers = {name: pointer for pointer, name in reversed(named)}
         data = input.data
         self._common_missing = data.missing
         self._missing = {self._find(name): own for name, own in data.missing_by_column.items()}
@@ -39,8 +53,21 @@ class Table:
 
     def pointer(self, name: str) -> str:
         """The request's field that names the column."""
-        named = (at for at, column in self._input.columns.items() if column == name)
-        return next(named, self._input.pointer)
+        return self._pointers.get(name, self._input.pointer)
+
+    def has(self, name: str) -> bool:
+        """Whether the data has this column, which is one of the input's optional ones."""
+        return self._find(name) is not None
+
+    def labelling(self, name: str) -> Labelling:
+        column, values = self._column(name), self._recoded(name)
+        labels = {number_of(code): label for code, label in column.labels.items()}
+        labels = {code: label for code, label in labels.items() if not np.isnan(code)}
+        is_recoded = self._find(name) in self._mappings
+        codes = tuple(np.unique(values.numbers[values.present]).tolist())
+        return Labelling(
+            column.label, {} if is_recoded else labels, None if values.worded.any() else codes
+        )
 
     def of_sampling(self) -> "Table":
         """For weights, strata and clusters, where the 99 that means no answer is a real value.

@@ -119,7 +119,7 @@ class Values:
         for place, code in enumerate(codes):
             if isinstance(code, str):
                 words[_folded(code)] = place
-            if not np.isnan(number := _number(code)):
+            if not np.isnan(number := number_of(code)):
                 numbers[number] = place
         found = _look_up(self.labels, words)
         for number, place in numbers.items():
@@ -142,7 +142,7 @@ class Values:
         if not mapping:
             return self
         found = self.find(mapping)
-        numbers = np.array([_number(meaning) for meaning in mapping.values()])
+        numbers = np.array([number_of(meaning) for meaning in mapping.values()])
         texts = np.array([cell_name(meaning).strip() for meaning in mapping.values()], object)
         texts[~np.isnan(numbers)] = ""
         return self._replaced(found >= 0, numbers[found], texts[found])
@@ -205,7 +205,7 @@ def may_be_positive(code: float | str | MissingRange) -> bool:
     """Whether a missing code can match a number of 0 or more."""
     if isinstance(code, MissingRange):
         return code.max is None or code.max >= 0
-    return _number(code) >= 0
+    return number_of(code) >= 0
 
 
 def _filled(texts: Texts) -> Bools:
@@ -227,7 +227,7 @@ def _look_up(texts: Texts, places: Mapping[str, int]) -> Ints:
     return found
 
 
-def _number(cell: Cell) -> float:
+def number_of(cell: Cell) -> float:
     """The number that a request's code stands for, or NaN."""
     if cell is None or isinstance(cell, bool) or "_" in str(cell):
         return np.nan
