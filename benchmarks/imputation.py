@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import cpu_seconds, print_table, run_r
-from veilstat.imputation.diagnostics import diagnose
 from veilstat.imputation.likelihoods import Poisson
 from veilstat.imputation.models import Priors
 from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.patterns import Patterns
-from veilstat.imputation.sampler import Schedule, sample
+from veilstat.inference.mcmc.diagnostics import diagnose
+from veilstat.inference.mcmc.sampler import Schedule, sample
 
 FAMILIES = {"poisson": Poisson, "negative_binomial": NegativeBinomial}
 TARGETS = {100: 10, 2500: 20, 100_000: 20}

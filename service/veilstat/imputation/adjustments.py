@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from veilstat.imputation.margins import margin_of
 from veilstat.imputation.observations import Observations
 from veilstat.imputation.posterior import Posterior
-from veilstat.imputation.proposal import matrix_root
+from veilstat.inference.mcmc.proposal import matrix_root
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.scaling import row_blocks
 from veilstat.numerics.student import quantile

@@ -8,7 +8,7 @@ from scipy.special import chdtrc, expit
 from veilstat.imputation.likelihoods import Logistic
 from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference
-from veilstat.imputation.posterior import Posterior
+from veilstat.imputation.posterior import Posterior, unbounded
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.scaling import Scaling
 from veilstat.numerics.survey import Sample
@@ -67,11 +67,11 @@ def compare_surveys(
         covariance = covariance @ meat @ covariance
         ratio = _rao_scott(ratio, matrix, main, validation)
 
-    unbounded = np.where((scaling.to_raw != 0) @ mode.unbounded, np.nan, 1.0)
+    known = np.where((scaling.to_raw != 0) @ unbounded(mode), np.nan, 1.0)
     coefficients = Inference(
-        scaling.coefficients(mode.parameters) * unbounded,
-        np.abs(np.diag(scaling.covariance(covariance))) * unbounded,
-        np.full(len(unbounded), np.inf),
+        scaling.coefficients(mode.parameters) * known,
+        np.abs(np.diag(scaling.covariance(covariance))) * known,
+        np.full(len(known), np.inf),
     )
     # Rounding keeps scores that are equal but for their last bits in one decile.
     propensity = expit(patterns.matrix @ mode.parameters).round(12)[patterns.index]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from veilstat.imputation.likelihoods import Logistic, Poisson
 from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference, Pooled, reiter_2003, reiter_2008
-from veilstat.imputation.posterior import Posterior
+from veilstat.imputation.posterior import Posterior, unbounded
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.domains import Domains
 from veilstat.numerics.scaling import Scaling, row_blocks
@@ -138,9 +138,9 @@ class Regression:
         fit = self._least_squares if self.model == "linear" else self._likelihood
         fits = [fit(outcomes[batch].astype(float)) for batch in _batches(*outcomes.shape)]
         coefficients, covariances = map(np.concatenate, zip(*fits, strict=True))
-        to_raw, unbounded = self.scaling.to_raw, np.isnan(coefficients)
-        known = np.where(unbounded @ (to_raw != 0).T, np.nan, 1)
-        values = np.where(unbounded, 0, coefficients) @ to_raw.T
+        to_raw, infinite = self.scaling.to_raw, np.isnan(coefficients)
+        known = np.where(infinite @ (to_raw != 0).T, np.nan, 1)
+        values = np.where(infinite, 0, coefficients) @ to_raw.T
         variances = np.maximum(np.vecdot(to_raw @ covariances, to_raw), 0)
         return Estimates(values * known, variances * known, np.full(width, df))
 
@@ -177,4 +177,4 @@ class Regression:
         if self.robust:
             fitted = likelihoods[0].means(parameters).take(self.patterns.index, axis=1)
             covariances = self._sandwiches(covariances, outcomes - fitted)
-        return np.where([mode.unbounded for mode in modes], np.nan, parameters), covariances
+        return np.where([unbounded(mode) for mode in modes], np.nan, parameters), covariances

@@ -12,7 +12,7 @@ from veilstat.imputation.margins import Margin, margin_of
 from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.observations import Observations
 from veilstat.imputation.posterior import Posterior
-from veilstat.imputation.sampler import Chains, Schedule, sample
+from veilstat.inference.mcmc.sampler import Chains, Schedule, sample
 from veilstat.numerics.arrays import Floats
 
 Family = Literal["poisson", "negative_binomial", "hurdle_negative_binomial"]

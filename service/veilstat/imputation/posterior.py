@@ -8,6 +8,7 @@ import numpy as np
 
 from veilstat.errors import FitError
 from veilstat.imputation.likelihoods import Likelihood
+from veilstat.inference.mcmc.target import Mode
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Derivatives, maximise
 from veilstat.numerics.scaling import row_blocks
@@ -17,17 +18,9 @@ _FLAT_SD = 1e4
 _UNBOUNDED_VARIANCE = 1e4
 
 
-@dataclass(frozen=True)
-class Mode:
-    parameters: Floats
-    """(k,)"""
-    covariance: Floats
-    """(k, k): the inverse of the information, the prior's included."""
-
-    @property
-    def unbounded(self) -> Bools:
-        """(k,): the parameters whose maximum likelihood is at infinity."""
-        return np.diag(self.covariance) > _UNBOUNDED_VARIANCE
+def unbounded(mode: Mode) -> Bools:
+    """(k,): the parameters whose maximum likelihood is at infinity."""
+    return np.diag(mode.covariance) > _UNBOUNDED_VARIANCE
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,8 @@ class Posterior:
 
     def gradients(self, parameters: Floats) -> Floats:
         prior = (parameters - self.prior_mean) / self.prior_sd**2
-        return self.likelihood.gradients(parameters) - prior
+        batches = row_blocks(len(parameters), self.likelihood.batch)
+        return np.vstack([self.likelihood.gradients(parameters[each]) for each in batches]) - prior
 
     @cached_property
     def mode(self) -> Mode:
@@ -65,7 +59,7 @@ class Posterior:
 
     def modes_of(self, likelihoods: Sequence[Likelihood]) -> list[Mode]:
         """Under this prior, of likelihoods of its family and patterns, from near its own mode."""
-        start = self.likelihood.start() if self.mode.unbounded.any() else self.mode.parameters
+        start = self.likelihood.start() if unbounded(self.mode).any() else self.mode.parameters
         batches = row_blocks(len(likelihoods), self.likelihood.batch)
         return [mode for batch in batches for mode in self._modes(likelihoods[batch], start)]
 

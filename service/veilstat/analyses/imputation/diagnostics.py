@@ -11,10 +11,10 @@ from veilstat.analyses.pooling import estimates_of
 from veilstat.imputation import comparability
 from veilstat.imputation.checks import predictive_checks, spread_rows, top_variance_share
 from veilstat.imputation.dependence import feasible_bounds
-from veilstat.imputation.diagnostics import autocorrelations
 from veilstat.imputation.margins import margin_of
 from veilstat.imputation.models import CountModel
 from veilstat.imputation.observations import Observations
+from veilstat.inference.mcmc.diagnostics import autocorrelations
 from veilstat.numerics.arrays import Categorical, Floats
 from veilstat_schemas import imputation_result as schema
 from veilstat_schemas.imputation import ImputationRequest

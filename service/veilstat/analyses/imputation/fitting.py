@@ -10,7 +10,7 @@ from veilstat.errors import InputError
 from veilstat.imputation.adjustments import each_calibrated
 from veilstat.imputation.copies import Copies, Parameters, Plan, draw_copies, draw_parameters
 from veilstat.imputation.models import DIFFUSE, CountModel, Priors, Specification, fit_count_model
-from veilstat.imputation.sampler import Schedule
+from veilstat.inference.mcmc.sampler import Schedule
 from veilstat.numerics.arrays import Progress, no_progress
 from veilstat_schemas.imputation import ImputationRequest
 

@@ -1,17 +1,17 @@
-"""Hamiltonian Monte Carlo, for posteriors that are too skewed or too wide for one t proposal."""
+"""Hamiltonian Monte Carlo (Neal, 2011), for posteriors that no t proposal matches."""
 
 import numpy as np
 
-from veilstat.imputation.posterior import Posterior
+from veilstat.inference.mcmc.target import Target
 from veilstat.numerics.arrays import Floats
 
 _WARM_UP_WINDOWS = (50, 100, 200, 150)
 _TARGET_ACCEPTANCE = 0.85
-_MOST_LEAPS = 48
+_MOST_LEAPFROG_STEPS = 48
 
 
 def hamiltonian_chains(
-    posterior: Posterior, root: Floats, chains: int, draws: int, thin: int, rng: np.random.Generator
+    posterior: Target, root: Floats, chains: int, draws: int, thin: int, rng: np.random.Generator
 ) -> tuple[Floats, float]:
     """Draws (chains, draws, k) and the acceptance rate. `root` (k, k) is a guess at the spread.
 
@@ -30,7 +30,7 @@ def hamiltonian_chains(
         step = float(np.quantile(tried[length // 4 :], 0.25))
         # The last window only tunes the step, to the spread that the others settled on.
         if length != _WARM_UP_WINDOWS[-1]:
-            root = _respread(root, visited[length // 4 :].reshape(-1, size))
+            root = _adapted_metric(root, visited[length // 4 :].reshape(-1, size))
 
     kept, accepted = np.empty((chains, draws, size)), 0.0
     for iteration in range(draws * thin):
@@ -40,7 +40,7 @@ def hamiltonian_chains(
     return kept, accepted / (draws * thin)
 
 
-def _respread(root: Floats, visited: Floats) -> Floats:
+def _adapted_metric(root: Floats, visited: Floats) -> Floats:
     """`root`, corrected by the covariance of `visited` (draws, k) as far as their number allows."""
     size = len(root)
     seen = np.atleast_2d(np.cov(np.linalg.solve(root, visited.T)))
@@ -50,21 +50,21 @@ def _respread(root: Floats, visited: Floats) -> Floats:
 
 
 def _transition(
-    posterior: Posterior, state: Floats, root: Floats, step: float, rng: np.random.Generator
+    posterior: Target, state: Floats, root: Floats, step: float, rng: np.random.Generator
 ) -> tuple[Floats, float]:
     """One trajectory from each row of `state`, and the mean chance of accepting its end."""
     # A fixed length resonates with some scale, and a fixed step never enters a narrow corner.
-    leaps = int(np.clip(np.ceil(rng.uniform(1.0, 2.5) / step), 1, _MOST_LEAPS))
+    leapfrog_steps = int(np.clip(np.ceil(rng.uniform(1.0, 2.5) / step), 1, _MOST_LEAPFROG_STEPS))
     steps = step * rng.uniform(0.5, 1.2, (len(state), 1))
     momentum = rng.standard_normal(state.shape)
     before = posterior.log_density(state) - 0.5 * (momentum**2).sum(axis=1)
     with np.errstate(all="ignore"):
-        position, force = state, posterior.gradients(state) @ root
-        for _ in range(leaps):
-            momentum += 0.5 * steps * force
+        position, gradient = state, posterior.gradients(state) @ root
+        for _ in range(leapfrog_steps):
+            momentum += 0.5 * steps * gradient
             position = position + steps * (momentum @ root.T)
-            force = posterior.gradients(position) @ root
-            momentum += 0.5 * steps * force
+            gradient = posterior.gradients(position) @ root
+            momentum += 0.5 * steps * gradient
         after = posterior.log_density(position) - 0.5 * (momentum**2).sum(axis=1)
         chance = np.nan_to_num(np.exp(np.minimum(after - before, 0)))
     moved = rng.random(len(state)) < chance

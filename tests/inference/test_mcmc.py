@@ -5,14 +5,15 @@ from scipy import special, stats
 
 from tests.shared import reference, shared
 from veilstat.errors import FitError
-from veilstat.imputation.diagnostics import autocorrelations, diagnose
-from veilstat.imputation.hamiltonian import hamiltonian_chains
 from veilstat.imputation.likelihoods import Poisson
 from veilstat.imputation.models import DIFFUSE
 from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.patterns import Patterns
-from veilstat.imputation.proposal import matrix_root
-from veilstat.imputation.sampler import Schedule, sample
+from veilstat.inference.mcmc.diagnostics import autocorrelations, diagnose
+from veilstat.inference.mcmc.hamiltonian import hamiltonian_chains
+from veilstat.inference.mcmc.proposal import matrix_root
+from veilstat.inference.mcmc.sampler import Schedule, sample
+from veilstat.inference.mcmc.target import Mode
 
 
 def log_gamma_posterior(totals):
@@ -123,3 +124,21 @@ def test_posteriors_match_jags(number):
             [(each[name], each[f"mcse_{name}"]) for each in fit["posterior"]]
         ).T
         assert (np.abs(ours - theirs) < 4 * np.hypot(error, our_error)).all(), name
+
+
+class Gumbel:
+    """A target that is no regression: independent standard Gumbel variables."""
+
+    mode = Mode(np.zeros(2), np.eye(2))
+
+    def log_density(self, parameters):
+        return stats.gumbel_r.logpdf(parameters).sum(axis=1)
+
+    def gradients(self, parameters):
+        return np.expm1(-parameters)
+
+
+def test_any_density_with_a_gradient_and_a_mode_can_be_sampled():
+    draws = sample(Gumbel(), Schedule(draws=5000), np.random.default_rng(1)).draws
+    assert draws.mean(axis=(0, 1)) == pytest.approx([np.euler_gamma] * 2, abs=0.05)
+    assert draws.var(axis=(0, 1)) == pytest.approx([np.pi**2 / 6] * 2, rel=0.1)

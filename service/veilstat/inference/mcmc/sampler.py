@@ -1,4 +1,4 @@
-"""Exact MCMC for a nearly normal posterior.
+"""The independence Metropolis-Hastings sampler (Tierney, 1994), for a nearly normal posterior.
 
 Proposals come from one distribution, whatever the chain's state, so all of them are scored in a few
 matrix products before Metropolis-Hastings picks among them. Where no such proposal matches the
@@ -12,16 +12,16 @@ from typing import Literal
 import numpy as np
 
 from veilstat.errors import FitError
-from veilstat.imputation.diagnostics import Diagnostics, diagnose
-from veilstat.imputation.hamiltonian import hamiltonian_chains
-from veilstat.imputation.posterior import Posterior
-from veilstat.imputation.proposal import FAIR_MATCH, Proposal, fit_proposal
+from veilstat.inference.mcmc.diagnostics import Diagnostics, diagnose
+from veilstat.inference.mcmc.hamiltonian import hamiltonian_chains
+from veilstat.inference.mcmc.proposal import FAIR_EFFICIENCY, Proposal, fit_proposal
+from veilstat.inference.mcmc.target import Target
 from veilstat.numerics.arrays import Floats, Ints
 
 Kernel = Literal["independence", "hamiltonian"]
 
 _WARM_UP = 25
-_POOR_MATCH = 0.05
+_POOR_EFFICIENCY = 0.05
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Chains:
     thin: int
 
 
-def sample(posterior: Posterior, schedule: Schedule, rng: np.random.Generator) -> Chains:
+def sample(posterior: Target, schedule: Schedule, rng: np.random.Generator) -> Chains:
     """The first run that passes the diagnostics. Each run is longer or sturdier than the last."""
     for chains in _runs(posterior, schedule, rng):
         if chains.diagnostics.passed:
@@ -55,10 +55,10 @@ def sample(posterior: Posterior, schedule: Schedule, rng: np.random.Generator) -
     )
 
 
-def _runs(posterior: Posterior, schedule: Schedule, rng: np.random.Generator) -> Iterator[Chains]:
-    proposal, match = fit_proposal(posterior, rng)
-    if match >= _POOR_MATCH:
-        thin = max(schedule.thin, 1 if match >= FAIR_MATCH else int(1.5 / match))
+def _runs(posterior: Target, schedule: Schedule, rng: np.random.Generator) -> Iterator[Chains]:
+    proposal, efficiency = fit_proposal(posterior, rng)
+    if efficiency >= _POOR_EFFICIENCY:
+        thin = max(schedule.thin, 1 if efficiency >= FAIR_EFFICIENCY else int(1.5 / efficiency))
         for factor in (1, 4):
             yield _independence_chains(posterior, proposal, schedule, factor * thin, rng)
     for factor in (1, 4):
@@ -70,7 +70,7 @@ def _runs(posterior: Posterior, schedule: Schedule, rng: np.random.Generator) ->
 
 
 def _independence_chains(
-    posterior: Posterior,
+    posterior: Target,
     proposal: Proposal,
     schedule: Schedule,
     thin: int,
@@ -89,11 +89,13 @@ def _independence_chains(
 
 def _metropolis_hastings(log_weights: Floats, rng: np.random.Generator) -> Ints:
     """The proposal that the chain stands on after each step."""
-    bids = log_weights + rng.standard_exponential(len(log_weights))
-    states = np.zeros(len(bids), dtype=np.int64)
+    thresholds = log_weights + rng.standard_exponential(len(log_weights))
+    states = np.zeros(len(thresholds), dtype=np.int64)
     moves, current = [], -np.inf
-    for step, (bid, log_weight) in enumerate(zip(bids.tolist(), log_weights.tolist(), strict=True)):
-        if bid > current:
+    for step, (threshold, log_weight) in enumerate(
+        zip(thresholds.tolist(), log_weights.tolist(), strict=True)
+    ):
+        if threshold > current:
             current = log_weight
             moves.append(step)
     states[moves] = moves

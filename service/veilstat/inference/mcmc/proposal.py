@@ -1,6 +1,6 @@
-"""The proposal of the independence sampler, and fitting it to a posterior.
+"""The proposal of the independence sampler, fitted by adaptive importance sampling.
 
-It is a multivariate t, mixed with copies of itself that are each stretched along one parameter.
+It is a multivariate t, in a defensive mixture with copies that are stretched along one parameter.
 A sparse level's coefficient has one long tail, which the t alone would visit too seldom.
 """
 
@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilstat.imputation.posterior import Posterior
+from veilstat.inference.mcmc.target import Target
 from veilstat.numerics.arrays import Floats
-from veilstat.numerics.scaling import row_blocks
 
-FAIR_MATCH = 0.5
-_GOOD_MATCH, _CLOSE_MATCH = 0.75, 0.85
+FAIR_EFFICIENCY = 0.5
+_GOOD_EFFICIENCY, _HIGH_EFFICIENCY = 0.75, 0.85
 _FIRST_PILOT, _PILOT_PER_PARAMETER, _LARGEST_PILOT = 200, 200, 4000
 _MOST_ADAPTATIONS = 6
 _GRADIENT_PAIRS = 64
@@ -35,7 +34,7 @@ class Proposal:
     """(k,): the share of proposals that is stretched along each parameter."""
 
     def scored(
-        self, posterior: Posterior, count: int, rng: np.random.Generator
+        self, posterior: Target, count: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Proposals (count, k) and the log of posterior over proposal density, up to a constant."""
         size, long = len(self.centre), self.stretched > 0
@@ -55,14 +54,12 @@ class Proposal:
         points = self.centre + standard @ self.root.T
         return points, posterior.log_density(points) - log_proposal
 
-    def recentred(self, posterior: Posterior, rng: np.random.Generator) -> "Proposal":
+    def recentred(self, posterior: Target, rng: np.random.Generator) -> "Proposal":
         """Moved to where the gradient is 0 on average, which a skewed posterior's mode is not."""
         steps = rng.standard_normal((_GRADIENT_PAIRS, len(self.centre))) @ self.root.T
         points = self.centre + np.vstack([steps, -steps])
-        batches = row_blocks(len(points), posterior.likelihood.batch)
         with np.errstate(all="ignore"):
-            slopes = np.vstack([posterior.gradients(points[batch]) for batch in batches])
-            shift = slopes.mean(axis=0) @ self.root
+            shift = posterior.gradients(points).mean(axis=0) @ self.root
         # A mean that a few wild gradients make up says nothing.
         if not np.abs(shift).max() < _LONGEST_SHIFT:
             return self
@@ -86,28 +83,28 @@ def matrix_root(covariance: Floats) -> Floats:
     return np.asarray((axes * np.sqrt(np.maximum(variances, 1e-16 * variances[-1]))) @ axes.T)
 
 
-def fit_proposal(posterior: Posterior, rng: np.random.Generator) -> tuple[Proposal, float]:
-    """A proposal, and how well it matches: the effective share of its importance weights."""
+def fit_proposal(posterior: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
+    """A proposal, and its efficiency: its importance weights' effective size over their number."""
     centre, root = posterior.mode.parameters, matrix_root(posterior.mode.covariance)
     proposal = Proposal(centre, root, _LIGHT_TAILS, _stretched_shares(posterior, centre, root))
-    _, match = _weigh(proposal.scored(posterior, _FIRST_PILOT, rng)[1])
-    if match >= _CLOSE_MATCH:
-        return proposal, match
+    _, efficiency = _weigh(proposal.scored(posterior, _FIRST_PILOT, rng)[1])
+    if efficiency >= _HIGH_EFFICIENCY:
+        return proposal, efficiency
 
     # In many dimensions a heavy t spends most of its proposals too far in or too far out.
     proposal = replace(proposal, df=max(_HEAVY_TAILS, len(centre))).recentred(posterior, rng)
-    _, match = _weigh(proposal.scored(posterior, 2 * _FIRST_PILOT, rng)[1])
-    if match >= _GOOD_MATCH:
-        return proposal, match
+    _, efficiency = _weigh(proposal.scored(posterior, 2 * _FIRST_PILOT, rng)[1])
+    if efficiency >= _GOOD_EFFICIENCY:
+        return proposal, efficiency
 
     pilot = min(_PILOT_PER_PARAMETER * (len(centre) + 1), _LARGEST_PILOT)
     for _ in range(_MOST_ADAPTATIONS):
         points, log_weights = proposal.scored(posterior, pilot, rng)
-        weights, match = _weigh(log_weights)
+        weights, efficiency = _weigh(log_weights)
         proposal = proposal.refitted(points, weights)
-        if match >= FAIR_MATCH:
+        if efficiency >= FAIR_EFFICIENCY:
             break
-    return proposal, match
+    return proposal, efficiency
 
 
 def _axes(root: Floats) -> Floats:
@@ -115,7 +112,7 @@ def _axes(root: Floats) -> Floats:
     return np.asarray(root / np.linalg.norm(root, axis=1, keepdims=True))
 
 
-def _stretched_shares(posterior: Posterior, centre: Floats, root: Floats) -> Floats:
+def _stretched_shares(posterior: Target, centre: Floats, root: Floats) -> Floats:
     """More for a parameter the less the posterior has fallen, four standard deviations out."""
     steps = _PROBE * _axes(root) @ root.T
     values = posterior.log_density(np.vstack([centre, centre + steps, centre - steps]))
