@@ -12,10 +12,9 @@ from veilstat.imputation.likelihoods import Logistic, Poisson
 from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference, Pooled, reiter_2003, reiter_2008
 from veilstat.imputation.posterior import Posterior, unbounded
-from veilstat.numerics.arrays import Floats
-from veilstat.numerics.domains import Domains
+from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.scaling import Scaling, row_blocks
-from veilstat.numerics.survey import Sample
+from veilstat.numerics.survey import Sample, totals_by
 
 Values = NDArray[Any]
 """(copies, rows) of any numeric type. Real data is one copy."""
@@ -79,41 +78,40 @@ def means(values: Values, sample: Sample) -> Estimates:
 def contrasts(first: Values, second: Values, both: Sample) -> Estimates:
     """Two groups' gap, log ratio, and gap on the log scale. `both` has the first's rows first."""
     sizes = np.array([first.shape[1], second.shape[1]])
-    groups = Domains(both, None, np.arange(2).repeat(sizes), sizes * 1.0)
-    spans = slice(sizes[0]), slice(sizes[0], None)
-
-    def moments(columns: Floats) -> tuple[Floats, Floats, Floats]:
-        """Centre (rows, copies). Gives both means and variances (2, copies), and the covariance."""
-        averages = (
-            np.array([groups.counts[rows] @ columns[rows] for rows in spans]) / sizes[:, None]
-        )
-        for rows, average in zip(spans, averages, strict=True):
-            columns[rows] -= average
-        variances, covariances = groups.covariances(columns, 1)
-        return averages, variances / sizes[:, None] ** 2, covariances[0, 1] / sizes.prod()
+    group = np.arange(2).repeat(sizes)
+    totals = np.bincount(group, both.weights)
+    signs = np.array([[1.0], [-1.0]])
 
     def of_batch(batch: slice) -> Estimates:
-        counts = np.empty((sizes.sum(), batch.stop - batch.start))
-        counts[spans[0]], counts[spans[1]] = first[batch].T, second[batch].T
-        logs = counts + _LOG_OFFSET
-        of_logs, (averages, variances, covariance) = (
-            moments(np.log(logs, out=logs)),
-            moments(counts),
+        counts = np.vstack([first[batch].T, second[batch].T], dtype=float)
+        logs = np.log(counts + _LOG_OFFSET)
+        mean, mean_log = (
+            totals_by(each, group, 2, both.weights) / totals[:, None] for each in (counts, logs)
         )
-        positive = np.where(averages > 0, averages, np.nan)
-        of_ratio = np.log(positive), variances / positive**2, covariance / positive.prod(axis=0)
-        terms, own, shared = (
-            np.stack(part, axis=-1)
-            for part in zip((averages, variances, covariance), of_ratio, of_logs, strict=True)
-        )
-        df = np.full(3, _df(both))
-        if both.clusters is None:
-            # Satterthwaite's, for two independent groups.
-            with np.errstate(invalid="ignore"):
-                df = np.fmin(own[:, 0].sum(axis=0) ** 2 / (1 / (sizes - 1) @ own[:, 0] ** 2), df)
-        return Estimates(terms[0] - terms[1], np.maximum(own.sum(axis=0) - 2 * shared, 0), df)
+        counts -= mean[group]
+        logs -= mean_log[group]
+        positive = np.where(mean > 0, mean, np.nan)
+        # Each contrast's two terms, and each row's deviation and its factor in the linearisation.
+        parts = [(mean, counts, signs), (np.log(positive), counts, signs / positive)]
+        parts.append((mean_log, logs, signs))
+        values, variances, df = [], [], []
+        for terms, deviations, factors in parts:
+            influence = deviations * (factors / totals[:, None])[group]
+            values.append(terms[0] - terms[1])
+            variances.append(both.variances(influence))
+            df.append(_welch_df(influence[:, 0], group, both))
+        return Estimates(np.column_stack(values), np.column_stack(variances), np.array(df))
 
     return Estimates.stacked(map(of_batch, _batches(len(first), len(both.weights))))
+
+
+def _welch_df(influence: Floats, group: Ints, both: Sample) -> float:
+    """Welch and Satterthwaite's for two independent groups, and under clusters the design's."""
+    if both.clusters is not None:
+        return _df(both)
+    own = both.variances(influence[:, None] * (group[:, None] == np.arange(2)))
+    with np.errstate(invalid="ignore"):
+        return float(np.fmin(own.sum() ** 2 / (own**2 @ (1 / (np.bincount(group) - 1))), _df(both)))
 
 
 @dataclass(frozen=True)

@@ -42,10 +42,11 @@ class Likelihood(ABC):
         batch = copy(likelihoods[0])
 
         def objective(parameters: Floats, members: Ints) -> Derivatives:
-            vars(batch).update({name: array[members] for name, array in sums.items()})
+            for name, array in sums.items():
+                setattr(batch, name, array[members])
             return batch.derivatives(parameters)
 
-        return objective if len(likelihoods) > 1 else lambda at, _: batch.derivatives(at)
+        return objective
 
     @property
     def batch(self) -> int:

@@ -4,19 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betainc, expit, gammainc, gammaln, xlogy
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.scaling import row_blocks
 
-# Walking up the probabilities costs 1 to 5 ns a step, and a bisection by the tail function 10 µs.
-_STRIDE, _LONG_STRIDE, _LONGEST_WALK = 8, 64, 768
-_MANY_WALKERS = 200
-_CACHED_WALKERS = 16_384
-_LARGEST_WALKED_MEAN = 50.0
+# Sequential search costs a few nanoseconds a step, and bisection by the tail function 10 µs.
+_STEPS_AT_A_TIME, _MOST_STEPS = 8, 768
 SMALLEST_TAIL = 1e-12
-# Rates stay where a Poisson draw and a hurdle's lift can still be computed.
+# Rates stay where a Poisson draw and a hurdle's inflation can still be computed.
 _LINEAR_RANGE = (-60.0, 30.0)
 
 
@@ -49,7 +44,7 @@ class Margin:
         return -self.rate if self.size is None else -self.size * np.log1p(self.rate / self.size)
 
     @cached_property
-    def _lift(self) -> Floats | float:
+    def _inflation(self) -> Floats | float:
         """The factor by which the hurdle scales the probability of each positive count."""
         if self.positive is None:
             return 1.0
@@ -57,7 +52,7 @@ class Margin:
 
     @property
     def mean(self) -> Floats:
-        return self._lift * self.rate
+        return self._inflation * self.rate
 
     @property
     def variance(self) -> Floats:
@@ -78,29 +73,26 @@ class Margin:
         if self.positive is None:
             return np.asarray(plain)
         zero = np.log(np.maximum(1 - self.positive, 1e-100))
-        return np.where(counts > 0, plain + np.log(self._lift), zero)
+        return np.where(counts > 0, plain + np.log(self._inflation), zero)
 
     def tail(self, counts: Floats) -> Floats:
         """P(count > counts)."""
         plain = _plain_tail(np.maximum(counts, 0), self.rate, self.size)
-        return np.where(counts < 0, 1.0, self._lift * plain)
+        return np.where(counts < 0, 1.0, self._inflation * plain)
 
     def quantile(self, tails: Floats) -> Ints:
         """The smallest count that is exceeded with a probability of at most `tails`."""
         shape, rate, size = self.rate.shape, self.rate, self.size
         targets = np.broadcast_to(np.maximum(tails, SMALLEST_TAIL), shape)
         if self.positive is not None:
-            targets = targets / self._lift
-        walkers = np.empty((4, *shape))
-        excess, probability, factor, growth = walkers
-        np.negative(np.expm1(self._log_zero, out=excess), out=excess)
-        excess -= targets
-        np.exp(self._log_zero, out=probability)
+            targets = targets / self._inflation
         if size is None:
-            factor[:], growth[:] = rate, 0
+            factor, growth = rate, np.zeros(shape)
         else:
-            np.multiply(np.divide(rate, rate + size, out=growth), size, out=factor)
-        counts, left = _walk(walkers.reshape(4, -1))
+            growth = rate / (rate + size)
+            factor = growth * size
+        start = -np.expm1(self._log_zero) - targets, np.exp(self._log_zero), factor, growth
+        counts, left = _sequential_search(np.reshape(start, (4, -1)))
         if len(left):
             at = np.unravel_index(left, shape)
             sizes = None if size is None else np.broadcast_to(size, shape)[at]
@@ -108,8 +100,6 @@ class Margin:
         return counts.reshape(shape)
 
     def draw(self, rng: np.random.Generator) -> Ints:
-        if self.rate.mean() <= _LARGEST_WALKED_MEAN:
-            return self.quantile(rng.random(self.rate.shape))
         if self.size is None:
             return rng.poisson(self.rate)
         size = np.broadcast_to(self.size, self.rate.shape)
@@ -142,56 +132,29 @@ def _plain_tail(counts: Floats, rate: Floats, size: Floats | None) -> Floats:
     return np.asarray(betainc(counts + 1, size, rate / (rate + size)))
 
 
-def _walk(walkers: Floats) -> tuple[Ints, Ints]:
-    """Take probabilities off each tail until it reaches its target.
+def _sequential_search(state: Floats) -> tuple[Ints, Ints]:
+    """Inversion by sequential search: take probabilities off each tail until it meets its target.
 
-    The four rows of `walkers` are the tail's excess over the target, P(k), and the factor and its
+    The four rows of `state` are the tail's excess over the target, P(k), and the factor and its
     growth in P(k + 1) = P(k) (factor + k growth) / (k + 1), all at k = 0. Returns the counts, and
     the positions that are left unfinished.
     """
-    counts, start = (walkers[0] > 0).astype(np.int64), 1
-    walking = np.arange(len(counts))
-    while len(walking) and start < _LONGEST_WALK:
-        if len(walking) > _MANY_WALKERS:
-            # Sorting out who has finished costs as much as several steps.
-            steps = range(start, start + _STRIDE * (1 if start > 1 and len(walking) < 2000 else 2))
-            chunks = row_blocks(len(walking), _CACHED_WALKERS)
-            passed = np.concatenate([_in_step(walkers[:, chunk], steps) for chunk in chunks])
-        else:
-            steps = range(start, start + _LONG_STRIDE)
-            passed = _at_once(walkers, steps)
-        if start == 1:
-            counts += passed
-        else:
-            counts[walking] = passed + np.int64(start)
-        (going,) = (passed == len(steps)).nonzero()
-        walking, walkers, start = walking.take(going), walkers.take(going, axis=1), steps.stop
-    return counts, walking
-
-
-def _in_step(walkers: Floats, steps: range) -> NDArray[np.uint8]:
-    """Move the walkers on, and count the steps after which each still has an excess."""
-    excess, probability, factor, growth = walkers
-    short = np.empty((len(steps), len(excess)), bool)
-    for count, still in zip(steps, short, strict=True):
-        probability *= factor
-        probability *= 1 / count
-        factor += growth
-        excess -= probability
-        np.greater(excess, 0, out=still)
-    return np.asarray(short.view(np.uint8).sum(axis=0, dtype=np.uint8))
-
-
-def _at_once(walkers: Floats, steps: range) -> NDArray[np.uint8]:
-    """The same for a few walkers, where a loop over the steps would be all overhead."""
-    excess, probability, factor, growth = walkers[:, :, None]
-    ratios = (factor + growth * np.arange(len(steps))) / np.arange(steps.start, steps.stop)
-    ratios[:, :1] *= probability
-    masses = ratios.cumprod(axis=1)
-    left = excess - masses.cumsum(axis=1)
-    excess[:], probability[:] = left[:, -1:], masses[:, -1:]
-    factor += len(steps) * growth
-    return np.asarray((left > 0).sum(axis=1, dtype=np.uint8))
+    counts = np.zeros(state.shape[1], np.int64)
+    active = np.arange(len(counts))
+    for first in range(1, _MOST_STEPS, _STEPS_AT_A_TIME):
+        unfinished = np.flatnonzero(state[0] > 0)
+        active, state = active[unfinished], state.take(unfinished, axis=1)
+        if not len(active):
+            break
+        excess, probability, factor, growth = state
+        steps = np.zeros(len(active), np.uint8)
+        for count in range(first, first + _STEPS_AT_A_TIME):
+            steps += excess > 0
+            probability *= factor / count
+            factor += growth
+            excess -= probability
+        counts[active] += steps
+    return counts, active[state[0] > 0]
 
 
 def _bisect(targets: Floats, rate: Floats, size: Floats | None) -> Floats:

@@ -69,7 +69,7 @@ class NegativeBinomial(Likelihood):
         values = np.vecdot(np.log1p(self.steps / size), self.exceeding)
         return np.asarray(values + np.vecdot(rest, self.count_weight[..., first:]))
 
-    def _slopes(self, parameters: Floats) -> "_Slopes":
+    def _terms(self, parameters: Floats) -> "_Terms":
         size = np.exp(parameters[:, -1:])
         ratio = np.exp(parameters[:, :-1] @ self.matrix.T - parameters[:, -1:])
         logs, share = np.log1p(ratio), ratio / (1 + ratio)
@@ -77,9 +77,9 @@ class NegativeBinomial(Likelihood):
         # Without truncation the lift is 1, which removes every term that truncation adds.
         lift = -1 / np.expm1(-surprise) if self.truncated else np.ones((1, 1))
         rising = size * (digamma(self.counts + size) - digamma(size)) - self.counts
-        return _Slopes(size, logs, share, lift, by_linear, surprise - by_linear, rising)
+        return _Terms(size, logs, share, lift, by_linear, surprise - by_linear, rising)
 
-    def _gradients(self, at: "_Slopes") -> Floats:
+    def _gradients(self, at: "_Terms") -> Floats:
         lifted = self.weight * at.lift
         linear = self.total * (1 - at.share) - lifted * at.by_linear
         log_size = np.vecdot(at.share, self.total) - np.vecdot(at.by_size, lifted)
@@ -87,10 +87,10 @@ class NegativeBinomial(Likelihood):
         return np.concatenate([linear @ self.matrix, log_size[:, None]], axis=1)
 
     def gradients(self, parameters: Floats) -> Floats:
-        return self._gradients(self._slopes(parameters))
+        return self._gradients(self._terms(parameters))
 
     def scores(self, parameters: Floats) -> Floats:
-        index, at = self.patterns.index, self._slopes(parameters[None])
+        index, at = self.patterns.index, self._terms(parameters[None])
         share, by_linear, by_size = (
             part[0].take(index) for part in (at.share, at.lift * at.by_linear, at.lift * at.by_size)
         )
@@ -101,7 +101,7 @@ class NegativeBinomial(Likelihood):
         return scores
 
     def derivatives(self, parameters: Floats) -> Derivatives:
-        at = self._slopes(parameters)
+        at = self._terms(parameters)
         size, by_linear, by_size, lifted = at.size, at.by_linear, at.by_size, self.weight * at.lift
         value = np.vecdot(parameters[:, :-1], self.sufficient) + self._log_rising(size)
         value -= np.vecdot(at.logs, self.total + size * self.weight)
@@ -123,7 +123,7 @@ class NegativeBinomial(Likelihood):
         return value, self._gradients(at), information
 
 
-class _Slopes(NamedTuple):
+class _Terms(NamedTuple):
     """What a negative binomial's derivatives are made of. Most are (B, patterns)."""
 
     size: Floats

@@ -92,9 +92,8 @@ def _metropolis_hastings(log_weights: Floats, rng: np.random.Generator) -> Ints:
     thresholds = log_weights + rng.standard_exponential(len(log_weights))
     states = np.zeros(len(thresholds), dtype=np.int64)
     moves, current = [], -np.inf
-    for step, (threshold, log_weight) in enumerate(
-        zip(thresholds.tolist(), log_weights.tolist(), strict=True)
-    ):
+    pairs = zip(thresholds.tolist(), log_weights.tolist(), strict=True)
+    for step, (threshold, log_weight) in enumerate(pairs):
         if threshold > current:
             current = log_weight
             moves.append(step)
