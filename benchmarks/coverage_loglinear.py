@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
 from benchmarks.loglinear_peer import CARDS, DICE, PlainModel
-from veilstat.numerics.survey import Sample
 from veilstat.randomized.designs import Transitions
 from veilstat.randomized.loglinear import batch, quantities
 from veilstat.randomized.loglinear.bootstrap import Bootstrap
@@ -21,6 +20,7 @@ from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat.randomized.loglinear.model import Model, interactions
 from veilstat.randomized.loglinear.search import BUDGET, find_maximum
 from veilstat.randomized.loglinear.weighting import Weighting
+from veilstat.survey.sample import Sample
 
 
 @dataclass(frozen=True)

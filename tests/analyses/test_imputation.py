@@ -9,7 +9,7 @@ from tests.imputation.cases import codes, copies_of, impute, surveys
 from tests.shared import reference, shared
 from veilstat.imputation.observations import Observations
 from veilstat.imputation.pooling import Inference
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 
 PAIR_A = ("main_gss1996.csv", "validation_nhanes_n102.csv")
 PAIR_B = ("main_gss2010_12.csv", "validation_nhanes2009_12.csv")

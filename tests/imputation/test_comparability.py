@@ -3,7 +3,7 @@ import pytest
 
 from veilstat.imputation.comparability import compare_surveys
 from veilstat.numerics.scaling import standardise
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 
 
 def compare(covariates, main, validation, *, complex_design=False):

@@ -10,7 +10,7 @@ from veilstat.imputation.observations import Observations
 from veilstat.imputation.prior_scale import to_prior_scale
 from veilstat.numerics.arrays import Categorical
 from veilstat.numerics.model_matrix import learn_coding
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 
 PLAIN = np.array([1.5, 0.4, -0.2])
 HURDLE = np.array([1.5, 0.4, -0.2, 0.0, 0.8])

@@ -7,7 +7,7 @@ from veilstat.imputation.estimators import Regression
 from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.utility import distinguishability, interval_overlap
 from veilstat.numerics.scaling import standardise
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_w
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.student import quantile
-from veilstat.numerics.survey import Sample
 from veilstat.randomized.correlation import (
     Correlations,
     Scores,
@@ -20,6 +19,7 @@ from veilstat.randomized.correlation import (
     trait_scores,
 )
 from veilstat.randomized.designs import Responses
+from veilstat.survey.sample import Sample
 from veilstat.tables.names import quoted
 from veilstat.tables.table import Table
 from veilstat_schemas.base import Notice

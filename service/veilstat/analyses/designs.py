@@ -3,7 +3,7 @@
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.survey import renumber
+from veilstat.numerics.grouping import renumber
 from veilstat.randomized.designs import Nuisance, Responses, Scrambling, Transitions
 from veilstat.tables.rows import RowTally
 from veilstat.tables.table import Table

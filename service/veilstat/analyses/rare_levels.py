@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.errors import InputError
+from veilstat.notices.sampling import RARE_LEVELS
 from veilstat.numerics.arrays import Categorical, Floats, Ints
 from veilstat.tables.description import LEAST_PEOPLE
 from veilstat.tables.names import counted, quoted
@@ -65,11 +66,12 @@ def pool_rare_levels(
         joined = names[pool]
         names[pool] = renamed[joined] = _unused(f"{joined} or other", levels)
     places = np.where(rare, pool, np.cumsum(~rare) - 1)
-    message = (
-        f"In {quoted([column])}, {counted(int(rare.sum()), 'value')} that fewer than "
-        f"{LEAST_PEOPLE} people share went into {quoted([names[pool]])}, to single nobody out."
+    warning = RARE_LEVELS(
+        column=quoted([column]),
+        values=counted(int(rare.sum()), "value"),
+        least=LEAST_PEOPLE,
+        pool=quoted([names[pool]]),
     )
-    warning = Notice(code="rare_levels", message=message)
     return Pooled(Categorical(_recode(codes, places), tuple(names)), [warning], renamed)
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from veilstat.errors import InputError
+from veilstat.notices import sampling as notices
 from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 from veilstat.tables.rows import RowTally, is_missing
 from veilstat.tables.table import Table
 from veilstat_schemas.base import Notice
@@ -92,18 +93,9 @@ def sampling_summary(request: Sampling, sample: Sample | None) -> SamplingSummar
 def sampling_warnings(sample: Sample | None) -> list[Notice]:
     warnings = []
     if sample is not None and sample.lone_strata:
-        message = (
-            f"Strata with a single cluster: {sample.lone_strata}. Each is compared with the mean "
-            "of the whole sample, so standard errors err on the large side. To avoid that, merge "
-            "each with a similar stratum."
-        )
-        warnings.append(Notice(code="lone_cluster", message=message))
+        warnings.append(notices.LONE_CLUSTER(strata=sample.lone_strata))
     if sample is not None and sample.degrees_of_freedom < FEW_DEGREES_OF_FREEDOM:
-        message = (
-            f"The sampling design has only {sample.degrees_of_freedom} degrees of freedom, so the "
-            "standard errors are themselves uncertain. Report the intervals, which allow for that."
-        )
-        warnings.append(Notice(code="few_clusters", message=message))
+        warnings.append(notices.FEW_CLUSTERS(degrees=sample.degrees_of_freedom))
     return warnings
 
 

@@ -11,7 +11,7 @@ from veilstat.imputation.pooling import Inference
 from veilstat.imputation.posterior import Posterior, unbounded
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.scaling import Scaling
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 
 _HISTOGRAM_BINS = 20
 

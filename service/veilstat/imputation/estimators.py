@@ -13,8 +13,9 @@ from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference, Pooled, reiter_2003, reiter_2008
 from veilstat.imputation.posterior import Posterior, unbounded
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.grouping import totals_by
 from veilstat.numerics.scaling import Scaling, row_blocks
-from veilstat.numerics.survey import Sample, totals_by
+from veilstat.survey.sample import Sample
 
 Values = NDArray[Any]
 """(copies, rows) of any numeric type. Real data is one copy."""

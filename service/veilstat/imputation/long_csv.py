@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from veilstat.imputation.copies import Counts
 from veilstat.imputation.stored import Stored
 from veilstat.numerics.arrays import Categorical, Variable
+from veilstat.numerics.grouping import renumber
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import renumber
 
 _CHUNK_ROWS = 32_768
 # Apostrophes that are already there count too, so that two texts never become one.

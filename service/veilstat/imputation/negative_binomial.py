@@ -8,9 +8,9 @@ from scipy.special import digamma, zeta
 from veilstat.imputation.likelihoods import BLOCK_CELLS, Likelihood
 from veilstat.imputation.patterns import Patterns
 from veilstat.numerics.arrays import Floats
+from veilstat.numerics.grouping import renumber
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import renumber
 
 # From this count on, Stirling's series is good to ten digits.
 _STIRLING_COUNT = 32

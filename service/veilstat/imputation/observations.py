@@ -7,7 +7,7 @@ import numpy as np
 
 from veilstat.imputation.patterns import Patterns
 from veilstat.numerics.arrays import Floats
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 
 
 @dataclass(frozen=True)

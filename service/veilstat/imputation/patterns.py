@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.survey import one_of_each, renumber
+from veilstat.numerics.grouping import one_of_each, renumber
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from veilstat.errors import ConflictError
 from veilstat.imputation.copies import Counts
 from veilstat.numerics.arrays import Categorical, Floats, Ints, Variable
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 from veilstat_schemas.imputation import INDEX_COLUMNS
 
 Imputed = Literal["corrected", "perturbed"]

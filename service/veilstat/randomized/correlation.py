@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints, Progress
-from veilstat.numerics.domains import Domains
+from veilstat.numerics.grouping import one_of_each, renumber
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import Sample, one_of_each, renumber
 from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.moments import unbiased_scores
 from veilstat.randomized.prevalence.tabulation import tabulate
+from veilstat.survey.sample import Sample
+from veilstat.survey.variance import Domains
 
 _BATCH_CELLS = 1 << 17
 

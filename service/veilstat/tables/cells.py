@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.survey import renumber
+from veilstat.numerics.grouping import renumber
 from veilstat.tables.column import Column, cell_name
 
 _SAMPLE = 4096

@@ -14,7 +14,7 @@ from veilstat.imputation.prior_scale import to_prior_scale
 from veilstat.numerics.arrays import Categorical, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding, learn_coding, term_name
 from veilstat.numerics.scaling import Scaling, find_dependencies
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.terms import references_of, terms_of
 

@@ -8,7 +8,7 @@ from veilstat.analyses.sampling import read_sample
 from veilstat.errors import InputError
 from veilstat.imputation.stata import LONGEST_TEXT
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 from veilstat.tables.names import quoted
 from veilstat.tables.table import Table
 from veilstat_schemas.data import RowCount

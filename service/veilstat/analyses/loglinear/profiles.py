@@ -5,8 +5,9 @@ import numpy as np
 from veilstat.analyses.loglinear.fit import Fitted
 from veilstat.analyses.loglinear.table import Frequencies
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.grouping import distinct_rows
 from veilstat.randomized.loglinear.goodness import MOST_PROFILES, expected_counts
-from veilstat.randomized.loglinear.layout import SKIPPED, Layout, distinct_rows
+from veilstat.randomized.loglinear.layout import SKIPPED, Layout
 from veilstat.randomized.loglinear.likelihood import Likelihood
 from veilstat_schemas.design_base import MAX_GROUPS
 from veilstat_schemas.loglinear import ProfileFit

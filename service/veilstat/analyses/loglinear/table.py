@@ -9,8 +9,9 @@ from veilstat.analyses.designs import read_groups, transitions_of
 from veilstat.analyses.sampling import read_sample
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Floats, Ints
+from veilstat.numerics.grouping import distinct_rows
 from veilstat.randomized.designs import Transitions
-from veilstat.randomized.loglinear.layout import SKIPPED, Layout, distinct_rows
+from veilstat.randomized.loglinear.layout import SKIPPED, Layout
 from veilstat.randomized.loglinear.weighting import Weighting
 from veilstat.tables.table import Table
 from veilstat_schemas.data import RowCount

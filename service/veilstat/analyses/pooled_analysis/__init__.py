@@ -13,7 +13,7 @@ from veilstat.errors import InputError
 from veilstat.imputation.estimators import Estimates
 from veilstat.imputation.stored import Imputed, Manifest, Stored
 from veilstat.numerics.arrays import Floats, Progress
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 from veilstat.tables.names import listed
 from veilstat_schemas.base import Notice
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest, PooledAnalysisResult

@@ -12,7 +12,7 @@ from veilstat.imputation.patterns import Patterns
 from veilstat.numerics.arrays import Bools, Floats, Ints, Variable
 from veilstat.numerics.model_matrix import Coding, learn_coding
 from veilstat.numerics.scaling import require_full_rank, standardise
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest
 from veilstat_schemas.terms import references_of, terms_of
 

@@ -8,8 +8,8 @@ from veilstat.analyses.designs import read_responses, transitions_of
 from veilstat.analyses.sampling import read_sample
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints
-from veilstat.numerics.survey import Sample
 from veilstat.randomized.designs import Responses
+from veilstat.survey.sample import Sample
 from veilstat.tables.table import Table
 from veilstat_schemas.data import MAX_ROWS, RowCount
 from veilstat_schemas.designs import Discrete

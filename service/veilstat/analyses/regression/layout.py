@@ -7,7 +7,8 @@ import numpy as np
 
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Categorical, Ints, Variable
-from veilstat.numerics.survey import Sample, renumber
+from veilstat.numerics.grouping import renumber
+from veilstat.survey.sample import Sample
 from veilstat.tables.table import Table
 from veilstat_schemas.regression import RegressionRequest
 

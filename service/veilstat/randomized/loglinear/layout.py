@@ -7,25 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.numerics.survey import one_of_each, renumber
+from veilstat.numerics.grouping import distinct_rows
 from veilstat.randomized.designs import Transitions
 
 SKIPPED = -1
-
-
-def distinct_rows(columns: Sequence[Ints] | Ints, rows: int) -> tuple[Ints, Ints]:
-    """Number the distinct rows of some columns (rows,) of -1 or more, in sorted order.
-
-    Gives each row's number, and for each number one row that has it.
-    """
-    numbers, bound = np.zeros(rows, dtype=np.int64), 1
-    for column in columns:
-        width = int(column.max(initial=0)) + 2
-        if bound * width >= 2**62:
-            numbers, bound = renumber(numbers)[0].astype(np.int64), rows
-        numbers, bound = numbers * width + column + 1, bound * width
-    renumbered = renumber(numbers)[0]
-    return renumbered, one_of_each(renumbered)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,8 @@ import numpy as np
 
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.randomized.loglinear.layout import SKIPPED, Layout, distinct_rows
+from veilstat.numerics.grouping import distinct_rows
+from veilstat.randomized.loglinear.layout import SKIPPED, Layout
 from veilstat.randomized.loglinear.model import Model, kronecker_rows
 
 _SMALL_TABLE = 128

@@ -6,8 +6,8 @@ import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import Sample
 from veilstat.randomized.loglinear.layout import Layout
+from veilstat.survey.sample import Sample
 
 # Columns as long as the sample are made this many at a time.
 _COLUMNS = 16

@@ -3,11 +3,11 @@
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.domains import Domains
 from veilstat.numerics.student import quantile
-from veilstat.numerics.survey import Sample
 from veilstat.randomized.designs import Scrambling
 from veilstat.randomized.prevalence.estimates import Estimates, correlations_of, references, wald
+from veilstat.survey.sample import Sample
+from veilstat.survey.variance import Domains
 
 
 def mean_amounts(

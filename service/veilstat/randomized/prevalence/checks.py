@@ -10,11 +10,11 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, rel_entr
 
 from veilstat.numerics.arrays import Floats
-from veilstat.numerics.domains import Domains
 from veilstat.randomized.prevalence.block import Block
 from veilstat.randomized.prevalence.estimates import Estimates
 from veilstat.randomized.prevalence.inference import design_effects
 from veilstat.randomized.prevalence.tabulation import Tabulation
+from veilstat.survey.variance import Domains
 
 _MOST_CELLS = 128
 _LEAST_MEAN_COUNT = 5

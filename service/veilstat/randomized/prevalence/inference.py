@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import betaincinv
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.domains import Domains
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.profile import critical_value
 from veilstat.numerics.student import quantile
@@ -14,6 +13,7 @@ from veilstat.randomized.prevalence.block import Block
 from veilstat.randomized.prevalence.estimates import Estimates, references, wald
 from veilstat.randomized.prevalence.likelihood import Likelihood
 from veilstat.randomized.prevalence.tabulation import Tabulation
+from veilstat.survey.variance import Domains
 
 _FEW = 30
 

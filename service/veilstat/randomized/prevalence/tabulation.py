@@ -8,12 +8,13 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.domains import Domains
+from veilstat.numerics.grouping import renumber
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import Sample, renumber
 from veilstat.randomized.designs import Responses, Transitions
 from veilstat.randomized.prevalence.block import Block
 from veilstat.randomized.prevalence.estimates import correlations_of
+from veilstat.survey.sample import Sample
+from veilstat.survey.variance import Domains
 
 _LARGEST_BLOCK = 250_000
 """Domains × cells × classes. Past this, each domain gets a table of only the groups that it has."""

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from veilstat.numerics.arrays import Categorical, Floats, Variable
+from veilstat.numerics.grouping import one_of_each
 from veilstat.numerics.model_matrix import Column, Factor, fill_columns
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.survey import one_of_each
 from veilstat.randomized.regression.matrices import row_sums
 from veilstat.randomized.regression.mixture import Mixture
 from veilstat.randomized.regression.parts import (

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
+from veilstat.numerics.grouping import one_of_each, renumber
 from veilstat.numerics.model_matrix import Coding
-from veilstat.numerics.survey import Sample, one_of_each, renumber
+from veilstat.survey.sample import Sample
 
 _GLANCE = 100
 

@@ -11,9 +11,9 @@ from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.newton import Maximum
 from veilstat.numerics.scaling import row_blocks
 from veilstat.numerics.student import quantile
-from veilstat.numerics.survey import Sample
 from veilstat.randomized.regression.likelihood import Likelihood
 from veilstat.randomized.regression.problem import Problem
+from veilstat.survey.sample import Sample
 
 # With less information than this, a linear predictor's standard error is over 10.
 _WEAK = 1e-2

@@ -1,55 +1,13 @@
-"""Linearised variance under weights, strata, clusters and a finite population.
+"""How a sample was drawn: weights, strata, first-stage clusters and a finite population."""
 
-Clusters are the first stage of sampling. The formulas are those of R's `survey` package with
-`survey.lonely.psu = "adjust"`.
-"""
-
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
-
-_BLOCK = 1 << 15
-"""Clusters multiplied at a time, so that no second copy of the scores is made."""
-_FEW_VALUES = 4000
-"""Under this, making a sparse matrix takes longer than the sums."""
-
-
-def renumber(codes: Ints) -> tuple[Ints, Ints]:
-    """Codes (rows,) of 0 or more as 0, 1, 2..., and the code that each new number stands for."""
-    codes, highest = codes.astype(np.intp, copy=False), int(codes.max(initial=-1))
-    if highest > 4 * codes.size:
-        distinct, numbers = np.unique(codes, return_inverse=True)
-        return numbers, distinct
-    occurs = np.zeros(highest + 1, bool)
-    occurs[codes] = True
-    distinct = np.flatnonzero(occurs)
-    return codes if len(distinct) == len(occurs) else (occurs.cumsum() - 1).take(codes), distinct
-
-
-def one_of_each(numbers: Ints) -> Ints:
-    """For each of the numbers 0, 1, 2... that `renumber` gave, a row that has it."""
-    rows = np.empty(numbers.max(initial=-1) + 1, np.intp)
-    rows[numbers] = np.arange(len(numbers))
-    return rows
-
-
-def totals_by(values: Floats, codes: Ints, count: int, weights: Floats) -> Floats:
-    """(count, p): the weighted sums of `values` (rows, p) by code, fastest if it is in C order."""
-    if count == 1:
-        return (weights @ values)[None]
-    width = values.shape[1]
-    if width == 1 or values.size < _FEW_VALUES:
-        places = codes if width == 1 else (codes[:, None] * width + np.arange(width)).ravel()
-        totals = np.bincount(places, (values * weights[:, None]).ravel(), count * width)
-        return totals.astype(float, copy=False).reshape(count, width)
-    from scipy.sparse import csc_array
-
-    sums = csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(count, len(codes)))
-    return np.asarray(sums @ values)
+from veilstat.numerics.grouping import renumber
+from veilstat.survey.variance import Domains
 
 
 @dataclass(frozen=True)
@@ -114,7 +72,7 @@ class Sample:
     def degrees_of_freedom(self) -> int:
         """The clusters less the strata, of those that hold a row with some weight."""
         domain = self if self.weights.all() else self[self.weights > 0]
-        return int(domain._present.sum() - np.count_nonzero(domain._present))
+        return len(domain.cluster_strata) - int(np.count_nonzero(np.bincount(domain.strata)))
 
     @property
     def lone_strata(self) -> int:
@@ -124,33 +82,14 @@ class Sample:
     def covariance(self, scores: Floats, factors: Floats | None = None) -> Floats:
         """(p, p): the covariance of the weighted total of unweighted `scores` (rows, p).
 
-        `factors` (rows,), such as residuals, multiply the scores without a copy of them.
+        `factors` (rows,), such as residuals, multiply the scores.
         """
-        weights = self.weights if factors is None else self.weights * factors
-        return np.asarray(sum(block.T @ block for block in self._deviations(scores, weights)))
+        scores = scores if factors is None else scores * factors[:, None]
+        return self._by_row.covariance(scores) * float(self.weights.mean()) ** 2
 
     def variances(self, scores: Floats) -> Floats:
         """(p,): the diagonal of `covariance`."""
-        blocks = self._deviations(scores, self.weights)
-        return np.asarray(sum(np.einsum("cp,cp->p", block, block) for block in blocks))
-
-    def _deviations(self, scores: Floats, weights: Floats) -> Iterator[Floats]:
-        """Blocks (..., p) whose products sum to the covariance."""
-        strata, totals = self.cluster_strata, scores
-        if self.clusters is not None:
-            totals = totals_by(scores, self.clusters, len(strata), weights)
-            weights = np.ones(len(strata))
-        sums = totals_by(totals, strata, len(self.drawn), weights)
-        centres, roots = sums / self.drawn[:, None], np.sqrt(self.scales)[:, None]
-        centres[self.drawn == 1] = sums.sum(axis=0) / self.drawn.sum()
-        yield centres * roots * np.sqrt(self.drawn - self._present)[:, None]
-        for start in range(0, len(strata), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            within = strata[block] if len(self.drawn) > 1 else strata[:1]
-            deviations = totals[block] * weights[block, None]
-            deviations -= centres.take(within, axis=0)
-            deviations *= roots.take(within, axis=0)
-            yield deviations
+        return np.asarray(self._by_row.covariances(scores)[0][0] * self.weights.mean() ** 2)
 
     def means(self, values: Floats) -> tuple[Floats, Floats]:
         """The weighted means (p,) of `values` (rows, p), and their covariance (p, p)."""
@@ -173,8 +112,5 @@ class Sample:
         return (1 - self.fractions) * self.drawn / np.maximum(self.drawn - 1, 1)
 
     @cached_property
-    def _present(self) -> Ints:
-        """(strata,): the clusters that have a row in this domain."""
-        if len(self.cluster_strata) == self.drawn.sum():
-            return self.drawn
-        return np.bincount(self.cluster_strata, minlength=len(self.drawn))
+    def _by_row(self) -> Domains:
+        return Domains.whole(self, None, len(self.weights))

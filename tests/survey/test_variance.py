@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from veilstat.numerics.domains import Domains
-from veilstat.numerics.survey import Sample
+from veilstat.survey.sample import Sample
+from veilstat.survey.variance import Domains
 
 ROW = np.arange(60)
 VALUES = np.column_stack([ROW * 7 % 11, ROW * ROW % 5]).astype(float)
@@ -74,4 +74,4 @@ def test_many_domains_at_once_equal_a_column_for_each(parts, in_cells):
 
 def test_a_plain_sample_gives_the_textbook_variance_even_far_from_zero():
     values = np.random.default_rng(1).normal(1e7, 1, (100_000, 2))
-    assert Sample.of(100_000).covariance(values) == pytest.approx(100_000 * np.cov(values.T))
+    assert Sample.of(100_000).means(values)[1] == pytest.approx(np.cov(values.T) / 100_000)

@@ -1,17 +1,23 @@
-"""A sample's variances in many domains at once, for scores that depend on a row's cell alone.
+"""The linearised design variance, in one domain or in many at once.
 
-The variance of `survey` is written as the clusters' squared totals less the strata's. Rows that
-share a cell and a cluster are added up first, so that each further score costs next to nothing.
+The formulas are those of R's `survey` package with `survey.lonely.psu = "adjust"`, written as the
+clusters' squared totals less the strata's. Rows that share a cell and a cluster are added up first,
+so that each further score costs next to nothing.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.survey import Sample, renumber, totals_by
+from veilstat.numerics.grouping import renumber, totals_by
+from veilstat.numerics.scaling import row_blocks
+
+if TYPE_CHECKING:
+    from veilstat.survey.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Domains:
     Scores are (cells, K), and their weighted sum must be 0 in each domain.
     """
 
-    sample: Sample
+    sample: "Sample"
     cells: Ints | None
     """(rows,), or None where each row is a cell."""
     owners: Ints
@@ -53,7 +59,7 @@ class Domains:
     """(domains,): rows."""
 
     @classmethod
-    def whole(cls, sample: Sample, cells: Ints | None, count: int) -> "Domains":
+    def whole(cls, sample: "Sample", cells: Ints | None, count: int) -> "Domains":
         """One domain, of `count` cells."""
         return cls(sample, cells, np.zeros(count, np.intp), np.array([float(len(sample.weights))]))
 
@@ -108,6 +114,14 @@ class Domains:
         if self._clusters is None:
             found.append((scores, self._row_squares))
         return [(totals, weights * self._factors**2) for totals, weights in found]
+
+    def covariance(self, scores: Floats) -> Floats:
+        """(K, K): of the scores' weighted total in one domain."""
+        covariance = np.zeros((scores.shape[1], scores.shape[1]))
+        for totals, weights in self.totals(scores):
+            for block in row_blocks(len(totals)):
+                covariance += (totals[block].T * weights[block]) @ totals[block]
+        return covariance
 
     def restored(self, noise: Floats) -> Floats:
         """(domains, K): what a finite population wrongly removes of scores' own noise variance.

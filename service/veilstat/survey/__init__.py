@@ -1,0 +1,1 @@
+"""Complex samples: how rows were drawn, the one design variance, and design effects."""
