@@ -22,7 +22,7 @@ class ReadOptions(Strict):
     keep: list[Name] = Field(default=[], max_length=MAX_COLUMNS)
     """Store only these columns. Repeat the parameter for each."""
     keep_identity: bool = False
-    """Store the address, name, e-mail and coordinates that a survey platform adds by itself."""
+    """Store IP and e-mail addresses, and the names, codes and places that a platform adds."""
     encoding: str | None = Field(default=None, min_length=1, max_length=40)
     """For text that is not UTF-8, UTF-16 or cp1252: a name such as `cp1251` or `shift_jis`."""
     delimiter: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None

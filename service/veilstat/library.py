@@ -1,7 +1,7 @@
 """veilstat as a Python library: the service's requests and results, with no server."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,6 +72,22 @@ def _columns(source: Input, datasets: Mapping[str, Any]) -> dict[str, bytes]:
         table = dataset(table)
     if isinstance(table, PackedTable):
         return {name: table.columns[name] for name in check_columns(source, list(table.columns))}
-    keys = {str(key): key for key in table}
+    keys = {str(key): key for key in _column_keys(table, source.pointer)}
     _, packed = pack_cells({n: table[keys[n]] for n in check_columns(source, list(keys))})
     return packed
+
+
+def _column_keys(table: Any, pointer: str) -> Iterable[Any]:
+    """Never by iterating over the table, which in Arrow or polars gives respondents' values."""
+    if isinstance(table, Mapping):
+        return table.keys()
+    # Arrow's `columns` are arrays, and in pandas `column_names` could be a column.
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(table), attribute):
+            return list(getattr(table, attribute))
+    raise InputError(
+        "not_a_table",
+        f"The dataset is a {type(table).__name__}, which has no named columns.",
+        "Give a path, a pandas, polars or Arrow table, or a mapping of columns.",
+        f"{pointer}/dataset_id",
+    )

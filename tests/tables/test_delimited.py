@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.shared import shared
 from tests.tables.helpers import MARKER, cells, delimited, notes, read, refused
 
 NAMES = ["id", "region", "weight", "answer"]
@@ -185,3 +186,33 @@ def test_both_readers_give_back_what_was_written(texts, delimiter, irregular):
     content = delimited([["id", "text"], *enumerate(texts)], delimiter=sign) + irregular
     found = cells(read(content, delimiter=delimiter))["text"]
     assert [text.split() for text in found] == [text.split() for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "names"),
+    [
+        ("qualtrics-tabs-in-question.csv", 3, ["ResponseId", "Q1", "Q2"]),
+        ("first-respondent.csv", 41, ["a", "age"]),
+        ("units-row.csv", 16, ["profile", "count"]),
+        ("two-row-header.csv", 16, ["profile", "count"]),
+    ],
+)
+def test_what_is_header_and_what_is_data(name, rows, names):
+    packed = read(shared(f"cases/files/{name}").read_bytes())
+    assert (packed.description.rows, list(packed.columns)) == (rows, names)
+
+
+@pytest.mark.parametrize(
+    ("second", "options", "rows"),
+    [
+        ("years,kg", {}, 3),
+        ("(years),", {"header_row": 1}, 3),
+        ("How old are you?,What do you weigh?", {}, 3),
+        ("Don't know,Prefer not to say", {}, 4),
+        ("refused,unknown", {}, 4),
+        ("not telling,too much", {"header_row": 1}, 4),
+    ],
+)
+def test_the_row_below_the_names(second, options, rows):
+    packed = read(f"Age,Weight\n{second}\n30,70\n41,82\n52,64\n", **options)
+    assert (packed.description.rows, list(packed.columns)) == (rows, ["Age", "Weight"])

@@ -84,7 +84,7 @@ def test_exports_pasted_one_below_another():
 
 
 def test_a_table_of_no_platform_keeps_all_its_rows_and_columns():
-    packed = read("respondent_id,status,email,name\n1,1,a@b.nl,An\n2,2,c@d.nl,Bo\n")
+    packed = read("respondent_id,status,email,name\n1,1,daily,An\n2,2,never,Bo\n")
     assert (packed.description.platform, packed.description.rows) == (None, 2)
     assert len(packed.columns) == 4
 

@@ -1,12 +1,15 @@
 """Workbooks, SPSS, Stata and JSON."""
 
+import io
 import json
-from datetime import date
+from datetime import date, datetime, time
 
 import numpy as np
 import pytest
+import xlsxwriter
 from numpy.testing import assert_array_equal
 
+from tests.shared import shared
 from tests.tables.helpers import cells, notes, read, refused, statistical, table_of, workbook
 
 ROWS = [["a", "b"], [1, "x"], [2, "y"]]
@@ -160,3 +163,47 @@ def test_json_that_is_no_table(content, code):
 
 def test_a_name_in_brackets_does_not_make_json():
     assert list(read("[id],a\n1,2\n").columns) == ["[id]", "a"]
+
+
+def case(name, **options):
+    return read(shared(f"cases/files/{name}").read_bytes(), **options)
+
+
+def test_a_workbook_whose_parts_are_not_under_xl():
+    assert case("parts-outside-xl.xlsx").description.rows == 20
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_dates_and_times_are_text(suffix):
+    columns = {
+        "day": [date(2002, 3, 4), None],
+        "moment": [datetime(2002, 3, 4, 5, 6, 7), None],
+        "clock": [time(5, 6, 7), None],
+    }
+    found = cells(read(statistical(suffix, columns)))
+    assert found == {name: [str(values[0]), None] for name, values in columns.items()}
+
+
+def test_a_date_out_of_range_stays_a_number():
+    # Stata counts days from 1960.
+    assert cells(case("date-code.dta"))["born"] == ["1960-04-10", "1960-07-19", "99999999"]
+    assert cells(case("haven-datetime.sav"))["date"] == ["2014-09-22", "2014-09-23"]
+
+
+@pytest.mark.parametrize("serial", [99999999, -99999999, -1, 1e300])
+def test_a_sheets_date_out_of_range_is_no_damage(serial):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["answer", 1, 0])
+        sheet.write_column(0, 1, ["born", 37319, serial], book.add_format({"num_format": 14}))
+    assert cells(read(content.getvalue()))["born"][0] == "2002-03-04"
+
+
+def test_text_in_another_encoding_than_the_file_declares():
+    for encoding in (None, "no such encoding"):
+        with refused("unknown_encoding", "`encoding`"):
+            case("one-cp1252-byte.sav", encoding=encoding)
+    for encoding in ("latin-1", "latin1", "Windows-1252"):
+        assert cells(case("one-cp1252-byte.sav", encoding=encoding))["t"][0] == "caféXXX"
+        assert cells(read("t,n\ncafé,1\n".encode("cp1252"), encoding=encoding))["t"] == ["café"]

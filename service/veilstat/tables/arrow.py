@@ -32,8 +32,12 @@ def from_buffer(text: pa.Buffer) -> pa.Array:
 
 def spread(texts: Sequence[str], codes: Ints) -> pa.Array:
     """The text of each code."""
-    places = pa.py_buffer(codes.astype(np.int32))
-    return from_texts(texts).take(pa.Array.from_buffers(pa.int32(), len(codes), [None, places]))
+    return take(from_texts(texts), codes)
+
+
+def take(array: pa.Array, places: Ints) -> pa.Array:
+    buffer = pa.py_buffer(places.astype(np.int32))
+    return array.take(pa.Array.from_buffers(pa.int32(), len(places), [None, buffer]))
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -120,9 +120,9 @@ def _pack(raw: RawTable, options: ReadOptions) -> PackedTable:
         raise no_table()
     header = raw.header
     first, *below = header.records or [header.names]
-    export = recognise(first, below)
+    export = recognise(first, [*below, header.first_row])
     notes = [*raw.notes, *header.notes]
-    names = tidy.kept_columns(tidy.column_names(raw, notes), export, options, notes)
+    names = tidy.kept_columns(raw, export, options, notes)
     rows = tidy.kept_rows(raw, export, notes)
     if not rows.any() or not names:
         left_out = " ".join(note.message for note in notes)

@@ -17,9 +17,9 @@ from veilstat_schemas.data import Cell, MissingRange
 YES_NO = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
 FEW_VALUES = 50
 """A column with more distinct values holds measures, identifiers or free text."""
-_NO_ANSWER = re.compile(
+NO_ANSWER = re.compile(
     r"\b(refus\w+|do(n.?t| not) know|dk|no (answer|response)|missing|iap|inapplicable"
-    r"|not (applicable|asked|answered|ascertained)|prefer not)\b"
+    r"|not (applicable|asked|answered|ascertained)|prefer not( to \w+)?)\b"
 )
 _LIKE_YES = re.compile(r"(yes|true|same|ja|oui|s[iíì]|sim|tak|да)\b")
 _LIKE_NO = re.compile(r"(no|false|different|nee|nein|nej|nei|non|não|nie|нет)\b(?!-)")
@@ -84,7 +84,7 @@ class Values:
     @cached_property
     def labelled_no_answer(self) -> Bools:
         """Such as an age of 99 that the file labels "Refused" and does not declare missing."""
-        return self._labelled_like(_NO_ANSWER.search)
+        return self._labelled_like(NO_ANSWER.search)
 
     @cached_property
     def contradicted(self) -> Bools:

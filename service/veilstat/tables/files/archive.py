@@ -22,7 +22,8 @@ def open_archive(content: bytes) -> zipfile.ZipFile:
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
-    return "xl/workbook.xml" in archive.namelist()
+    """Excel keeps the parts under xl/, but the format lets them be anywhere."""
+    return any(PurePosixPath(name.lower()).name == "workbook.xml" for name in archive.namelist())
 
 
 def check_members(members: list[zipfile.ZipInfo], max_bytes: int) -> None:

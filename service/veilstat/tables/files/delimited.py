@@ -29,6 +29,7 @@ _SAMPLE_BYTES, _SAMPLE_LINES = 2**17, 50
 _BLOCK_BYTES = 2 * MAX_LINE_BYTES
 _MOST_RESERVED_BYTES = 2**29
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[\r\n]')
+_QUOTED_CELL = re.compile(rb'((?:^|[,;\t|\r\n]) *+)"(?:[^"]++|"")*+(?:"|\Z)')
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ def read_delimited(text: bytes, options: ReadOptions) -> RawTable:
 def _find_delimiter(text: bytes) -> str:
     if hint := _EXCEL_HINT.match(text):
         return hint[1].decode()
-    # Whole lines only: one that is cut within a quoted cell hides the pattern.
-    lines = text[:_SAMPLE_BYTES].lstrip().splitlines(keepends=True)
+    # Whole rows only, and without the text of quoted cells, which may look like a table itself.
+    lines = _QUOTED_CELL.sub(rb'\1"x"', text[:_SAMPLE_BYTES].lstrip()).splitlines(keepends=True)
     whole = lines[:-1] if len(text) > _SAMPLE_BYTES and len(lines) > 1 else lines
     sample = b"".join(whole[:_SAMPLE_LINES]).decode(errors="ignore").replace("\0", "")
     if not re.search(r"[;\t|]", sample):

@@ -10,13 +10,21 @@ from veilstat.errors import InputError
 from veilstat.tables.files.platforms import recognise
 from veilstat.tables.files.raw import Header, Record, is_blank, no_table
 from veilstat.tables.names import counted
-from veilstat.tables.values import YES_NO
+from veilstat.tables.values import NO_ANSWER, YES_NO
 from veilstat_schemas.base import Notice
 
 HEAD_ROWS = 120
 """How many rows, empty ones apart, `find_header` wants to see."""
 _MOST_TITLES = 30
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
+_UNIT = re.compile(
+    r"[-–—%€$£]|\(.*\)|\[.*\]|(year|month|week|day|hour|minute|second)s|[kcm]?[gm]|eur|usd",
+    re.IGNORECASE,
+)
+_NO_ANSWER = re.compile(
+    rf"{NO_ANSWER.pattern}|unknown|none|skipped|declined|(not |un)sure|n/a|keine angabe"
+    "|weiss nicht|weet (ik )?niet|onbekend|ne sait pas|no sabe"
+)
 
 
 def find_header(head: Sequence[Record], header_row: int | None) -> Header:
@@ -39,7 +47,8 @@ def find_header(head: Sequence[Record], header_row: int | None) -> Header:
             "If the names are in another row, upload with `header_row`."
         )
         notes.append(Notice(code="header_rows", message=message))
-    return replace(header, end=places[first + more] + 1, notes=notes)
+    first_row = next(iter(rows.records[first + more + 1 :]), [""])
+    return replace(header, end=places[first + more] + 1, notes=notes, first_row=first_row)
 
 
 def _sort(cell: str) -> str:
@@ -86,10 +95,8 @@ class _Rows:
                 "Upload with `header_row=0` to have the columns named column_1, column_2 and so "
                 "on, or give the number of the row that holds the names.",
             )
-        # Units or questions may stand below the names. One odd cell may be a respondent's.
-        second = self._is_names(row + 1, least=2) and all(
-            _sort(cell) == "words" for cell in self.records[row + 1]
-        )
+        # The caller who names the header's row must be able to keep the respondent below it.
+        second = self._is_units(row + 1) or (not stated and self._is_questions(row + 1))
         rows = 2 if second else 1
         return Header(self.records[row], records=self.records[row : row + rows])
 
@@ -116,11 +123,30 @@ class _Rows:
         return False
 
     def _is_over_names(self, row: int) -> bool:
-        """Whether it names groups of columns, above a row with more distinct names."""
-        if not self._is_names(row + 1):
+        """Whether it has headings for groups of columns, above the row with their names."""
+        if not self._is_names(row + 1) or self._has_no_answer(row + 1):
             return False
         groups, names = (set(record) - {""} for record in self.records[row : row + 2])
-        return 3 * len(groups) <= 2 * len(names)
+        if 3 * len(groups) <= 2 * len(names):
+            return True
+        return (
+            len(names) == len(self.records[row + 1])
+            and all(group.isalpha() and group.istitle() for group in groups)
+            and all(name.isidentifier() and name.islower() for name in names)
+            and not any(map(_UNIT.fullmatch, names))
+        )
+
+    def _is_units(self, row: int) -> bool:
+        return self._is_names(row) and all(map(_UNIT.fullmatch, filter(None, self.records[row])))
+
+    def _is_questions(self, row: int) -> bool:
+        """Whether it describes the columns. One odd cell, or a refusal, may be a respondent's."""
+        if not self._is_names(row, least=2) or self._has_no_answer(row):
+            return False
+        return all(_sort(cell) == "words" for cell in self.records[row])
+
+    def _has_no_answer(self, row: int) -> bool:
+        return any(_NO_ANSWER.fullmatch(cell.casefold()) for cell in self.records[row])
 
     def _compared(self, row: int) -> tuple[int, int, int]:
         """How many of its cells are of their column's sort, are not, and recur further down."""

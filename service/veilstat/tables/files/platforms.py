@@ -31,6 +31,8 @@ class Export:
     rejected: dict[str, str] = field(default_factory=dict)
     suspected: dict[str, str] = field(default_factory=dict)
     """Flagged by a rule, and not by a person: on a shared device, honest answers repeat."""
+    identity_values: str = ""
+    """A pattern for what identity columns hold, whatever they are called."""
 
 
 def _has_import_ids(record: Record) -> bool:
@@ -74,6 +76,7 @@ def _kobo_header(records: Sequence[Record]) -> Header:
 
 
 _DEVICE = "(meta)?(deviceid|simserial|subscriberid|phonenumber|username|email|_?startgeopoint.*)"
+_GEOPOINT = r"-?\d+\.\d+ -?\d+\.\d+( -?[\d.]+){0,2}"
 
 _QUALTRICS = Export(
     "qualtrics",
@@ -101,33 +104,42 @@ _GOOGLE_FORMS = Export(
     "google_forms", [], "username|emailadd?ress?e?|adresseemail|direccióndecorreoelectrónico"
 )
 _TIMESTAMPS = ("Timestamp", "Zeitstempel", "Tijdstempel", "Horodateur", "Marca temporal")
+LIMESURVEY = Export(
+    "limesurvey",
+    [{"submitdate", "lastpage"}, {"submitdate", "startlanguage"}, {"datesubmitted", "lastpage"}],
+    "ipaddr|ipaddress|token|accesscode|refurl|referrerurl|firstname|lastname|email(address)?"
+    "|zugangs(code|schlüssel)|(vor|nach)name|weiterleitungsurl"
+    "|toegangscode|(voor|achter)naam|codedaccès|prénom|nom(defamille)?"
+    "|códigodeacceso|nombres?|apellidos?|codicediaccesso|nome|cognome",
+    identity_values=r"https?://\S+",
+)
+# Its headings come in the survey's language, but each row starts with the response's number, when
+# it was submitted, the last page, the language and a random seed.
+_LIMESURVEY_START = re.compile(
+    r"\d+\|(\d[\d./-]{7,9} [\d:]+)?\|(-?\d+)?\|[a-z]{2}(-[-\w]+)?\|\d{3,}"
+)
 _EXPORTS = [
     _QUALTRICS,
     _SURVEYMONKEY,
-    Export(
-        "limesurvey",
-        [
-            {"submitdate", "lastpage"},
-            {"submitdate", "startlanguage"},
-            {"datesubmitted", "lastpage"},
-        ],
-        "ipaddr|ipaddress|token|accesscode|refurl|referrerurl|firstname|lastname|email(address)?",
-    ),
+    LIMESURVEY,
     Export(
         "kobo",
         [{"_uuid", "_id"}, {"_uuid", "_submissiontime"}],
-        f"_submittedby|_geolocation|{_DEVICE}",
+        f"_submittedby|_geolocation|_.+(latitude|longitude|altitude)|{_DEVICE}",
         _kobo_header,
         rejected=dict.fromkeys(["_validationstatus", "uid"], "(validation_status_)?not.approved"),
+        identity_values=_GEOPOINT,
     ),
     Export(
         "odk",
         [{"key", "submissiondate"}, {"key", "parentkey"}, {"submitterid", "reviewstate"}],
-        f"submitter(id|name)|{_DEVICE}",
+        f"submitter(id|name)|latitude|longitude|altitude|{_DEVICE}",
         rejected={"reviewstate": "rejected"},
+        identity_values=_GEOPOINT,
     ),
 ]
 _REDCAP = Export("redcap", [], "(redcap)?surveyidentifier")
+_REDCAP_OWN = {"recordid", "surveyidentifier", "surveytimestamp"}
 
 
 def recognise(names: Record, below: Sequence[Record] = ()) -> Export | None:
@@ -143,6 +155,9 @@ def recognise(names: Record, below: Sequence[Record] = ()) -> Export | None:
     if "respondentid" in keys and not second[0] and set(second) & set(_WHOLE_ANSWER[1:]):
         return _SURVEYMONKEY
     complete = any(name.endswith("_complete") or name == "Complete?" for name in names)
-    if any(name.startswith("redcap_") for name in names) or (complete and "recordid" in keys):
+    if any(name.startswith("redcap_") for name in names) or (complete and keys & _REDCAP_OWN):
         return _REDCAP
+    # A row of data has that shape too, and is no header.
+    if _LIMESURVEY_START.fullmatch("|".join(second[:5])) and not names[0].isdigit():
+        return LIMESURVEY
     return _GOOGLE_FORMS if len(keys) > 2 and names[0] in _TIMESTAMPS else None

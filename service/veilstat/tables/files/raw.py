@@ -29,6 +29,8 @@ class Header:
     end: int = 0
     """How many of the file's rows come before its data."""
     notes: Sequence[Notice] = ()
+    first_row: Record = ("",)
+    """The first row of data below them, whose shape may tell the platform."""
 
 
 @dataclass(frozen=True)

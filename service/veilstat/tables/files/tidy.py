@@ -9,6 +9,7 @@ import numpy as np
 from veilstat.numerics.arrays import Bools
 from veilstat.tables import arrow
 from veilstat.tables.cells import distinct_texts
+from veilstat.tables.files.identity import is_identity
 from veilstat.tables.files.platforms import Export, key
 from veilstat.tables.files.raw import RawColumn, RawTable, Record
 from veilstat.tables.names import counted, quoted, resolve_names
@@ -24,7 +25,7 @@ _MOST_TOTALLED = 10_000
 _LONGEST_NAME = 1990  # With its number, it must be a `Name` that a request can send.
 
 
-def column_names(raw: RawTable, notes: list[Notice]) -> dict[str, int]:
+def _column_names(raw: RawTable, notes: list[Notice]) -> dict[str, int]:
     """A distinct name for each column that has a name or a value, and that column's place."""
     given = {}
     for place, (name, cells) in enumerate(zip(raw.header.names, raw.columns, strict=False)):
@@ -47,18 +48,23 @@ def column_names(raw: RawTable, notes: list[Notice]) -> dict[str, int]:
 
 
 def kept_columns(
-    names: dict[str, int], export: Export | None, options: ReadOptions, notes: list[Notice]
+    raw: RawTable, export: Export | None, options: ReadOptions, notes: list[Notice]
 ) -> dict[str, int]:
+    """The name and the place of each column to store."""
+    names = _column_names(raw, notes)
     if options.keep:
         wanted = set(resolve_names([("keep", name) for name in options.keep], list(names)))
         if others := len(names) - len(wanted):
             message = f"Left out {counted(others, 'column')} that `keep` does not name."
             notes.append(Notice(code="columns_not_kept", message=message))
         return {name: place for name, place in names.items() if name in wanted}
-    if export is None or options.keep_identity:
+    if options.keep_identity:
         return names
-    unnumbered = {name: re.sub(r" \(\d+\)$", "", name) for name in names}
-    identity = [name for name in names if re.fullmatch(export.identity, key(unnumbered[name]))]
+    identity = [
+        name
+        for name, place in names.items()
+        if is_identity(name, place, raw.columns[place], export)
+    ]
     if identity:
         message = (
             f"Did not store the identity columns {quoted(identity, most=20)}. "
