@@ -10,7 +10,7 @@ from veilstat.analyses.parsing import validate
 from veilstat.analyses.registry import kind_of
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Progress, no_progress
-from veilstat.tables.names import check_columns
+from veilstat.tables.names import Names
 from veilstat.tables.upload import Upload
 from veilstat_schemas.analysis import AnalysisRequest, Input, ResultT
 from veilstat_schemas.datasets import ReadOptions
@@ -71,9 +71,9 @@ def _columns(source: Input, datasets: Mapping[str, Any]) -> dict[str, bytes]:
     if isinstance(table, str | os.PathLike):
         table = dataset(table)
     if isinstance(table, PackedTable):
-        return {name: table.columns[name] for name in check_columns(source, list(table.columns))}
+        return {name: table.columns[name] for name in Names(table.columns).needed_by(source)}
     keys = {str(key): key for key in _column_keys(table, source.pointer)}
-    _, packed = pack_cells({n: table[keys[n]] for n in check_columns(source, list(keys))})
+    _, packed = pack_cells({n: table[keys[n]] for n in Names(keys).needed_by(source)})
     return packed
 
 

@@ -46,6 +46,7 @@ SAVED = {
     "thousands points": SEMICOLONS.replace(".", ",").replace("1250", "1.250"),
     "thousands spaces": SEMICOLONS.replace(".", ",").replace("1250", "1\u00a0250"),
     "thousands commas": CLEAN.replace("1250.5", '"1,250.5"'),
+    "full-width digits": CLEAN.replace("1.25", "１．２５"),
     "exponents": CLEAN.replace("1250.5", "1.2505E+03").replace(",2,", ",2.0,"),
     "space after delimiters": CLEAN.replace(",", ", ").replace(",  H", ", H"),
     "spaces round cells": SEMICOLONS.replace(";", " ; "),

@@ -7,7 +7,7 @@ from datetime import datetime
 from veilstat.jobs.service import Service
 from veilstat.jobs.uploads import snapshot_feed
 from veilstat.store.datasets import read_dataset
-from veilstat.tables.names import check_columns
+from veilstat.tables.names import Names
 from veilstat_schemas.analysis import Input
 from veilstat_schemas.feeds import FeedMapping
 
@@ -17,7 +17,7 @@ class Source:
     """A dataset as it stands."""
 
     id: str
-    names: list[str]
+    names: Names
     rows: int
     since: datetime
     """When its oldest row arrived."""
@@ -30,9 +30,9 @@ def open_source(service: Service, workspace: str, dataset_id: str) -> Source:
     if dataset.mapping:
         mapping = FeedMapping.model_validate_json(dataset.mapping)
         feed, since = snapshot_feed(service, dataset.id, mapping)
-        return Source(dataset.id, list(feed.columns), feed.description.rows, since, feed.columns)
+        return Source(dataset.id, Names(feed.columns), feed.description.rows, since, feed.columns)
     description = json.loads(dataset.description)
-    names = [column["name"] for column in description["columns"]]
+    names = Names(column["name"] for column in description["columns"])
     return Source(dataset.id, names, description["rows"], dataset.created_at)
 
 
@@ -49,11 +49,11 @@ class Sources:
     """Erasing any of these stops the job, and erases its row-level output."""
 
     def add(self, wanted: Input, source: Source) -> None:
-        used = check_columns(wanted, source.names)
+        used = source.names.needed_by(wanted)
         self.datasets.add(source.id)
         self.since, self.rows = min(self.since, source.since), max(self.rows, source.rows)
         if source.snapshot is None:
-            self.located[wanted.pointer] = source.id, {n: source.names.index(n) for n in used}
+            self.located[wanted.pointer] = source.id, {n: source.names.places[n] for n in used}
         else:
             self.add_own(wanted.pointer, source.rows, {n: source.snapshot[n] for n in used})
 

@@ -1,9 +1,9 @@
 """Finding the columns that a request names."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cached_property
 
 from veilstat.errors import InputError
 from veilstat_schemas.analysis import Input
@@ -13,45 +13,52 @@ from veilstat_schemas.base import json_pointer
 _COMPARED = 60
 
 
-def check_columns(input: Input, available: Sequence[str]) -> list[str]:
-    """The stored columns that the input's `Table` needs. Refuses a name that is none of them."""
-    used = resolve_names(input.columns.items(), available)
-    used += filter(None, map(finder(available), input.optional.values()))
-    named = []
-    for field in ("missing_by_column", "mapping_by_column", "categorical", "numeric"):
-        names = getattr(input.data, field)
-        for place, name in enumerate(names):
-            at = json_pointer(field, name if isinstance(names, dict) else place)
-            named.append((input.pointer + at, name))
-    # Where a table has both "a" and "A", the coding of one must not be taken for the other's.
-    alike = set(map(_folded, used))
-    coded = [name for name in resolve_names(named, available) if _folded(name) in alike]
-    return list(dict.fromkeys(used + coded))
+class Names:
+    """A table's column names. Make it once for each table, as a wide one takes milliseconds."""
 
+    def __init__(self, available: Iterable[str]) -> None:
+        self.places = {name: place for place, name in enumerate(available)}
 
-def resolve_names(named: Iterable[tuple[str, str]], available: Sequence[str]) -> list[str]:
-    """The column that each (pointer, name) means."""
-    find = finder(available)
-    found = []
-    for pointer, name in named:
-        if (column := find(name)) is None:
-            raise InputError(
-                "unknown_column",
-                f"The data has no column {quoted([name])}.",
-                _suggestion(name, available),
-                pointer,
-            )
-        found.append(column)
-    return found
+    def find(self, name: str) -> str | None:
+        """The column of that name, or else the only one that differs just in case or spacing."""
+        return name if name in self.places else self._alike.get(_folded(name))
 
+    def resolve(self, named: Iterable[tuple[str, str]]) -> list[str]:
+        """The column that each (pointer, name) means. Refuses a name that means none."""
+        found = []
+        for pointer, name in named:
+            if (column := self.find(name)) is None:
+                raise InputError(
+                    "unknown_column",
+                    f"The data has no column {quoted([name])}.",
+                    _suggestion(name, list(self.places)),
+                    pointer,
+                )
+            found.append(column)
+        return found
 
-def finder(available: Sequence[str]) -> Callable[[str], str | None]:
-    """Finds the column of a name, or else the only one that differs just in case or spacing."""
-    exact = set(available)
-    alike: dict[str, str | None] = {}
-    for name in available:
-        alike[_folded(name)] = None if _folded(name) in alike else name
-    return lambda name: name if name in exact else alike.get(_folded(name))
+    def needed_by(self, input: Input) -> list[str]:
+        """The columns that the input's `Table` needs."""
+        used = self.resolve(input.columns.items())
+        used += filter(None, map(self.find, input.optional.values()))
+        named = []
+        for field in ("missing_by_column", "mapping_by_column", "categorical", "numeric"):
+            names = getattr(input.data, field)
+            for place, name in enumerate(names):
+                at = json_pointer(field, name if isinstance(names, dict) else place)
+                named.append((input.pointer + at, name))
+        # Where a table has both "a" and "A", the coding of one must not be taken for the other's.
+        alike = set(map(_folded, used))
+        coded = [name for name in self.resolve(named) if _folded(name) in alike]
+        return list(dict.fromkeys(used + coded))
+
+    @cached_property
+    def _alike(self) -> dict[str, str | None]:
+        alike: dict[str, str | None] = {}
+        for name in self.places:
+            folded = _folded(name)
+            alike[folded] = None if folded in alike else name
+        return alike
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -79,6 +86,5 @@ def _suggestion(name: str, available: Sequence[str]) -> str:
     return f"Use one of {quoted(available)}." if available else "Send a table with columns."
 
 
-@lru_cache(maxsize=1024)
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split()).casefold()

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilstat.errors import InputError, TooLargeError, UnsupportedError
+from veilstat.notices import files as noted
 from veilstat.numerics.arrays import Bools
 from veilstat.tables import arrow
 from veilstat.tables.cells import from_numbers
@@ -23,7 +24,6 @@ from veilstat.tables.names import quoted
 from veilstat.tables.packed import PackedTable
 from veilstat.tables.text_cells import Notation, from_text
 from veilstat.tables.upload import Upload, out_of_memory
-from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import ReadOptions, TableDescription
 
 # Before Stata 13 a file began with its version, its byte order and a 1.
@@ -142,11 +142,7 @@ def _pack(raw: RawTable, options: ReadOptions) -> PackedTable:
         if column.ambiguous:
             ambiguous.append(name)
     if ambiguous:
-        message = (
-            f"In {quoted(ambiguous)}, a point or comma may mark either decimals or thousands. To "
-            "use them as numbers, upload again with `decimal=point` or `decimal=comma`."
-        )
-        notes.append(Notice(code="ambiguous_numbers", message=message))
+        notes.append(noted.AMBIGUOUS_NUMBERS(names=quoted(ambiguous)))
     description = TableDescription(
         rows=np.count_nonzero(rows),
         format=raw.format,

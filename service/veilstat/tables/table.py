@@ -10,7 +10,7 @@ import numpy as np
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.tables.column import Column
-from veilstat.tables.names import finder, quoted, resolve_names
+from veilstat.tables.names import Names, quoted
 from veilstat.tables.rows import RowTally
 from veilstat.tables.values import Values, may_be_positive, number_of
 from veilstat_schemas.analysis import Input
@@ -38,10 +38,11 @@ class Table:
 
     def __init__(self, input: Input, columns: Mapping[str, bytes]) -> None:
         self._input = input
-        self._find = finder(list(columns))
+        names = Names(columns)
+        names.resolve(input.columns.items())
+        self._find = names.find
         self._columns = {name: Column.from_bytes(stored) for name, stored in columns.items()}
         self.rows = next((column.rows for column in self._columns.values()), 0)
-        resolve_names(input.columns.items(), list(columns))
         named = [*input.columns.items(), *input.optional.items()]
         self._pointers = {name: pointer for pointer, name in reversed(named)}
         data = input.data

@@ -29,6 +29,7 @@ def _number(point: str, group: str) -> str:
 _WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
 _TWO_WAYS = rf"{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}"
 _PADDED = r"0\d+"
+_FULL_WIDTH_NUMBER = "^[-－＋]?[０-９.,．，]+$"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def from_text(cells: pa.Array | pa.ChunkedArray, notation: Notation) -> Column:
     octets = arrow.octets(texts)
     if octets.max(initial=0) > 127:
         texts = pc.utf8_normalize(arrow.trimmed(texts), "NFC")
+        is_full_width = pc.match_substring_regex(texts, _FULL_WIDTH_NUMBER)
+        texts = pc.if_else(is_full_width, pc.utf8_normalize(texts, "NFKC"), texts)
     elif octets.min(initial=127) <= ord(" "):
         texts = arrow.trimmed(texts)
     numbers, padded, ambiguous = _read_numbers(texts, notation)

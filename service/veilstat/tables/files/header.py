@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from veilstat.errors import InputError
+from veilstat.notices import files as noted
 from veilstat.tables.files.platforms import recognise
 from veilstat.tables.files.raw import Header, Record, is_blank, no_table
 from veilstat.tables.names import counted
 from veilstat.tables.values import NO_ANSWER, YES_NO
-from veilstat_schemas.base import Notice
 
 HEAD_ROWS = 120
 """How many rows, empty ones apart, `find_header` wants to see."""
@@ -39,14 +39,9 @@ def find_header(head: Sequence[Record], header_row: int | None) -> Header:
     header = rows.header_at(first, stated=header_row is not None)
     notes = []
     if first:
-        message = f"Skipped {counted(first, 'row')} above the column names."
-        notes.append(Notice(code="title_rows", message=message))
+        notes.append(noted.TITLE_ROWS(rows=counted(first, "row")))
     if more := len(header.records) - 1:
-        message = (
-            f"Read {counted(more, 'row')} below the column names as part of the header. "
-            "If the names are in another row, upload with `header_row`."
-        )
-        notes.append(Notice(code="header_rows", message=message))
+        notes.append(noted.HEADER_ROWS(rows=counted(more, "row")))
     first_row = next(iter(rows.records[first + more + 1 :]), [""])
     return replace(header, end=places[first + more] + 1, notes=notes, first_row=first_row)
 

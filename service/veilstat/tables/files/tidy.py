@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from veilstat.notices import Entry
+from veilstat.notices import files as noted
 from veilstat.numerics.arrays import Bools
 from veilstat.tables import arrow
 from veilstat.tables.cells import distinct_texts
 from veilstat.tables.files.identity import is_identity
 from veilstat.tables.files.platforms import Export, key
 from veilstat.tables.files.raw import RawColumn, RawTable, Record
-from veilstat.tables.names import counted, quoted, resolve_names
+from veilstat.tables.names import Names, counted, quoted
 from veilstat.tables.text_cells import Notation, from_text
 from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import ReadOptions
@@ -42,8 +44,7 @@ def _column_names(raw: RawTable, notes: list[Notice]) -> dict[str, int]:
             distinct = f"{name} ({seen[name]})"
         names[distinct] = place
     if seen:
-        message = f"Numbered the columns that share a name: {quoted(list(seen))}."
-        notes.append(Notice(code="repeated_names", message=message))
+        notes.append(noted.REPEATED_NAMES(names=quoted(list(seen))))
     return names
 
 
@@ -53,10 +54,9 @@ def kept_columns(
     """The name and the place of each column to store."""
     names = _column_names(raw, notes)
     if options.keep:
-        wanted = set(resolve_names([("keep", name) for name in options.keep], list(names)))
+        wanted = set(Names(names).resolve(("keep", name) for name in options.keep))
         if others := len(names) - len(wanted):
-            message = f"Left out {counted(others, 'column')} that `keep` does not name."
-            notes.append(Notice(code="columns_not_kept", message=message))
+            notes.append(noted.COLUMNS_NOT_KEPT(columns=counted(others, "column")))
         return {name: place for name, place in names.items() if name in wanted}
     if options.keep_identity:
         return names
@@ -66,36 +66,31 @@ def kept_columns(
         if is_identity(name, place, raw.columns[place], export)
     ]
     if identity:
-        message = (
-            f"Did not store the identity columns {quoted(identity, most=20)}. "
-            "To store them, upload with `keep_identity=true` or name them in `keep`."
-        )
-        notes.append(Notice(code="identity_columns", message=message))
+        notes.append(noted.IDENTITY_COLUMNS(names=quoted(identity, most=20)))
     return {name: place for name, place in names.items() if name not in identity}
 
 
 def kept_rows(raw: RawTable, export: Export | None, notes: list[Notice]) -> Bools:
     kept = np.ones(len(raw.columns[0]), bool)
-    for code, what, rows in _unwanted_rows(raw, export):
+    for note, rows in _unwanted_rows(raw, export):
         if count := int((rows & kept).sum()):
-            notes.append(Notice(code=code, message=f"Left out {counted(count, 'row')} {what}."))
+            notes.append(note(rows=counted(count, "row")))
             kept &= ~rows
     if export and (count := int((_marked(raw, export.suspected) & kept).sum())):
-        message = f"Kept {counted(count, 'row')} that the platform flags as possible spam."
-        notes.append(Notice(code="suspected_rows", message=message))
+        notes.append(noted.SUSPECTED_ROWS(rows=counted(count, "row")))
     return kept
 
 
-def _unwanted_rows(raw: RawTable, export: Export | None) -> Iterator[tuple[str, str, Bools]]:
+def _unwanted_rows(raw: RawTable, export: Export | None) -> Iterator[tuple[Entry, Bools]]:
     if raw.typed_by_hand:
         empty = _rows_like(raw.columns, [""] * len(raw.columns))
-        yield "empty_rows", "with no value", empty
+        yield noted.EMPTY_ROWS, empty
         for record in raw.header.records[:1]:
-            yield "repeated_header", "of repeated headers", _repeated_headers(raw, record)
-        yield "footer_rows", "of totals or remarks below the table", _footer(raw.columns, empty)
+            yield noted.REPEATED_HEADER, _repeated_headers(raw, record)
+        yield noted.FOOTER_ROWS, _footer(raw.columns, empty)
     if export:
-        yield "preview_rows", "from previews and tests", _marked(raw, export.previews)
-        yield "rejected_rows", "rejected in review", _marked(raw, export.rejected)
+        yield noted.PREVIEW_ROWS, _marked(raw, export.previews)
+        yield noted.REJECTED_ROWS, _marked(raw, export.rejected)
 
 
 def _repeated_headers(raw: RawTable, names: Record) -> Bools:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from veilstat.errors import InputError
+from veilstat.notices import files as noted
 from veilstat.tables import arrow
 from veilstat.tables.cells import distinct_texts
 from veilstat.tables.column import cell_name
@@ -18,7 +19,6 @@ from veilstat.tables.files.header import HEAD_ROWS, find_header
 from veilstat.tables.files.raw import RawColumn, RawTable, damage_reported, is_blank, no_table
 from veilstat.tables.limits import MAX_OBJECT_CELLS, MAX_UNPACKED_BYTES, check_shape
 from veilstat.tables.names import quoted
-from veilstat_schemas.base import Notice
 from veilstat_schemas.datasets import ReadOptions
 
 _BATCH_CELLS = 500_000
@@ -35,8 +35,8 @@ def read_workbook(content: bytes, archive: zipfile.ZipFile, options: ReadOptions
         sheet = _choose_sheet(workbook, options.sheet)
         table = _read_sheet(sheet, options.header_row)
     if others := [name for name in workbook.sheet_names if name != sheet.name]:
-        message = f"Read the sheet {quoted([sheet.name])} and skipped {quoted(others)}."
-        return replace(table, notes=[Notice(code="other_sheets", message=message)])
+        note = noted.OTHER_SHEETS(sheet=quoted([sheet.name]), others=quoted(others))
+        return replace(table, notes=[note])
     return table
 
 
