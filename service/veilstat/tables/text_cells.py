@@ -48,13 +48,11 @@ def from_text(cells: pa.Array | pa.ChunkedArray, notation: Notation) -> Column:
     if len(pc.unique(texts[:_SAMPLE])) < _SAMPLE // 2:
         encoded = pc.dictionary_encode(texts)
         texts, codes = encoded.dictionary, arrow.to_ints(encoded.indices)
-    octets = arrow.octets(texts)
-    if octets.max(initial=0) > 127:
-        texts = pc.utf8_normalize(arrow.trimmed(texts), "NFC")
+    texts = arrow.trimmed(texts)
+    if arrow.octets(texts).max(initial=0) > 127:
+        texts = pc.utf8_normalize(texts, "NFC")
         is_full_width = pc.match_substring_regex(texts, _FULL_WIDTH_NUMBER)
         texts = pc.if_else(is_full_width, pc.utf8_normalize(texts, "NFKC"), texts)
-    elif octets.min(initial=127) <= ord(" "):
-        texts = arrow.trimmed(texts)
     numbers, padded, ambiguous = _read_numbers(texts, notation)
     worded = np.isnan(numbers) & (arrow.lengths(texts) > 0)
     if worded.any():

@@ -26,7 +26,7 @@ def is_identity(name: str, place: int, cells: RawColumn, export: Export | None) 
         return True
     if isinstance(cells, np.ndarray):
         return False
-    sample = _sample(arrow.whole(cells))
+    sample = _sample(cells)
     if _mostly(sample, _ADDRESS):
         return True
     if export and export.identity_values and _mostly(sample, export.identity_values):
@@ -41,10 +41,14 @@ def _is_named_so(name: str, export: Export) -> bool:
     return any(re.fullmatch(export.identity, key(each)) for each in names)
 
 
-def _sample(cells: pa.Array) -> pa.Array:
+def _sample(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Filled cells from all over the column."""
-    filled = np.flatnonzero(arrow.lengths(cells))
-    return arrow.trimmed(arrow.take(cells, filled[:: len(filled) // _SAMPLE + 1]))
+    chunks = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+    taken = []
+    for chunk in chunks:
+        filled = np.flatnonzero(arrow.lengths(chunk) > 0)
+        taken.append(arrow.take(chunk, filled[:: len(filled) * len(chunks) // _SAMPLE + 1]))
+    return arrow.trimmed(pa.concat_arrays(taken))
 
 
 def _mostly(sample: pa.Array, pattern: str) -> bool:
