@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-postgresql test-installs lint bench
+.PHONY: run test test-postgresql test-installs test-image lint bench
 
 run: .venv/installed .api-key
 	@VEILSTAT_API_KEY="$${VEILSTAT_API_KEY:-$$(cat .api-key)}" \
@@ -17,6 +17,10 @@ test-postgresql: .venv/installed-dev
 
 test-installs: .venv/installed-dev
 	$(BIN)/pytest -n 2 tests/installs/test_*.py
+
+# As root, with Debian's buildah and debootstrap.
+test-image: .venv/installed-dev
+	$(BIN)/pytest tests/installs/image.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-# In a clone this is a link to the folder at its top.
-_EXAMPLES = Path(__file__).parents[1] / "examples"
+# A wheel carries them in the package, and a clone has them at its top.
+_PACKAGED = Path(__file__).parents[1] / "examples"
+_EXAMPLES = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "examples"
 _DEMO = {
     "loglinear.json": "social-welfare-2002.json",
     **{name: name for name in ("imputation.json", "main-survey.csv", "validation-survey.csv")},
