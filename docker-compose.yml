@@ -1,4 +1,4 @@
-# Set POSTGRES_PASSWORD and VEILSTAT_API_KEY, in the environment or in a file named .env.
+# Put POSTGRES_PASSWORD, VEILSTAT_API_KEY and any other setting in a file named .env, and keep it.
 x-veilstat: &veilstat
   build: .
   init: true
@@ -9,9 +9,26 @@ x-veilstat: &veilstat
     migrate:
       condition: service_completed_successfully
 
-x-database: &database
+x-settings: &settings
   VEILSTAT_DATABASE_URL: postgresql://veilstat@postgres/veilstat
   PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a long random text}
+  # An empty one has its default.
+  VEILSTAT_LOG_LEVEL: ${VEILSTAT_LOG_LEVEL:-}
+  VEILSTAT_SHORT_FITS: ${VEILSTAT_SHORT_FITS:-}
+  VEILSTAT_LONG_FITS: ${VEILSTAT_LONG_FITS:-}
+  VEILSTAT_FIT_MEMORY_MB: ${VEILSTAT_FIT_MEMORY_MB:-}
+  VEILSTAT_JOB_TIMEOUT_SECONDS: ${VEILSTAT_JOB_TIMEOUT_SECONDS:-}
+  VEILSTAT_DRAIN_SECONDS: ${VEILSTAT_DRAIN_SECONDS:-}
+  VEILSTAT_WORKER_TIMEOUT_SECONDS: ${VEILSTAT_WORKER_TIMEOUT_SECONDS:-}
+  VEILSTAT_REQUESTS_PER_SECOND: ${VEILSTAT_REQUESTS_PER_SECOND:-}
+  VEILSTAT_REQUEST_TIMEOUT_SECONDS: ${VEILSTAT_REQUEST_TIMEOUT_SECONDS:-}
+  VEILSTAT_BODY_MEMORY_MB: ${VEILSTAT_BODY_MEMORY_MB:-}
+  VEILSTAT_MAX_UNFINISHED_JOBS: ${VEILSTAT_MAX_UNFINISHED_JOBS:-}
+  VEILSTAT_MAX_STORED_MB: ${VEILSTAT_MAX_STORED_MB:-}
+  VEILSTAT_RETENTION_DAYS: ${VEILSTAT_RETENTION_DAYS:-}
+  VEILSTAT_CALLBACK_INTERNAL_HOSTS: ${VEILSTAT_CALLBACK_INTERNAL_HOSTS:-}
+  VEILSTAT_CALLBACK_TIMEOUT_SECONDS: ${VEILSTAT_CALLBACK_TIMEOUT_SECONDS:-}
+  VEILSTAT_CALLBACK_RETRY_SECONDS: ${VEILSTAT_CALLBACK_RETRY_SECONDS:-}
 
 services:
   postgres:
@@ -31,7 +48,7 @@ services:
     <<: *veilstat
     command: ["migrate"]
     restart: "no"
-    environment: *database
+    environment: *settings
     depends_on:
       postgres:
         condition: service_healthy
@@ -42,7 +59,7 @@ services:
     <<: *veilstat
     command: ["serve", "--no-worker", "--host", "0.0.0.0", "--port", "8000"]
     environment:
-      <<: *database
+      <<: *settings
       VEILSTAT_API_KEY: ${VEILSTAT_API_KEY:?Set VEILSTAT_API_KEY to a long random text}
     # Plain HTTP, so only on the host's loopback. Put a proxy with TLS in front.
     ports:
@@ -51,7 +68,7 @@ services:
   worker:
     <<: *veilstat
     command: ["worker", "--metrics-host", "0.0.0.0", "--metrics-port", "9000"]
-    environment: *database
+    environment: *settings
     deploy:
       replicas: 2
     healthcheck:

@@ -17,6 +17,7 @@ import psutil
 import psycopg
 import sqlalchemy as sa
 
+from veilstat.store import keys
 from veilstat.store.database import Database
 
 KEY = "key-of-the-tests"
@@ -114,15 +115,23 @@ class Client(httpx.Client):
         return answer.json()
 
 
+def new_workspace(api, name):
+    """A client with a key of a new workspace."""
+    with closing(Database(api.server.database_url)) as database:
+        keys.create_workspace(database, name)
+        return Client(api.url, keys.create_key(database, name, ""))
+
+
 class Process:
     """`veilstat serve` or `veilstat worker`. Settings go by their names in lower case."""
 
-    def __init__(self, database_url, *arguments, **settings):
+    def __init__(self, database_url, *arguments, under=(), **settings):
+        """`under` is a command that runs it, such as `env NAME=VALUE`."""
         self.database_url = database_url
         self._frozen = []
         self._output = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.process = psutil.Popen(
-            [sys.executable, "-m", "veilstat_api", *arguments],
+            [*under, sys.executable, "-m", "veilstat_api", *arguments],
             env=environment(database_url, **settings),
             stdout=self._output,
             stderr=subprocess.STDOUT,
@@ -213,10 +222,10 @@ class Cluster:
         self.stop()
         shutil.rmtree(self._folder)
 
-    def new_database(self):
+    def new_database(self, options=""):
         url, name = f"postgresql://postgres@127.0.0.1:{self._port}/", f"t{secrets.token_hex(6)}"
         with psycopg.connect(url + "postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return url + name
 
     def _call(self, program, *arguments):

@@ -5,10 +5,12 @@ from fastapi_offline import FastAPIOffline
 
 from veilstat.jobs.service import Service
 from veilstat_api.auth import RateLimit
+from veilstat_api.bodies import BodyMemory
 from veilstat_api.observing import Observed
 from veilstat_api.openapi import PROBLEMS, describe_lazily
 from veilstat_api.problems import answer_with_problems
 from veilstat_api.routes import analyses, browser, datasets, feeds, files, jobs, operations
+from veilstat_api.threads import make_shares
 from veilstat_schemas.version import __version__
 
 _DESCRIPTION = """\
@@ -32,6 +34,8 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service
+    app.state.shares = make_shares(service.settings)
+    app.state.body_memory = BodyMemory(service.settings.body_memory_mb * 2**20)
     app.state.rate_limit = RateLimit(service.settings.requests_per_second)
     for resource in (analyses, jobs, files, datasets, feeds, operations, browser):
         app.include_router(resource.router)

@@ -1,8 +1,9 @@
 """Who is calling, and whether they call too often."""
 
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -11,7 +12,9 @@ from veilstat.errors import RateLimitError, UnauthorizedError
 from veilstat.jobs.service import Service
 from veilstat.store.database import Database
 from veilstat.store.keys import workspace_of
-from veilstat_api.threads import reading
+from veilstat_api.threads import Share, Sort, reading
+
+T = TypeVar("T")
 
 
 class RateLimit:
@@ -34,6 +37,16 @@ class RateLimit:
 class Caller:
     service: Service
     workspace: str
+    shares: Mapping[Sort, Share]
+
+    @classmethod
+    def of(cls, request: Request, workspace: str) -> "Caller":
+        request.scope["workspace"] = workspace
+        return cls(request.app.state.service, workspace, request.app.state.shares)
+
+    async def run(self, sort: Sort, function: Callable[..., T], *arguments: object) -> T:
+        """In a thread, within the workspace's share of that sort of work."""
+        return await self.shares[sort].run(self.workspace, function, *arguments)
 
     @property
     def database(self) -> Database:
@@ -56,7 +69,7 @@ async def _authenticate(
             "The key is unknown or revoked." if key else "This call needs a key.",
             "Send `Authorization: Bearer KEY`. An operator makes one with `veilstat keys create`.",
         )
-    request.scope["workspace"] = workspace
+    caller = Caller.of(request, workspace)
     limit: RateLimit = request.app.state.rate_limit
     if not limit.allows(workspace):
         raise RateLimitError(
@@ -64,7 +77,7 @@ async def _authenticate(
             f"The workspace sends more than {limit.per_second:g} requests a second.",
             "Slow down, wait with `Prefer: wait` instead of polling, or send a batch.",
         )
-    return Caller(service, workspace)
+    return caller
 
 
 Authenticated = Annotated[Caller, Depends(_authenticate)]

@@ -9,13 +9,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from veilstat.analyses.parsing import invalid_fields
-from veilstat.errors import InputError, InvalidFieldsError, UnavailableError, VeilstatError
+from veilstat.errors import InputError, InvalidFieldsError, VeilstatError
 from veilstat.logs import log
-from veilstat.store.database import OUTAGES
+from veilstat.store.outages import OUTAGES, outage
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
@@ -57,11 +58,6 @@ async def _handle(request: Request, error: Exception) -> Response:
         return problem_response(
             VeilstatError("incomplete", "The body broke off.", "Send it again.")
         )
-    log.warning("database_unavailable", exception=type(error).__name__)
-    return problem_response(
-        UnavailableError(
-            "database_unavailable",
-            "The database is down or busy.",
-            "Try again. With an Idempotency-Key that is safe for jobs too.",
-        )
-    )
+    unavailable = outage(error)
+    log.warning(unavailable.code, exception=type(error).__name__)
+    return problem_response(unavailable)

@@ -7,6 +7,7 @@ import uvicorn
 
 from veilstat.jobs.service import Service
 from veilstat_api.app import create_app
+from veilstat_api.connections import bounded_protocol
 
 
 class Server(uvicorn.Server):
@@ -14,6 +15,8 @@ class Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 create_app(service),
+                http=bounded_protocol(service.settings.request_timeout_seconds),
+                ws="none",
                 log_config=None,
                 access_log=False,
                 lifespan="off",

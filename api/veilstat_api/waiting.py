@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Annotated
 
-from fastapi import Depends, Header
+from fastapi import Depends, Header, Request
 
 from veilstat.store.database import Row
 from veilstat.store.jobs import read_jobs
@@ -20,11 +20,14 @@ _LONGEST_WAIT = 60
 
 
 async def _patience(
+    request: Request,
     prefer: Annotated[
         str, Header(description="`wait=N` waits up to N seconds, 60 at most, for the job to end.")
     ] = "",
 ) -> float:
-    wait = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', prefer, re.IGNORECASE)
+    """`prefer` is the header's first line, and puts it in the docs."""
+    lines = ",".join(request.headers.getlist("prefer"))
+    wait = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', lines, re.IGNORECASE)
     return min(float(wait[1]), _LONGEST_WAIT) if wait else 0
 
 

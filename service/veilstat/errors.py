@@ -51,6 +51,10 @@ class NotFoundError(VeilstatError):
     status = 404
 
 
+class RequestTimeoutError(VeilstatError):
+    status = 408
+
+
 class ConflictError(VeilstatError):
     status = 409
 
@@ -97,6 +101,10 @@ class FitError(VeilstatError):
 
 class RateLimitError(VeilstatError):
     status = 429
+
+
+class HeadTooLargeError(VeilstatError):
+    status = 431
 
 
 class UnavailableError(VeilstatError):

@@ -2,6 +2,7 @@
 
 import os
 from typing import Literal
+from urllib.parse import quote
 
 from platformdirs import user_data_path
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
@@ -13,7 +14,7 @@ _CORES = os.cpu_count() or 1
 def _database_in_data_folder() -> str:
     folder = user_data_path("veilstat", appauthor=False)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return f"sqlite:///{folder / 'veilstat.db'}"
+    return f"sqlite:///{quote(str(folder / 'veilstat.db'))}"
 
 
 class Settings(BaseSettings):
@@ -35,9 +36,12 @@ class Settings(BaseSettings):
     worker_timeout_seconds: PositiveFloat = 15
 
     requests_per_second: PositiveFloat = 1000
+    request_timeout_seconds: PositiveFloat = 20
+    body_memory_mb: PositiveInt = 1024
     max_unfinished_jobs: PositiveInt = 10_000
     max_stored_mb: PositiveInt = 20_000
     retention_days: PositiveFloat | None = None
 
     callback_internal_hosts: str = ""
+    callback_timeout_seconds: PositiveFloat = 15
     callback_retry_seconds: PositiveFloat = 5

@@ -34,7 +34,17 @@ def test_a_form_takes_the_file_and_options(api, where):
     assert [column["name"] for column in dataset["columns"]] == ["age"]
 
 
+def test_a_forms_file_needs_no_file_name(api):
+    content = "Größe\n".encode("cp1252") + b"1\n" * 600_000
+    dataset = api.post("/v1/datasets", files={"file": (None, content)}).json()
+    assert (dataset["rows"], dataset["columns"][0]["name"]) == (600_000, "Größe")
+
+
 def test_bad_uploads(api):
+    problem(api.post("/v1/datasets", files={"a": CSV, "b": CSV}), 422, "no_file")
+    cut = b'--x\r\nContent-Disposition: form-data; name="file"\r\n\r\n' + CSV
+    form = {"content-type": "multipart/form-data; boundary=x"}
+    problem(api.post("/v1/datasets", content=cut, headers=form), 400)
     assert pointers(api.post("/v1/datasets", content=CSV, params={"kept": "a"})) == ["kept"]
     problem(api.post("/v1/datasets", files={"name": (None, "x")}), 422, "no_file")
     broken = {"content-type": "multipart/form-data; boundary=x"}

@@ -33,6 +33,10 @@ def qualtrics_form(token, n, yes):
     return {"data": qualtrics_json(token, n, yes)["json"], "auth": (token, "")}
 
 
+def qualtrics_query(token, n, yes):
+    return {"params": qualtrics_json(token, n, yes)["json"], "auth": (token, "")}
+
+
 def qualtrics_multipart(token, n, yes):
     fields = {k: (None, str(v)) for k, v in qualtrics_json(token, n, yes)["json"].items()}
     return {"files": fields, "headers": {"Authorization": f"Bearer {token}"}}
@@ -54,6 +58,7 @@ def limesurvey(token, n, yes):
     [
         (qualtrics_json, ()),
         (qualtrics_form, ()),
+        (qualtrics_query, ()),
         (qualtrics_multipart, ()),
         (kobo, ("kobo", "rr/q1", None)),
         (limesurvey, ("limesurvey", "Q1", {"AO01": "yes", "AO02": "no"})),
@@ -143,3 +148,24 @@ def test_a_doubtful_field_refuses_a_push_only_if_it_is_mapped(api, body, status)
     feed = make_feed(api)
     answer = Client(api.url, feed["token"]).post(feed["push_path"], content=body)
     assert answer.status_code == status
+
+
+def test_two_limesurvey_surveys_keep_their_own_responses(api):
+    feed = make_feed(api, "limesurvey", "Q1", None)
+    for survey, answer in [(111, "Y"), (222, "N"), (333, "Y"), (333, "N")]:
+        body = {"survey": survey, "respondId": 1, "response": {"Q1": answer}}
+        Client(api.url, feed["token"]).post(feed["push_path"], json=body).raise_for_status()
+    assert estimate(analyse(api, feed)) == pytest.approx(expected())
+
+
+def test_the_token_in_the_address_is_no_field(api):
+    feed = make_feed(api, field="token", codes=None)
+    address = {"token": feed["token"], "ResponseId": "a"}
+    answer = Client(api.url, None).post(feed["push_path"], params=address)
+    assert answer.json() == {"absent": ["answer"]}
+
+
+def test_a_kobo_push_of_chosen_fields_is_told_to_list_its_id(api):
+    feed = make_feed(api, "kobo")
+    answer = Client(api.url, feed["token"]).post(feed["push_path"], json={"Q1": 1, "_id": 7})
+    assert "list this one too" in problem(answer, 422, "no_response_id")["remedy"]

@@ -163,3 +163,8 @@ def test_a_batch_with_a_bad_request_is_refused_whole(api, body, status, pointer)
     assert pointers(api.post("/v1/batches", json=body), status) == [pointer]
     after = api.get("/v1/jobs", params={"limit": 1}).json()["items"]
     assert [job["id"] for job in after] == [job["id"] for job in before]
+
+
+def test_a_wait_on_a_second_prefer_line_counts(api):
+    lines = [("Prefer", "respond-async"), ("Prefer", "wait=60")]
+    assert api.post(PREVALENCE, json=small(), headers=lines).status_code == 200

@@ -17,6 +17,7 @@ from tests.manual import run_script, scripts
 from tests.requests import LOGLINEAR, example
 from tests.servers import Client, Cluster, eventually
 from tests.shared import ROOT, program
+from veilstat.settings import Settings
 
 # The first question's prevalence in table 4 of de Hoop's thesis, for 2002.
 PREVALENCE = pytest.approx(0.0367, abs=1e-4)
@@ -24,7 +25,9 @@ PREVALENCE = pytest.approx(0.0367, abs=1e-4)
 
 @pytest.fixture
 def clone(tmp_path):
-    subprocess.run(["git", "clone", "--quiet", ROOT, tmp_path / "clone"], check=True)
+    """Without symbolic links, as on Windows."""
+    git = ["git", "clone", "--quiet", "--config", "core.symlinks=false"]
+    subprocess.run([*git, ROOT, tmp_path / "clone"], check=True)
     return tmp_path / "clone"
 
 
@@ -68,6 +71,10 @@ def test_make_run_prints_a_curl_that_works_at_every_start(clone, newcomer):
     for _ in range(2):
         with started(["make", "run", "PORT=0"], clone, newcomer) as printed:
             assert paste(printed) == PREVALENCE
+    for name in ("examples", "demo"):
+        folder = clone.parent / name
+        subprocess.run([clone / ".venv/bin/veilstat", name, folder], env=newcomer, check=True)
+        assert list(folder.rglob("imputation.json"))
     status = subprocess.run(["git", "status", "--short"], cwd=clone, capture_output=True)
     assert status.stdout == b""
 
@@ -108,6 +115,22 @@ def compose_config(clone, **variables):
 @pytest.mark.parametrize("given", ["POSTGRES_PASSWORD", "VEILSTAT_API_KEY"])
 def test_compose_has_no_default_password_or_key(given, clone):
     assert "to a long random text" in compose_config(clone, **{given: "secret"}).stderr
+
+
+def test_composes_recipe_keeps_its_password_and_passes_on_every_setting(clone):
+    manual = (clone / "docs/operating.md").read_text()
+    recipe = re.search(r"^test -e \.env.*?(?=^docker compose)", manual, re.M | re.S)[0]
+    subprocess.run(["sh", "-c", recipe], cwd=clone, check=True)
+    names = {f"VEILSTAT_{name.upper()}" for name in Settings.model_fields}
+    chosen = dict.fromkeys(names - {"VEILSTAT_DATABASE_URL", "VEILSTAT_API_KEY"}, "7")
+    with (clone / ".env").open("a") as variables:
+        variables.writelines(f"{name}={value}\n" for name, value in chosen.items())
+    first = compose_config(clone).stdout
+    subprocess.run(["sh", "-c", recipe], cwd=clone, check=True)
+    assert compose_config(clone).stdout == first
+    services = yaml.safe_load(first)["services"]
+    for name in ("api", "worker"):
+        assert chosen.items() <= services[name]["environment"].items()
 
 
 def build_without_a_container(context, root):

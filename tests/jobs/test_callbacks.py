@@ -1,14 +1,17 @@
 import socket
 import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from standardwebhooks import Webhook
 
 from tests.requests import ENDLESS, LOGLINEAR, PREVALENCE, pointers, small
-from tests.servers import WAIT, Client, command, eventually
+from tests.servers import WAIT, eventually, new_workspace
 from veilstat.errors import InputError
 from veilstat.jobs.callbacks import check_callback
+from veilstat.jobs.delivery import post
 from veilstat.settings import Settings
 
 ALLOWED = {"callback_internal_hosts": "127.0.0.1", "callback_retry_seconds": 0.01}
@@ -105,15 +108,37 @@ def test_the_rule_for_addresses_without_connecting(host):
     check_callback(url, allowed)
 
 
-def test_a_receiver_that_hangs_holds_up_no_other_workspace(launch, receiver, database_url):
+def test_a_receiver_that_hangs_holds_up_no_other_workspace(launch, receiver):
     api = launch("serve", **ALLOWED).client()
-    command(database_url, "workspaces", "create", "other")
-    other = Client(
-        api.url, command(database_url, "keys", "create", "--workspace", "other").stdout[:-1]
-    )
+    other = new_workspace(api, "other")
     with socket.create_server(("127.0.0.1", 0), backlog=100) as silent:
         request = small() | {"callback_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
         batch = {"jobs": [{"kind": "prevalence", "request": request}] * 200}
         assert api.post("/v1/batches", json=batch, headers=WAIT).status_code == 200
         job_id = other.submit(PREVALENCE, small() | {"callback_url": receiver.url})
         assert settled(other, job_id) == "delivered"
+
+
+def test_a_receiver_that_is_gone_is_not_tried_again(launch, receiver):
+    receiver.status = 410
+    api = launch("serve", **ALLOWED).client()
+    job_id = api.submit(PREVALENCE, small() | {"callback_url": receiver.url})
+    assert (settled(api, job_id), len(receiver.calls)) == ("failed", 1)
+
+
+def test_an_answer_that_trickles_in_is_cut_off():
+    sent = []
+
+    def trickle(listener):
+        with listener.accept()[0] as connection, suppress(OSError):
+            for _ in range(1000):
+                sent.append(connection.send(b"H"))
+                time.sleep(0.02)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        receiver = threading.Thread(target=trickle, args=[listener])
+        receiver.start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        assert post(url, "{}", {}, seconds=0.6, may_be_internal=True) != "delivered"
+        receiver.join()
+    assert len(sent) < 1000

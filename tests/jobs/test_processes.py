@@ -8,7 +8,7 @@ from veilstat.errors import FitError, InternalError
 from veilstat.jobs.processes import CrashError, Processes
 
 
-def unwatched(seconds, share):
+def unwatched(running):
     pass
 
 

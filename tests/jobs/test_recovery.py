@@ -1,6 +1,8 @@
 """Nothing accepted is lost or finished twice, whatever dies."""
 
 import base64
+import os
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -191,15 +193,13 @@ def test_sigterm_lets_a_job_finish_and_hands_back_one_that_will_not(launch, data
     assert query(database_url, "SELECT max(crashes) FROM jobs") == [(0,)]
 
 
-def test_a_job_that_only_looked_short_leaves_the_short_lane(launch):
-    server = launch("serve", short_fits=1, long_fits=1)
-    api = server.client()
-    endless = api.running(api.submit(LOGLINEAR, ENDLESS))["id"]
-    held = hold_a_job(api, server)
-    assert estimate(api.job(PREVALENCE, small())) == pytest.approx(expected())
-    assert api.read(held)["status"] == "queued"
-    api.post(f"/v1/jobs/{endless}/cancel")
-    assert estimate(api.ended(held)) == pytest.approx(expected(60))
+def test_ctrl_c_ends_a_worker_whichever_thread_gets_it(launch):
+    """As on Windows, a signal that goes to another thread does not interrupt the main one."""
+    worker = launch("worker")
+    worker.says("worker_started")
+    time.sleep(0.2)
+    os.kill(worker.process.threads()[1].id, signal.SIGINT)
+    assert worker.process.wait(60) == 0
 
 
 def test_a_pickle_in_the_queue_is_never_loaded_and_its_job_still_runs(

@@ -4,6 +4,7 @@ import gc
 import signal
 import socket
 import threading
+import time
 from contextlib import nullcontext
 from typing import Annotated
 
@@ -77,7 +78,9 @@ def worker(
         if metrics_port is not None:
             start_http_server(metrics_port, metrics_host)
         with working(service):
-            service.stopping.wait()
+            # On Windows, Ctrl-C does not interrupt a wait for an event.
+            while not service.stopping.is_set():
+                time.sleep(0.1)
 
 
 @app.command()
@@ -86,7 +89,7 @@ def migrate() -> None:
     from veilstat.jobs.service import open_service
 
     with open_service() as service:
-        typer.echo(f"{service.database.url} is up to date.")
+        typer.echo(f"{service.database.name} is up to date.")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,21 +1,25 @@
 """Submitting analyses: one route for each line of the registry, and batches."""
 
 import inspect
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Path, Request, Response
 
 from veilstat.analyses.registry import KINDS, Kind
+from veilstat.errors import NotFoundError
 from veilstat.jobs.errands import run_errand
-from veilstat.jobs.preparation import prepare
+from veilstat.jobs.preparation import Prepared, prepare
+from veilstat.jobs.sources import Source, open_source
 from veilstat.jobs.submission import Submission, submit
 from veilstat.store.database import Row
+from veilstat.store.datasets import read_dataset
 from veilstat.store.ids import new_id
 from veilstat.store.jobs import job_not_found
 from veilstat_api.auth import Authenticated, Caller
-from veilstat_api.bodies import json_body
+from veilstat_api.bodies import MAX_JSON_BYTES, Body
 from veilstat_api.openapi import gives, job_model, takes
-from veilstat_api.threads import working, writing
+from veilstat_api.threads import Sort, reading
 from veilstat_api.waiting import Patience, Waiter, job_json
 from veilstat_schemas.jobs import Batch, BatchRequest
 
@@ -34,28 +38,45 @@ async def _submit(
     request: Request, caller: Caller, kind: Kind | None, key: str | None, patience: float
 ) -> list[Row]:
     """The jobs of a body of that kind, or else of a batch."""
-    body = await json_body(request)
-    is_small = len(body) < _SMALL_BYTES
-
-    def accept() -> list[str]:
-        given = kind, body, request.url.path if key else None
-        requests, fingerprint = (
-            prepare(*given) if is_small else run_errand(caller.service, prepare, *given)
-        )
-        submission = Submission(
-            caller.workspace,
-            request.scope["request_id"],
-            requests,
-            [new_id("job") for _ in requests],
-            request.path_params.get("id"),
-            key or None,
-            fingerprint,
-        )
-        waiter.expect(submission.ids)
-        return submit(caller.service, submission)
-
+    remedy = "Upload respondent data with POST /v1/datasets, and name it by `dataset_id`."
     with Waiter(caller, patience) as waiter:
-        return await waiter.jobs(await (writing if is_small else working)(accept))
+        with Body(request, MAX_JSON_BYTES, remedy) as body:
+            path = request.url.path if key else None
+            requests, fingerprint = await _prepare(caller, kind, await body.whole(), path)
+            submission = Submission(
+                caller.workspace,
+                request.scope["request_id"],
+                requests,
+                await _open_datasets(caller, requests),
+                [new_id("job") for _ in requests],
+                request.path_params.get("id"),
+                key or None,
+                fingerprint,
+            )
+            waiter.expect(submission.ids)
+            ids = await caller.run("write", submit, caller.service, submission)
+            del requests, submission
+        return await waiter.jobs(ids)
+
+
+async def _prepare(
+    caller: Caller, kind: Kind | None, body: bytes, path: str | None
+) -> tuple[list[Prepared], str | None]:
+    if len(body) < _SMALL_BYTES:
+        return await caller.run("write", prepare, kind, body, path)
+    return await caller.run("upload", run_errand, caller.service, prepare, kind, body, path)
+
+
+async def _open_datasets(caller: Caller, requests: list[Prepared]) -> dict[str, Source]:
+    """Those that exist. A retry gets its job although the data is gone."""
+    named = {source.data.dataset_id for each in requests for source in each.request.inputs()}
+    sources = {}
+    for dataset_id in filter(None, named):
+        with suppress(NotFoundError):
+            row = await reading(read_dataset, caller.database, caller.workspace, dataset_id)
+            sort: Sort = "errand" if row.mapping else "write"
+            sources[dataset_id] = await caller.run(sort, open_source, caller.service, row)
+    return sources
 
 
 def _add_route(kind: Kind) -> None:

@@ -1,10 +1,9 @@
 """Uploading, describing and erasing respondent data."""
 
 import json
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from starlette.datastructures import ImmutableMultiDict, UploadFile
+from starlette.datastructures import ImmutableMultiDict
 
 from veilstat.analyses.parsing import validate
 from veilstat.errors import InputError
@@ -14,10 +13,10 @@ from veilstat.store.database import Row
 from veilstat.tables.limits import MAX_BYTES
 from veilstat.tables.upload import Upload
 from veilstat_api.auth import Authenticated
-from veilstat_api.bodies import PageSize, answer, is_multipart, limited, read_whole
+from veilstat_api.bodies import Body, PageSize, Part, answer, is_multipart
 from veilstat_api.openapi import BINARY, gives, query_parameters
 from veilstat_api.problems import in_parameters
-from veilstat_api.threads import reading, working
+from veilstat_api.threads import reading
 from veilstat_schemas.datasets import Dataset, ReadOptions
 from veilstat_schemas.feeds import DatasetPage, DatasetSummary, FeedMapping
 
@@ -38,20 +37,17 @@ _UPLOAD = {
 )
 async def upload_dataset(request: Request, caller: Authenticated) -> Response:
     """Store a CSV, TSV, xlsx, .sav, .dta or JSON file, sent as the body or as a form's file."""
-    body = limited(request, MAX_BYTES, "Export only the columns that the analysis needs.")
-    fields: list[tuple[str, Any]] = list(request.query_params.multi_items())
+    fields = request.query_params.multi_items()
     options = _options(fields)
-    if is_multipart(request):
-        async with body.form(max_files=1) as form:
-            files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
-            if not files:
-                remedy = "Send it in the field `file`, as `curl -F file=@survey.csv` does."
-                raise InputError("no_file", "The form holds no file.", remedy, "file")
-            upload = Upload(await files[0].read())
-            options = _options(fields + [f for f in form.multi_items() if isinstance(f[1], str)])
-    else:
-        upload = Upload(await read_whole(body))
-    dataset = await working(store_file, caller.service, caller.workspace, upload, options)
+    await reading(caller.database.check_room)
+    with Body(request, MAX_BYTES, "Export only the columns that the analysis needs.") as body:
+        if is_multipart(request):
+            upload, more_fields = _split_form(await body.parts())
+            options = _options(fields + more_fields)
+        else:
+            upload = Upload(await body.whole())
+        given = caller.service, caller.workspace, upload, options
+        dataset = await caller.run("upload", store_file, *given)
     return answer(dataset, 201, f"/v1/datasets/{dataset.id}")
 
 
@@ -68,7 +64,7 @@ async def read_dataset(id: str, caller: Authenticated) -> Response:
     row = await reading(datasets.read_dataset, caller.database, caller.workspace, id)
     if row.mapping:
         mapping = FeedMapping.model_validate_json(row.mapping)
-        packed, _ = await working(snapshot_feed, caller.service, row.id, mapping)
+        packed, _ = await caller.run("errand", snapshot_feed, caller.service, row.id, mapping)
         description = dict(packed.description) | {"platform": mapping.platform}
     else:
         description = json.loads(row.description)
@@ -81,10 +77,20 @@ async def delete_dataset(id: str, caller: Authenticated) -> None:
 
     A job that still needs it fails with `dataset_deleted`.
     """
-    await working(datasets.delete_dataset, caller.database, caller.workspace, id)
+    await caller.run("erasure", datasets.delete_dataset, caller.database, caller.workspace, id)
 
 
-def _options(fields: list[tuple[str, Any]]) -> ReadOptions:
+def _split_form(parts: list[Part]) -> tuple[Upload, list[tuple[str, str]]]:
+    """The file, which some clients send with no file name, and the other fields."""
+    files = [part for part in parts if part.has_file_name or part.name == "file"]
+    if len(files) != 1:
+        remedy = "Send one, in the field `file`, as `curl -F file=@survey.csv` does."
+        raise InputError("no_file", "The form holds no file, or several.", remedy, "file")
+    fields = [(p.name, p.content.decode(errors="replace")) for p in parts if p is not files[0]]
+    return Upload(files[0].content), fields
+
+
+def _options(fields: list[tuple[str, str]]) -> ReadOptions:
     given = ImmutableMultiDict(fields)
     try:
         return validate(ReadOptions, dict(given) | {"keep": given.getlist("keep")})

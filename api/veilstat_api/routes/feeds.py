@@ -13,9 +13,9 @@ from veilstat.store import feeds
 from veilstat.store.datasets import read_dataset
 from veilstat.store.ids import new_secret
 from veilstat_api.auth import Authenticated, Caller
-from veilstat_api.bodies import answer, is_multipart, limited
+from veilstat_api.bodies import Body, Part, answer, is_multipart
 from veilstat_api.openapi import gives, takes
-from veilstat_api.threads import overloaded, reading, writing
+from veilstat_api.threads import overloaded, reading
 from veilstat_schemas.feeds import Feed, FeedMapping, Receipt
 
 router = APIRouter(prefix="/v1/feeds", tags=["Feeds"])
@@ -26,7 +26,6 @@ _OBJECT = {"schema": {"type": "object"}}
 _PUSH = {
     "parameters": [{"name": "token", "in": "query", "schema": {"type": "string"}}],
     "requestBody": {
-        "required": True,
         "content": {"application/json": _OBJECT, "application/x-www-form-urlencoded": _OBJECT},
     },
 }
@@ -37,9 +36,8 @@ _mapping = lru_cache(maxsize=256)(FeedMapping.model_validate_json)
 @router.post("", status_code=201, openapi_extra=takes(FeedMapping), responses={201: _WITH_TOKEN})
 async def create_feed(request: Request, caller: Authenticated) -> Response:
     """Make a dataset that a survey platform fills. `DELETE /v1/datasets/{id}` erases it."""
-    body = await limited(request, _MAX_BYTES, "Map fewer columns or codes.").body()
 
-    def create() -> Feed:
+    def create(body: bytes) -> Feed:
         mapping = validate(FeedMapping, read_json(body)).model_dump_json()
         caller.service.quotas.admit(caller.workspace, len(mapping))
         token = new_secret("vsfeed")
@@ -47,7 +45,8 @@ async def create_feed(request: Request, caller: Authenticated) -> Response:
             caller, feeds.create_feed(caller.database, caller.workspace, mapping, token), token
         )
 
-    feed = await writing(create)
+    with Body(request, _MAX_BYTES, "Map fewer columns or codes.") as body:
+        feed = await caller.run("write", create, await body.whole())
     return answer(feed, 201, f"/v1/feeds/{feed.id}")
 
 
@@ -59,13 +58,13 @@ def read_feed(id: str, caller: Authenticated) -> Response:
 @router.post("/{id}/token", responses={200: _WITH_TOKEN})
 async def replace_token(id: str, caller: Authenticated) -> Response:
     """Make a new token. The old one stops working."""
-    return answer(await writing(_set_token, caller, id, new_secret("vsfeed")))
+    return answer(await caller.run("write", _set_token, caller, id, new_secret("vsfeed")))
 
 
 @router.delete("/{id}/token", status_code=204)
 async def revoke_token(id: str, caller: Authenticated) -> None:
     """Close the feed to pushes. Its responses stay."""
-    await writing(_set_token, caller, id, None)
+    await caller.run("write", _set_token, caller, id, None)
 
 
 @router.post("/{id}/responses", openapi_extra=_PUSH, responses={200: gives(Receipt, "Stored.")})
@@ -73,6 +72,7 @@ async def push_response(id: str, request: Request) -> Response:
     """Add one response, in place of an earlier one with its id.
 
     Send the feed's token as Bearer, as `X-API-Key`, as Basic's password or name, or as `token`.
+    The response's fields may be in the query string too.
     """
     from veilstat.tables.pushes import read_push
 
@@ -84,14 +84,14 @@ async def push_response(id: str, request: Request) -> Response:
             "No feed has that id and token.",
             "Send the feed's token, not a key. POST /v1/feeds/{id}/token makes a new one.",
         )
-    request.scope["workspace"] = feed.workspace_id
-    # Platforms retry a 503, and Kobo nothing else.
+    caller = Caller.of(request, feed.workspace_id)
+    # Platforms retry a 503, and Kobo no 4xx.
     if not request.app.state.rate_limit.allows(f"pushes {feed.workspace_id}"):
         raise overloaded()
-    push = await _push(request)
 
-    def store() -> Receipt:
-        response_id, cells, absent = read_push(_mapping(feed.mapping), push)
+    def store(push: bytes | list[tuple[str, str]]) -> Receipt:
+        query = request.scope["query_string"]
+        response_id, cells, absent = read_push(_mapping(feed.mapping), push, query)
         try:
             service.quotas.admit(feed.workspace_id, len(cells))
         except TooLargeError as full:
@@ -99,7 +99,9 @@ async def push_response(id: str, request: Request) -> Response:
         feeds.store_response(service.database, id, response_id, cells)
         return Receipt(absent=absent)
 
-    return answer(await writing(store))
+    with Body(request, _MAX_BYTES, "Send one response at a time, without attachments.") as body:
+        push = _fields(await body.parts()) if is_multipart(request) else await body.whole()
+        return answer(await caller.run("write", store, push))
 
 
 def _set_token(caller: Caller, feed_id: str, token: str | None) -> Feed:
@@ -133,9 +135,6 @@ def _tokens(request: Request) -> list[str]:
     return [token.strip() for token in tokens if token]
 
 
-async def _push(request: Request) -> bytes | list[tuple[str, str]]:
-    push = limited(request, _MAX_BYTES, "Send one response at a time, without attachments.")
-    if not is_multipart(push):
-        return await push.body()
-    async with push.form(max_fields=10_000) as form:
-        return [(name, value) for name, value in form.multi_items() if isinstance(value, str)]
+def _fields(parts: list[Part]) -> list[tuple[str, str]]:
+    fields = (part for part in parts if not part.has_file_name)
+    return [(field.name, field.content.decode(errors="surrogateescape")) for field in fields]

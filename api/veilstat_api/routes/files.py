@@ -15,11 +15,13 @@ from veilstat.store.jobs import StoredParts, draws_erased, read_job, succeeded
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import answer
 from veilstat_api.openapi import BINARY, gives
-from veilstat_api.threads import working
 from veilstat_schemas.files import FileList
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["Jobs"])
 T = TypeVar("T")
+
+# Generated clients read no answer of the type */*, and take the first that they know.
+_ANY_FILE = {"application/octet-stream": BINARY, "*/*": BINARY}
 
 
 @router.get("/report", response_class=HTMLResponse, response_description="The report.")
@@ -43,7 +45,7 @@ async def list_files(id: str, caller: Authenticated) -> Response:
 @router.get(
     "/files/{name}",
     response_class=StreamingResponse,
-    responses={200: {"description": "The file.", "content": {"*/*": BINARY}}},
+    responses={200: {"description": "The file.", "content": _ANY_FILE}},
 )
 async def download_file(id: str, name: str, caller: Authenticated) -> Response:
     from veilstat.reports import stored
@@ -51,7 +53,7 @@ async def download_file(id: str, name: str, caller: Authenticated) -> Response:
     job, table = await _from_result(caller, id, stored.table_file, name)
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     if table is None:
-        return await working(_stream, caller, job, name, headers)
+        return await caller.run("errand", _stream, caller, job, name, headers)
     content, media_type = table
     return Response(content, headers=headers, media_type=media_type)
 
@@ -66,7 +68,7 @@ async def _from_result(
         given = KINDS[job.kind], job.request, job.result, *arguments
         return job, run_errand(caller.service, make, *given)
 
-    return await working(work)
+    return await caller.run("errand", work)
 
 
 def _stream(caller: Caller, job: Row, name: str, headers: dict[str, str]) -> Response:

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Response
 
 from veilstat.analyses.registry import KINDS
 from veilstat.store import jobs
+from veilstat.store.erasure import erase_job
 from veilstat_api.auth import Authenticated
 from veilstat_api.bodies import PageSize, answer
 from veilstat_api.openapi import gives, job_model
-from veilstat_api.threads import working, writing
 from veilstat_api.waiting import Patience, Waiter, job_json, summary
 from veilstat_schemas.jobs import JobPage, Status
 
@@ -44,11 +44,11 @@ async def read_job(id: str, caller: Authenticated, patience: Patience) -> Respon
 @router.post("/{id}/cancel", responses={200: _ANY_JOB})
 async def cancel_job(id: str, caller: Authenticated) -> Response:
     """Stop the job. One that has ended already stays as it is."""
-    await writing(jobs.cancel_job, caller.database, caller.workspace, id)
+    await caller.run("write", jobs.cancel_job, caller.database, caller.workspace, id)
     return await read_job(id, caller, patience=0)
 
 
 @router.delete("/{id}", status_code=204)
 async def delete_job(id: str, caller: Authenticated) -> None:
     """Stop the job and erase it, with its files and its inline data."""
-    await working(jobs.delete_job, caller.database, caller.workspace, id)
+    await caller.run("erasure", erase_job, caller.database, caller.workspace, id)

@@ -28,8 +28,10 @@ async def health() -> Response:
 
 @router.get("/readyz")
 def readiness(request: Request) -> Response:
-    """The database answers too, so jobs are accepted. They run while there is a worker."""
-    return JSONResponse({"status": "ready", "workers": _count_workers(request.app.state.service)})
+    """The database answers and has room, so jobs are accepted. They run while there is a worker."""
+    service: Service = request.app.state.service
+    service.database.check_room()
+    return JSONResponse({"status": "ready", "workers": _count_workers(service)})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

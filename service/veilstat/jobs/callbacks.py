@@ -20,7 +20,8 @@ from veilstat.store.schema import jobs, workspaces
 
 _TRIES = 9
 _AT_ONCE = 16
-_TIMEOUT_SECONDS = (5, 10)
+_FINAL = ("internal_address", "http_410")
+"""By Standard Webhooks, a 410 says that the receiver wants no more."""
 
 
 def check_callback(url: str, settings: Settings) -> None:
@@ -84,7 +85,7 @@ class Callbacks:
 
     def _claim(self, job: Row) -> bool:
         """This books the next try too, in case the worker dies in the middle of this one."""
-        lease = now() + timedelta(seconds=2 * sum(_TIMEOUT_SECONDS))
+        lease = now() + timedelta(seconds=2 * self._settings.callback_timeout_seconds)
         return self._update(job, 0, callback_tries=job.callback_tries + 1, callback_due=lease)
 
     def _try(self, job: Row) -> None:
@@ -93,7 +94,7 @@ class Callbacks:
             log.info("callback", job=job.id, outcome=outcome)
             if outcome == "delivered":
                 self._update(job, 1, callback="delivered", callback_due=None)
-            elif outcome == "internal_address" or job.callback_tries + 1 >= _TRIES:
+            elif outcome in _FINAL or job.callback_tries + 1 >= _TRIES:
                 self._update(job, 1, callback="failed", callback_due=None)
             else:
                 pause = self._settings.callback_retry_seconds * 4**job.callback_tries
@@ -105,9 +106,9 @@ class Callbacks:
             self._database.signals.deliver([CALLBACKS])
 
     def _post(self, job: Row) -> str:
-        from requests_hardened import Config, Manager
-        from requests_hardened.ip_filter import InvalidIPAddress
         from standardwebhooks import Webhook
+
+        from veilstat.jobs.delivery import post
 
         sent_at = now()
         body = json.dumps(
@@ -123,26 +124,13 @@ class Callbacks:
             "webhook-timestamp": str(int(sent_at.timestamp())),
             "webhook-signature": Webhook(job.callback_secret).sign(job.id, sent_at, body),
         }
-        config = Config(
-            ip_filter_enable=not _may_be_internal(job.callback_url, self._settings),
-            ip_filter_allow_loopback_ips=False,
-            never_redirect=True,
-            default_timeout=_TIMEOUT_SECONDS,
-            user_agent_override="veilstat",
+        return post(
+            job.callback_url,
+            body,
+            headers,
+            self._settings.callback_timeout_seconds,
+            _may_be_internal(job.callback_url, self._settings),
         )
-        with Manager(config).get_session() as session:
-            # Else the operator's .netrc passwords would go to an address that a user chose.
-            session.trust_env = False
-            # Even a redirect that it does not follow, requests would read to its end.
-            session.get_redirect_target = lambda resp: None
-            try:
-                with session.post(job.callback_url, body, headers=headers, stream=True) as answer:
-                    status = answer.status_code
-            except InvalidIPAddress:
-                return "internal_address"
-            except (OSError, ValueError) as error:
-                return type(error).__name__
-        return "delivered" if 200 <= status < 300 else f"http_{status}"
 
     def _update(self, job: Row, claimed: int, **values: Any) -> bool:
         unchanged = jobs.update().filter_by(id=job.id, callback_tries=job.callback_tries + claimed)

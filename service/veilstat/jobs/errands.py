@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from veilstat.errors import TooLargeError, UnavailableError, VeilstatError
-from veilstat.jobs.processes import CrashError
+from veilstat.jobs.processes import CrashError, Running
 from veilstat.jobs.service import Service
 
 T = TypeVar("T")
@@ -27,17 +27,17 @@ def run_errand(
     *arguments: object,
     if_crashed: Callable[[int | None], VeilstatError] = _too_large,
 ) -> T:
+    """The caller limits how many run at once."""
     try:
-        with service.errand_slots:
-            return service.processes.call(partial(_watch, service), function, *arguments)
+        return service.processes.call(partial(_watch, service), function, *arguments)
     except CrashError as crash:
         raise if_crashed(crash.exit_code) from None
 
 
-def _watch(service: Service, seconds: float, share: float) -> None:
+def _watch(service: Service, running: Running) -> None:
     if service.processes.is_closed:
         raise UnavailableError("stopping", "The server is stopping.", "Send it again.")
-    if seconds > _SECONDS:
+    if running.seconds > _SECONDS:
         raise TooLargeError(
             "timeout", f"This was stopped after {_SECONDS} seconds.", "Send a smaller input."
         )

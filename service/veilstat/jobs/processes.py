@@ -7,17 +7,29 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from multiprocessing import forkserver
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar, cast
 
+import psutil
+
 from veilstat.errors import VeilstatError
 
 T = TypeVar("T")
 
-Watch = Callable[[float, float], None]
-"""Gets the seconds so far and the share done, four times a second. It raises to kill the work."""
+
+@dataclass(frozen=True)
+class Running:
+    seconds: float
+    cpu_seconds: float
+    """Since the first look at the work. Unlike `seconds`, it does not grow with other load."""
+    progress: float
+
+
+Watch = Callable[[Running], None]
+"""Looks at the work four times a second. It raises to kill the work."""
 
 _TICK_SECONDS = 0.25
 _HAS_FORKSERVER = "forkserver" in multiprocessing.get_all_start_methods()
@@ -58,10 +70,20 @@ class _Child:
         with _crash_if_broken():
             pickle.dump(work, self._stream, 5)
             self._stream.flush()
+        first_cpu = None
         while not self.has_spoken(_TICK_SECONDS):
-            watch(time.monotonic() - started, self._share.value)
+            cpu = self._cpu_seconds()
+            first_cpu = cpu if first_cpu is None else first_cpu
+            watch(Running(time.monotonic() - started, cpu - first_cpu, self._share.value))
         with _crash_if_broken():
             return cast(tuple[Any, bool], pickle.load(self._stream))
+
+    def _cpu_seconds(self) -> float:
+        try:
+            times = psutil.Process(self._process.pid).cpu_times()
+        except psutil.NoSuchProcess:
+            raise CrashError from None
+        return float(times.user + times.system)
 
     def has_spoken(self, seconds: float) -> bool:
         """Whether it has answered or died."""

@@ -41,8 +41,8 @@ class Queue:
     def migrate(self) -> None:
         DBOS.migrate(self._database.url.render_as_string(hide_password=False))
 
-    def enqueue(self, connection: sa.Connection, ticket: str, lane: str) -> None:
-        """Queue a ticket, in the transaction that gives it to its jobs."""
+    def enqueue(self, connection: sa.Connection, ticket: str, lane: str, turn: int) -> None:
+        """Queue a ticket, in the transaction that gives it to its jobs. Low turns go first."""
         self._client.enqueue_in_transaction(
             connection,
             {
@@ -50,16 +50,18 @@ class Queue:
                 "workflow_id": ticket,
                 "queue_name": lane,
                 "app_version": _VERSION,
+                "priority": turn,
             },
             ticket,
             lane,
+            turn,
         )
         announce(connection, lane)
 
     def consume(
-        self, worker_id: str, run: Callable[[str, str], None], concurrency: Mapping[str, int]
+        self, worker_id: str, run: Callable[[str, str, int], None], concurrency: Mapping[str, int]
     ) -> None:
-        """From now on call `run(ticket, lane)` in threads. A process can have one consumer."""
+        """From now on call `run(ticket, lane, turn)` in threads. A process has one consumer."""
         for lane, tickets in concurrency.items():
             self._client.register_queue(
                 lane,
@@ -68,9 +70,10 @@ class Queue:
                 on_conflict="always_update",
             )
 
+        # The tickets in a database of format 1 or 2 have no turn.
         @DBOS.workflow(name=_WORKFLOW)
-        def run_ticket(ticket: str, lane: str) -> None:
-            run(ticket, lane)
+        def run_ticket(ticket: str, lane: str, turn: int = 0) -> None:
+            run(ticket, lane, turn)
 
         DBOS(
             config={

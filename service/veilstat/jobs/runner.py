@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from threading import Semaphore, get_ident
+from threading import get_ident
 from typing import TypeVar
 
 from prometheus_client import Counter, Histogram
@@ -13,18 +13,21 @@ from structlog.contextvars import bound_contextvars
 
 from veilstat.errors import FitError, VeilstatError
 from veilstat.jobs.fitting import fit
-from veilstat.jobs.processes import CrashError, Processes
+from veilstat.jobs.processes import CrashError, Processes, Running
+from veilstat.jobs.slots import Slots
 from veilstat.logs import log
 from veilstat.settings import Settings
 from veilstat.store import attempts as stored
 from veilstat.store.attempts import Attempt, Ending
-from veilstat.store.database import OUTAGES, Database
+from veilstat.store.database import Database
+from veilstat.store.outages import OUTAGES, outage
 from veilstat.store.signals import POLL_SECONDS
 
 T = TypeVar("T")
 
 _TRIES = 3
-_SHORT_SECONDS = 2
+_SHORT_CPU_SECONDS = 2
+_TURN_SECONDS = 0.5
 _FINISHED = Counter("veilstat_jobs_finished", "Jobs that this worker ended.", ["kind", "status"])
 _FIT_SECONDS = Histogram(
     "veilstat_fit_seconds",
@@ -49,7 +52,7 @@ class Runner:
         self._timeout = settings.job_timeout_seconds
         sizes = {"short": settings.short_fits, "batch": settings.short_fits}
         sizes["long"] = settings.long_fits
-        self._slots = {lane: Semaphore(size) for lane, size in sizes.items()}
+        self._slots = {lane: Slots(size) for lane, size in sizes.items()}
         # Short tickets are fetched ahead, because a fetch takes longer than many a fit.
         self.concurrency = sizes | {"short": max(16, 2 * settings.short_fits)}
         self.held: dict[int, str] = {}
@@ -60,34 +63,35 @@ class Runner:
         """Start nothing more, and hand back whatever still runs after `seconds`."""
         self._stop_at = time.monotonic() + seconds
 
-    def run(self, ticket: str, lane: str) -> None:
+    def run(self, ticket: str, lane: str, turn: int) -> None:
         """Never raises, as the queue would store the exception's text.
 
         Jobs that this leaves unfinished get a new ticket from the upkeep.
         """
         try:
-            while self._stop_at == math.inf:
-                if self._slots[lane].acquire(timeout=POLL_SECONDS):
-                    self._run_in_slot(ticket, lane)
-                    return
+            self._slots[lane].take(turn)
+            self.held[get_ident()] = lane
+            try:
+                endings = self._run_jobs(ticket, lane) if self._stop_at == math.inf else []
+            finally:
+                self._slots[self.held.pop(get_ident())].release()
+            if endings:
+                self._store(endings)
         except Exception:
             log.exception("ticket_failed", ticket=ticket)
 
-    def _run_in_slot(self, ticket: str, lane: str) -> None:
+    def _run_jobs(self, ticket: str, lane: str) -> list[Ending]:
+        """A batch's ticket hands back the jobs that do not fit in its turn."""
         endings: list[Ending] = []
-        self.held[get_ident()] = lane
-        try:
-            stored_at = time.monotonic()
-            for attempt in self._patiently(stored.start_attempts, ticket):
-                if endings and time.monotonic() > stored_at + POLL_SECONDS:
-                    self._store(endings)
-                    endings, stored_at = [], time.monotonic()
-                with bound_contextvars(job=attempt.id, request_id=attempt.request_id):
-                    endings.extend(self._attempt(lane, attempt))
-        finally:
-            self._slots[self.held.pop(get_ident())].release()
-        if endings:
-            self._store(endings)
+        attempts = self._patiently(stored.start_attempts, ticket)
+        turn_ends = time.monotonic() + _TURN_SECONDS
+        for place, attempt in enumerate(attempts):
+            if place and time.monotonic() > turn_ends:
+                self._patiently(stored.hand_back, attempts[place:], lane)
+                break
+            with bound_contextvars(job=attempt.id, request_id=attempt.request_id):
+                endings.extend(self._attempt(lane, attempt))
+        return endings
 
     def _attempt(self, lane: str, attempt: Attempt) -> list[Ending]:
         try:
@@ -128,9 +132,9 @@ class Runner:
             "The usual cause is lack of memory: make the job smaller, or tell the operator.",
         )
 
-    def _watch(self, lane: str, attempt: Attempt, seconds: float, share: float) -> None:
+    def _watch(self, lane: str, attempt: Attempt, running: Running) -> None:
         limit = min(attempt.timeout_seconds or math.inf, self._timeout)
-        if seconds > limit:
+        if running.seconds > limit:
             raise FitError(
                 "timeout",
                 f"The job was stopped at its limit of {limit:g} seconds.",
@@ -138,15 +142,16 @@ class Runner:
             )
         if time.monotonic() > self._stop_at:
             raise _Requeue(lane)
-        if seconds > _SHORT_SECONDS and self.held[get_ident()] != "long":
+        if running.cpu_seconds > _SHORT_CPU_SECONDS and self.held[get_ident()] != "long":
             self._move_to_long_lane(lane)
+        progress = min(max(running.progress, 0), 1)
         with suppress(*OUTAGES):
-            if not stored.update_attempt(self._database, attempt, progress=min(max(share, 0), 1)):
+            if not stored.update_attempt(self._database, attempt, progress=progress):
                 raise _Released
 
     def _move_to_long_lane(self, lane: str) -> None:
         """A job that only looked short runs on if a long slot is free, and else starts again."""
-        if lane == "batch" or not self._slots["long"].acquire(blocking=False):
+        if lane == "batch" or not self._slots["long"].take_if_free():
             raise _Requeue("long")
         self.held[get_ident()] = "long"
         self._slots[lane].release()
@@ -169,8 +174,8 @@ class Runner:
         while True:
             try:
                 return call(self._database, *arguments)
-            except OUTAGES:
+            except OUTAGES as error:
                 if time.monotonic() > self._stop_at:
                     raise
-                log.warning("database_unavailable")
+                log.warning(outage(error).code)
                 time.sleep(2 * POLL_SECONDS)

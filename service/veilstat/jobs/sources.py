@@ -6,7 +6,7 @@ from datetime import datetime
 
 from veilstat.jobs.service import Service
 from veilstat.jobs.uploads import snapshot_feed
-from veilstat.store.datasets import read_dataset
+from veilstat.store.database import Row
 from veilstat.tables.names import Names
 from veilstat_schemas.analysis import Input
 from veilstat_schemas.feeds import FeedMapping
@@ -25,8 +25,8 @@ class Source:
     """A feed's columns. An upload never changes, so its own are read when the job runs."""
 
 
-def open_source(service: Service, workspace: str, dataset_id: str) -> Source:
-    dataset = read_dataset(service.database, workspace, dataset_id)
+def open_source(service: Service, dataset: Row) -> Source:
+    """For a feed this is an errand."""
     if dataset.mapping:
         mapping = FeedMapping.model_validate_json(dataset.mapping)
         feed, since = snapshot_feed(service, dataset.id, mapping)

@@ -1,26 +1,24 @@
 """Accepting jobs: their rows and their places in the queue are written in one transaction."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import Any
 
 import sqlalchemy as sa
 
-from veilstat.errors import InputError, NotFoundError
+from veilstat.errors import InputError
 from veilstat.jobs.callbacks import check_callback
 from veilstat.jobs.preparation import Prepared, located
 from veilstat.jobs.service import Service
-from veilstat.jobs.sources import Source, Sources, open_source
+from veilstat.jobs.sources import Source, Sources
+from veilstat.jobs.tickets import issue_tickets
 from veilstat.store.database import Database
 from veilstat.store.datasets import dataset_not_found
-from veilstat.store.ids import digest, new_id, now
+from veilstat.store.ids import digest, now
 from veilstat.store.jobs import draws_erased, job_not_found, read_job, succeeded
 from veilstat.store.schema import job_columns, job_datasets, jobs
-
-_JOBS_A_TICKET = 50
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,8 @@ class Submission:
     workspace: str
     request_id: str
     requests: Sequence[Prepared]
+    datasets: Mapping[str, Source]
+    """Those of the requests' datasets that exist. A batch's jobs see a feed at one moment."""
     ids: list[str]
     """For the jobs, if they are new."""
     parent_id: str | None = None
@@ -40,11 +40,11 @@ class Submission:
 
 def submit(service: Service, submission: Submission) -> list[str]:
     """The ids of the new jobs, or of those that an earlier call with the same key made."""
-    try:
-        return _earlier(service.database, submission) or _accept(service, submission)
-    except sa.exc.IntegrityError:
-        # A twin of this call, or a dataset's deletion, got in between. Now it will be seen.
-        return _earlier(service.database, submission) or _accept(service, submission)
+    for _ in range(2):
+        # A twin of this call, or a dataset's deletion, may get in between.
+        with suppress(sa.exc.IntegrityError):
+            return _earlier(service.database, submission) or _accept(service, submission)
+    raise dataset_not_found()
 
 
 def _earlier(database: Database, submission: Submission) -> list[str]:
@@ -69,11 +69,9 @@ def _earlier(database: Database, submission: Submission) -> list[str]:
 
 def _accept(service: Service, submission: Submission) -> list[str]:
     rows, columns, links = [], [], []
-    # The jobs of a batch see a feed at one moment, and it is read once.
-    datasets = cache(partial(open_source, service, submission.workspace))
     for place, prepared in enumerate(submission.requests):
         try:
-            sources = _check(service, submission, prepared, datasets)
+            sources = _check(service, submission, prepared)
         except InputError as error:
             raise located(error, prepared.at) from None
         row = _row(submission, place, sources)
@@ -84,19 +82,15 @@ def _accept(service: Service, submission: Submission) -> list[str]:
         ]
         links += [{"job_id": row["id"], "dataset_id": dataset} for dataset in sources.datasets]
     service.quotas.admit(submission.workspace, sum(row["bytes"] for row in rows), len(rows))
-    tickets = _share_tickets(rows)
-    with service.database.write() as connection:
+    with service.database.write(adding=[row["bytes"] for row in rows]) as connection:
+        issue_tickets(connection, service.queue, submission.workspace, rows)
         for table, values in [(jobs, rows), (job_columns, columns), (job_datasets, links)]:
             if values:
                 connection.execute(table.insert(), values)
-        for ticket, lane in tickets:
-            service.queue.enqueue(connection, ticket, lane)
     return submission.ids
 
 
-def _check(
-    service: Service, submission: Submission, prepared: Prepared, datasets: Callable[[str], Source]
-) -> Sources:
+def _check(service: Service, submission: Submission, prepared: Prepared) -> Sources:
     if prepared.request.callback_url:
         check_callback(str(prepared.request.callback_url), service.settings)
     sources = Sources(since=now())
@@ -105,11 +99,10 @@ def _check(
     for source in prepared.request.inputs():
         if source.data.dataset_id is None:
             sources.add_own(source.pointer, *prepared.inline[source.pointer])
-            continue
-        try:
-            sources.add(source, datasets(source.data.dataset_id))
-        except NotFoundError:
-            raise dataset_not_found(f"{prepared.at}{source.pointer}/dataset_id") from None
+        elif source.data.dataset_id in submission.datasets:
+            sources.add(source, submission.datasets[source.data.dataset_id])
+        else:
+            raise dataset_not_found(f"{prepared.at}{source.pointer}/dataset_id")
     return sources
 
 
@@ -156,19 +149,3 @@ def _row(submission: Submission, place: int, sources: Sources) -> dict[str, Any]
         "sources": json.dumps(sources.located),
         "request": prepared.text,
     }
-
-
-def _share_tickets(rows: list[dict[str, Any]]) -> list[tuple[str, str]]:
-    """Give each row its ticket. A batch's short jobs share them, and so the queue's cost."""
-    lanes: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-    for row in rows:
-        lanes[row["lane"]].append(row)
-    tickets = []
-    for lane, members in lanes.items():
-        # A small batch is still spread over a few processes.
-        size = min(_JOBS_A_TICKET, len(members) // 4 + 1) if lane == "batch" else 1
-        for start in range(0, len(members), size):
-            tickets.append((new_id("ticket"), lane))
-            for row in members[start : start + size]:
-                row["ticket"] = tickets[-1][0]
-    return tickets

@@ -1,14 +1,15 @@
 """What every worker does between jobs, so that none is stranded."""
 
 import time
+from collections import defaultdict
 
 import sqlalchemy as sa
 
 from veilstat.jobs.queue import Queue
+from veilstat.jobs.tickets import issue_tickets
 from veilstat.logs import log
 from veilstat.store import workers
 from veilstat.store.database import Database
-from veilstat.store.ids import new_id
 from veilstat.store.schema import UNFINISHED, jobs
 
 _AT_ONCE = 500
@@ -53,13 +54,15 @@ class Upkeep:
 
     def _issue_tickets(self, spent: list[str]) -> None:
         """Queue the unfinished jobs that were handed back, or whose ticket ended without them."""
-        stranded = sa.select(*jobs.c["id", "lane"]).where(
+        stranded = sa.select(*jobs.c["id", "workspace_id", "lane"]).where(
             UNFINISHED, jobs.c.ticket.is_(None) | jobs.c.ticket.in_(spent)
         )
         if not self._database.row(stranded.limit(1)):
             return
         with self._database.write() as connection:
-            for job in connection.execute(stranded.with_for_update()).all():
-                ticket = new_id("ticket")
-                connection.execute(jobs.update().filter_by(id=job.id).values(ticket=ticket))
-                self._queue.enqueue(connection, ticket, job.lane)
+            by_workspace = defaultdict(list)
+            for job in sorted(connection.execute(stranded.with_for_update())):
+                by_workspace[job.workspace_id].append({"job": job.id, "lane": job.lane})
+            for workspace, rows in by_workspace.items():
+                issue_tickets(connection, self._queue, workspace, rows)
+                connection.execute(jobs.update().filter_by(id=sa.bindparam("job")), rows)

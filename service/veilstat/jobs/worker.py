@@ -14,10 +14,11 @@ from veilstat.jobs.upkeep import Upkeep
 from veilstat.logs import log
 from veilstat.store import workers
 from veilstat.store.attempts import UNTICKETED
-from veilstat.store.database import OUTAGES, Database
+from veilstat.store.database import Database
 from veilstat.store.erasure import erase_expired
 from veilstat.store.ids import new_id
 from veilstat.store.jobs import CALLBACKS
+from veilstat.store.outages import OUTAGES, outage
 
 _WAKE_GAP_SECONDS = 0.005
 
@@ -39,9 +40,9 @@ def working(service: Service) -> Iterator[None]:
         """One fetch of many tickets costs little more than a fetch of one, so they are saved up."""
         return lane == "short" and 2 * len(in_hand[lane]) > runner.concurrency[lane]
 
-    def run(ticket: str, lane: str) -> None:
+    def run(ticket: str, lane: str, turn: int) -> None:
         in_hand[lane].append(ticket)
-        runner.run(ticket, lane)
+        runner.run(ticket, lane, turn)
         more_may_wait = lane != "short" or is_stocked(lane)
         in_hand[lane].remove(ticket)
         if more_may_wait:
@@ -89,8 +90,8 @@ def _repeating(
             woken.clear()
             try:
                 task()
-            except OUTAGES:
-                log.warning("database_unavailable")
+            except OUTAGES as error:
+                log.warning(outage(error).code)
             except Exception:
                 log.exception("upkeep_failed")
             if not stopped.wait(_WAKE_GAP_SECONDS):

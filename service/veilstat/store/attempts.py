@@ -9,9 +9,11 @@ import sqlalchemy as sa
 
 from veilstat.errors import VeilstatError
 from veilstat.store.database import Database, announce
+from veilstat.store.disk import SMALL_BYTES
 from veilstat.store.erasure import dataset_deleted
 from veilstat.store.ids import now
 from veilstat.store.jobs import CALLBACKS, StoredParts, draws_erased
+from veilstat.store.outages import DiskFullError
 from veilstat.store.schema import UNFINISHED, dataset_columns, job_columns, job_parts, jobs
 
 UNTICKETED = "unticketed"
@@ -43,6 +45,10 @@ class Ending:
     @property
     def status(self) -> str:
         return "failed" if self.error else "succeeded"
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(self.result or ""), *map(len, self.parts.values())]
 
 
 _START = (
@@ -79,7 +85,8 @@ def update_attempt(database: Database, attempt: Attempt, **values: Any) -> bool:
 
 def hand_back(database: Database, attempts: Sequence[Attempt], lane: str) -> None:
     """Queue the jobs again, without counting a crash against them."""
-    queued = {"status": "queued", "progress": 0, "started_at": None, "ticket": None, "lane": lane}
+    queued = {"status": "queued", "progress": 0, "started_at": None, "lane": lane}
+    queued |= {"ticket": None, "turn": None}
     with database.write() as connection:
         connection.execute(_UPDATE, [_held(attempt) | queued for attempt in attempts])
         announce(connection, UNTICKETED)
@@ -87,8 +94,13 @@ def hand_back(database: Database, attempts: Sequence[Attempt], lane: str) -> Non
 
 def finish_attempts(database: Database, endings: Sequence[Ending]) -> list[Ending]:
     """Store the endings of the attempts that still hold their jobs, and return those."""
-    with database.write() as connection:
-        return [ending for ending in endings if _finish(connection, ending)]
+    sizes = [size for ending in endings for size in ending.sizes]
+    try:
+        # An accepted job may store a small result in the margin that new data must leave.
+        with database.write(adding=sizes if sum(sizes) > SMALL_BYTES else ()) as connection:
+            return [ending for ending in endings if _finish(connection, ending)]
+    except DiskFullError as full:
+        return finish_attempts(database, [Ending(each.attempt, error=full) for each in endings])
 
 
 def _finish(connection: sa.Connection, ending: Ending) -> bool:
@@ -97,7 +109,7 @@ def _finish(connection: sa.Connection, ending: Ending) -> bool:
         "status": ending.status,
         "finished_at": moment,
         "callback_due": moment if attempt.callback else None,
-        "size": len(ending.result or "") + sum(map(len, ending.parts.values())),
+        "size": sum(ending.sizes),
     }
     if ending.error:
         values["error"] = ending.error.problem().model_dump_json()

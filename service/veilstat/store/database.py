@@ -2,61 +2,91 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from veilstat.errors import VeilstatError
+from veilstat.store.disk import SMALL_BYTES, Disk
+from veilstat.store.engines import BUSY_SECONDS, postgresql_engine, sqlite_engine, supported_url
+from veilstat.store.outages import OUTAGES, DiskFullError, is_disk_full
 from veilstat.store.signals import CHANNEL, Signals
-
-OUTAGES = (
-    sa.exc.OperationalError,
-    sa.exc.InterfaceError,
-    sa.exc.InternalError,
-    sa.exc.TimeoutError,
-)
-"""What a database raises when it is down, locked or out of connections."""
 
 Row = sa.Row[*tuple[Any, ...]]
 
-_BUSY_SECONDS = 30
 _SCRUB_SECONDS = 10
-_TRUSTED_SECONDS = 0.2
+_FULL_SECONDS = 5
+_AMPLE_BYTES = 2**31
+_UNUSED_BYTES = sa.text(
+    "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+)
+_CAN_SHRINK = sa.text(
+    "SELECT 1 FROM pragma_freelist_count, pragma_auto_vacuum WHERE freelist_count AND auto_vacuum"
+)
 
 
 class Database:
     """`writer` and `reader` are engines. Write through `write()`, which delivers announcements."""
 
     def __init__(self, url: str) -> None:
-        self.url = _supported(url)
+        self.url = supported_url(url)
+        self.name = str(self.url.set(query={}))
+        """For messages: the URL without its password and parameters."""
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.signals = Signals()
+        self.disk = Disk(Path(self.url.database or "")) if self.is_sqlite else None
+        self._full_until = 0.0
         self._scrub_owed = False
         if self.is_sqlite:
             # Writers that queue in a pool of one wait far less than in SQLite's busy handler.
-            self.writer = _sqlite_engine(self.url, "IMMEDIATE", pool_size=1, max_overflow=0)
-            self.reader = _sqlite_engine(self.url, None, pool_size=8, max_overflow=-1)
+            self.writer = sqlite_engine(self.url, "IMMEDIATE", pool_size=1, max_overflow=0)
+            self.reader = sqlite_engine(self.url, None, pool_size=8, max_overflow=-1)
         else:
-            self.writer = _postgresql_engine(self.url, pool_size=10)
-            self.reader = _postgresql_engine(self.url, pool_size=5, isolation_level="AUTOCOMMIT")
+            # With our own listener and the queue's, these make 16 connections.
+            self.writer = postgresql_engine(self.url, pool_size=9)
+            self.reader = postgresql_engine(self.url, pool_size=5, isolation_level="AUTOCOMMIT")
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction."""
+    def write(self, adding: Sequence[int] = ()) -> Iterator[sa.Connection]:
+        """A transaction. `adding` gives the sizes of new data, for which there must be room."""
+        if adding:
+            self.check_room(adding)
         topics: set[str] = set()
-        with self.writer.begin() as connection:
-            connection.info["topics"] = topics
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-            if topics and not self.is_sqlite:
-                connection.execute(_NOTIFY, {"channel": CHANNEL, "topics": list(topics)})
+        try:
+            with self.writer.begin() as connection:
+                connection.info["topics"] = topics
+                if self.disk:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    # Another large write may have taken the room while this one waited.
+                    if sum(adding) > SMALL_BYTES and not self._fits(self.disk, adding):
+                        raise DiskFullError
+                yield connection
+                if topics and not self.is_sqlite:
+                    connection.execute(_NOTIFY, {"channel": CHANNEL, "topics": list(topics)})
+        except sa.exc.OperationalError as error:
+            if is_disk_full(error):
+                self._note_full()
+            raise
         if self.is_sqlite:
             self.signals.deliver(topics)
+
+    def check_room(self, sizes: Sequence[int] = ()) -> None:
+        """Raises DiskFullError unless there is room for rows of these sizes."""
+        if self.disk is None:
+            if time.monotonic() < self._full_until:
+                raise DiskFullError
+        elif not self.disk.make_room(sizes):
+            self.shrink_log()
+            if not self._fits(self.disk, sizes):
+                raise DiskFullError
+
+    def shrink_log(self) -> None:
+        with suppress(*OUTAGES):
+            self._checkpoint()
 
     def rows(self, query: sa.Executable, **parameters: Any) -> list[Row]:
         with self.reader.connect() as connection:
@@ -84,14 +114,13 @@ class Database:
             self._scrub_owed = True
         deadline = time.monotonic() + _SCRUB_SECONDS
         while self._scrub_owed:
-            with self.writer.connect() as connection:
-                connection.exec_driver_sql("PRAGMA busy_timeout=100")
-                busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-                connection.exec_driver_sql(f"PRAGMA busy_timeout={1000 * _BUSY_SECONDS}")
-                self._scrub_owed = bool(busy)
-            if busy and time.monotonic() > deadline:
+            if self._checkpoint():
+                self._scrub_owed = False
+                self._give_back_pages()
+            elif time.monotonic() > deadline:
                 raise sa.exc.TimeoutError("another program is reading the database")
-            time.sleep(0.2 * bool(busy))
+            else:
+                time.sleep(0.2)
 
     def listen(self) -> None:
         """Hear what other processes announce. With SQLite they are noticed by polling."""
@@ -102,6 +131,34 @@ class Database:
         self.signals.close()
         self.reader.dispose()
         self.writer.dispose()
+
+    def _fits(self, disk: Disk, sizes: Sequence[int]) -> bool:
+        return disk.make_room(sizes, self.rows(_UNUSED_BYTES)[0][0])
+
+    def _note_full(self) -> None:
+        """SQLite's log keeps the size of a write that failed. PostgreSQL's disk cannot be seen."""
+        if self.disk:
+            self.shrink_log()
+        else:
+            self._full_until = time.monotonic() + _FULL_SECONDS
+
+    def _checkpoint(self) -> bool:
+        """Empty SQLite's log into its file. False if a reader is in the way."""
+        with self.writer.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout=100")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={1000 * BUSY_SECONDS}")
+
+    def _give_back_pages(self) -> None:
+        """Where room is scarce, shrink the file by its unused pages, in steps that need little."""
+        with suppress(sqlite3.OperationalError, *OUTAGES):
+            while self.disk and self.disk.free_bytes() < _AMPLE_BYTES and self.row(_CAN_SHRINK):
+                with closing(self.writer.raw_connection()) as connection:
+                    connection.executescript("PRAGMA incremental_vacuum(256)")
+                if not self._checkpoint():
+                    return
 
 
 def announce(connection: sa.Connection, *topics: str) -> None:
@@ -120,64 +177,3 @@ def _upsert(table: sa.Table, for_sqlite: bool) -> sa.Executable:
         index_elements=list(table.primary_key), set_=replaced
     )
     return upsert
-
-
-def _supported(text: str) -> sa.URL:
-    try:
-        url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
-        url = sa.URL.create("unreadable")
-    if url.get_backend_name() in ("postgresql", "postgres"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url
-    raise VeilstatError(
-        "unsupported_database",
-        "VEILSTAT_DATABASE_URL names neither a SQLite file nor a PostgreSQL database.",
-        "Use sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE.",
-    )
-
-
-def _sqlite_engine(url: sa.URL, isolation: str | None, **pool: int) -> sa.Engine:
-    engine = sa.create_engine(
-        url, hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS}, **pool
-    )
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, record: object) -> None:
-        connection.isolation_level = isolation  # type: ignore[assignment]
-        connection.executescript(
-            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
-            "PRAGMA foreign_keys=ON; PRAGMA journal_size_limit=16000000;"
-        )
-
-    return engine
-
-
-def _postgresql_engine(url: sa.URL, **options: Any) -> sa.Engine:
-    engine = sa.create_engine(
-        url,
-        hide_parameters=True,
-        pool_use_lifo=True,
-        pool_timeout=10,
-        max_overflow=0,
-        connect_args={
-            "application_name": "veilstat",
-            "connect_timeout": 5,
-            # A frozen process must not hold its row locks for good.
-            "options": "-c idle_in_transaction_session_timeout=15s",
-        },
-        **options,
-    )
-
-    @sa.event.listens_for(engine, "checkout")
-    def ping_if_rested(connection: Any, record: sa.pool.ConnectionPoolEntry, proxy: object) -> None:
-        """`pool_pre_ping` would make a dozen round trips for each job."""
-        last_used, record.info["used"] = record.info.get("used"), time.monotonic()
-        if last_used and time.monotonic() > last_used + _TRUSTED_SECONDS:
-            try:
-                engine.dialect.do_ping(connection)
-            except engine.dialect.loaded_dbapi.Error:
-                raise sa.exc.InvalidatePoolError from None
-
-    return engine

@@ -36,13 +36,14 @@ def create_dataset(
         {"dataset_id": dataset.id, "position": position, "content": columns[column.name]}
         for position, column in enumerate(description.columns)
     ]
-    with database.write() as connection:
+    sizes = [len(text), *map(len, columns.values())]
+    with database.write(adding=sizes) as connection:
         connection.execute(
             datasets.insert().values(
                 id=dataset.id,
                 workspace_id=workspace,
                 created_at=dataset.created_at,
-                bytes=len(text) + sum(map(len, columns.values())),
+                bytes=sum(sizes),
                 description=text,
             )
         )

@@ -21,7 +21,7 @@ _BY_TOKEN = (
 
 def create_feed(database: Database, workspace: str, mapping: str, token: str) -> str:
     feed_id = new_id("ds")
-    with database.write() as connection:
+    with database.write(adding=[len(mapping)]) as connection:
         connection.execute(
             datasets.insert().values(
                 id=feed_id, workspace_id=workspace, created_at=now(), bytes=len(mapping)
@@ -53,7 +53,7 @@ def store_response(database: Database, feed_id: str, response_id: str, cells: st
         "cells": cells,
     }
     try:
-        with database.write() as connection:
+        with database.write(adding=[len(cells)]) as connection:
             database.upsert(connection, feed_rows, row)
     except sa.exc.IntegrityError:
         raise dataset_not_found() from None

@@ -85,16 +85,7 @@ def count_unfinished(database: Database) -> dict[tuple[str, str], int]:
 def cancel_job(database: Database, workspace: str, job_id: str) -> None:
     """Its worker notices at the next progress report, and kills the fit."""
     with database.write() as connection:
-        end_jobs(connection, _one(workspace, job_id), "cancelled")
-
-
-def delete_job(database: Database, workspace: str, job_id: str) -> None:
-    with database.write() as connection:
-        deleted = connection.execute(jobs.delete().where(_one(workspace, job_id))).rowcount
-        announce(connection, as_id(job_id))
-    database.scrub(erased=bool(deleted))
-    if not deleted:
-        raise job_not_found()
+        end_jobs(connection, one_job(workspace, job_id), "cancelled")
 
 
 def end_jobs(
@@ -121,7 +112,7 @@ def end_jobs(
     connection.execute(job_columns.delete().where(job_columns.c.job_id.in_(selected)))
 
 
-def _one(workspace: str, job_id: str) -> sa.ColumnElement[bool]:
+def one_job(workspace: str, job_id: str) -> sa.ColumnElement[bool]:
     return sa.and_(jobs.c.workspace_id == workspace, jobs.c.id == as_id(job_id))
 
 

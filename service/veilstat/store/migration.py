@@ -21,6 +21,7 @@ def upgrade(database: Database) -> None:
     """Run the migrations in one transaction. Processes that start together take turns."""
     with database.write() as connection:
         if not database.is_sqlite:
+            _check_encoding(connection)
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
         try:
             command.upgrade(alembic_config(connection), "head")
@@ -30,3 +31,15 @@ def upgrade(database: Database) -> None:
                 "This database was written by a newer release of veilstat.",
                 "Install that release, or restore the backup from before the upgrade.",
             ) from None
+
+
+def _check_encoding(connection: sa.Connection) -> None:
+    """SQL_ASCII stores the UTF-8 that it is given. The others cannot hold every name or result."""
+    encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise VeilstatError(
+            "unsupported_database",
+            f"The database's encoding is {encoding}, which cannot hold all text.",
+            "Make one with `createdb --encoding UTF8 --template template0`, and restore a dump "
+            "of this one into it.",
+        )

@@ -99,8 +99,9 @@ feed_rows = sa.Table(
     sa.Column("cells", sa.Text, nullable=False),
 )
 
-# A literal, because neither database uses a partial index for a condition with parameters.
+# Literals, because neither database uses a partial index for a condition with parameters.
 UNFINISHED = sa.text("finished_at IS NULL")
+QUEUED = sa.text("status = 'queued'")
 
 jobs = sa.Table(
     "jobs",
@@ -139,12 +140,16 @@ jobs = sa.Table(
     sa.Column("sources", sa.Text, nullable=False),
     sa.Column("request", sa.Text, nullable=False),
     sa.Column("result", sa.Text),
+    # Its ticket's place in its lane: see jobs/tickets.py. It is read through its indexes.
+    sa.Column("turn", sa.Integer),
     sa.UniqueConstraint("workspace_id", "idempotency_key"),
     sa.Index(None, "workspace_id", "id"),
     sa.Index(None, "workspace_id", "kind", "id"),
     sa.Index(None, "workspace_id", "status", "id"),
     sa.Index(None, "workspace_id", "bytes"),
     sa.Index(None, "ticket", sqlite_where=UNFINISHED, postgresql_where=UNFINISHED),
+    sa.Index(None, "lane", "turn", sqlite_where=QUEUED, postgresql_where=QUEUED),
+    sa.Index(None, "workspace_id", "lane", "turn", sqlite_where=QUEUED, postgresql_where=QUEUED),
     sa.Index(None, "callback_due"),
 )
 

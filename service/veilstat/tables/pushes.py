@@ -17,22 +17,29 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def read_push(
-    mapping: FeedMapping, body: bytes | list[tuple[str, str]]
+    mapping: FeedMapping, body: bytes | list[tuple[str, str]], query: bytes
 ) -> tuple[str, str, list[str]]:
     """The response's id, its mapped cells as JSON, and the columns that it lacks.
 
     A fault in a field that is not mapped is no reason to lose the response.
     """
-    push = _parse(body) if isinstance(body, bytes) else _gathered(body)
+    # Qualtrics puts a form's parameters in the address.
+    in_address = {name: value for name, value in _parse(query).items() if name != "token"}
+    push = in_address | (_parse(body) if isinstance(body, bytes) else _gathered(body))
     found = {name: _find(push, column.field) for name, column in mapping.columns.items()}
     response_id = _cell(_find(push, mapping.id_field), mapping.id_field)
     if response_id is None:
         raise InputError(
             "no_response_id",
             f'The push has no response id in "{mapping.id_field}".',
-            "Send one response as an object or a form, with its id in that field.",
+            "Send one response as an object or a form, with its id in that field. If the "
+            "platform sends only the fields that you list, as Kobo can, list this one too.",
             json_pointer(mapping.id_field),
         )
+    # LimeSurvey numbers the responses of each survey from 1.
+    is_limesurvey = mapping.platform == "limesurvey" or mapping.id_field == "respondId"
+    if is_limesurvey and (survey := _cell(push.get("survey"), "survey")):
+        response_id = f"{survey} {response_id}"
     cells = [_cell(value, mapping.columns[name].field) for name, value in found.items()]
     absent = [name for name, value in found.items() if value is _ABSENT]
     return response_id, json.dumps(cells, separators=(",", ":")), absent

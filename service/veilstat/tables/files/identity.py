@@ -14,7 +14,7 @@ _SAMPLE = 1000
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IP_V4 = rf"({_OCTET}\.){{3}}{_OCTET}"
 _IP_V6 = r"([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|[0-9a-f:]*::[0-9a-f:.]+|[0-9a-f:]+::"
-_EMAIL = r"([^<>@]*<)?[^\s@]+@[^\s@.]+(\.[^\s@.]+)*\.\pL{2,}>?"
+_EMAIL = r"([^<>@]*<)?[^\s@]+@[^\s@.]+(\.[^\s@.]+)*\.[^\s@.\d]{2,}"
 _ADDRESS = f"{_IP_V4}|{_IP_V6}|{_EMAIL}"
 _ACCESS_CODE_PLACES = (4, 5)
 """LimeSurvey's follows the start language, or the seed in the releases that have one."""
@@ -27,7 +27,8 @@ def is_identity(name: str, place: int, cells: RawColumn, export: Export | None) 
     if isinstance(cells, np.ndarray):
         return False
     sample = _sample(cells)
-    if _mostly(sample, _ADDRESS):
+    # The pattern takes longer to compile than a short column takes to read.
+    if re.search(rb"[.:]", arrow.joined(sample)) and _mostly(sample, _ADDRESS):
         return True
     if export and export.identity_values and _mostly(sample, export.identity_values):
         return True
