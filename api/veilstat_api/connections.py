@@ -24,26 +24,26 @@ def bounded_protocol(head_seconds: float) -> type[asyncio.Protocol]:
 
 
 def _connections_allowed() -> int:
-    """Half of the files that the process may open, after asking for enough."""
+    """A third of the files that the process may open, as each may be sent a file of the docs."""
     if sys.platform == "win32":
         return _MOST_CONNECTIONS
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 2 * _MOST_CONNECTIONS
+    wanted = 3 * _MOST_CONNECTIONS
     if soft == resource.RLIM_INFINITY or soft >= wanted:
         return _MOST_CONNECTIONS
     with suppress(ValueError, OSError):
         allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 3
 
 
 class _Bounded(HttpToolsProtocol):
     head_seconds: ClassVar[float]
     most_connections: ClassVar[int]
-    idle: ClassVar[dict["_Bounded", asyncio.TimerHandle]]
-    """The connections with no request in hand, oldest first, and the timers that close them."""
+    idle: ClassVar[dict["_Bounded", asyncio.TimerHandle | None]]
+    """Oldest first: those that owe a request, with their timers, and those that do not read."""
     _head_bytes = 0
     """Received since the parser last gave a head or a piece of body. Trailers count too."""
 
@@ -81,6 +81,15 @@ class _Bounded(HttpToolsProtocol):
         if not self.pipeline:
             self._await_head()
         super().on_response_complete()
+
+    def pause_writing(self) -> None:
+        self.idle.setdefault(self, None)
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        if self.idle.get(self) is None:
+            self._stop_awaiting()
+        super().resume_writing()
 
     def _await_head(self) -> None:
         self._stop_awaiting()

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 
 from tests.requests import CSV, PREVALENCE, problem, small
-from tests.servers import KEY, Client, new_workspace, serve
+from tests.servers import KEY, Client, eventually, new_workspace, serve
 
 MIB = 2**20
 
@@ -118,7 +119,12 @@ def test_a_workspace_holds_at_most_half_of_the_memory_for_bodies(strict):
     assert strict.upload(large + b"1\n" * 2 * MIB)["rows"] > 2 * MIB
 
 
-def test_silent_connections_make_way_for_callers(tmp_path):
+@pytest.mark.parametrize(
+    "sending",
+    [b"", b"GET /static-offline-docs/swagger-ui-bundle.js HTTP/1.1\r\n\r\n" * 4],
+    ids=["silent", "deaf"],
+)
+def test_connections_that_do_nothing_make_way_for_callers(tmp_path, sending):
     files = ["prlimit", "--nofile=256:256"]
     url = f"sqlite:///{tmp_path}/veilstat.db"
     with ExitStack() as stack:
@@ -126,5 +132,10 @@ def test_silent_connections_make_way_for_callers(tmp_path):
         api = stack.enter_context(closing(server)).client()
         api.get("/healthz")
         for _ in range(300):
-            stack.enter_context(connect(api))
-        assert Client(api.url).upload(CSV)["rows"] == 150
+            stack.enter_context(connect(api, sending))
+
+        def is_answered():
+            with suppress(httpx.TransportError):
+                return Client(api.url).upload(CSV)["rows"] == 150
+
+        eventually(is_answered)

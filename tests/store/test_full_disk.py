@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 
-from tests.requests import CSV, PREVALENCE, example, problem, small
+from tests.requests import CSV, PREVALENCE, example, of_rows, problem, small
 from tests.servers import Client, command, eventually, query, serve
 
 MARKER = b"zqmarkerzq"
@@ -124,11 +124,12 @@ def test_a_first_start_on_a_full_disk_names_it(volume):
 def test_postgresqls_full_disk_is_named_and_erasure_goes_on(launch, database_url):
     api = launch("serve", "--no-worker").client()
     dataset = api.upload(CSV)
+    kept, deleted = (api.submit(PREVALENCE, of_rows({"dataset_id": dataset["id"]})) for _ in "ab")
     refuse = "BEGIN RAISE disk_full; END"
     query(database_url, f"CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS '{refuse}'")
-    query(
-        database_url, "CREATE TRIGGER no_room BEFORE INSERT ON datasets EXECUTE FUNCTION refuse()"
-    )
+    for table in ("datasets", "jobs"):
+        events = f"BEFORE INSERT OR UPDATE ON {table}"
+        query(database_url, f"CREATE TRIGGER no_room {events} EXECUTE FUNCTION refuse()")
 
     def is_unready_after_a_refusal():
         problem(api.post("/v1/datasets", content=CSV), 503, "disk_full")
@@ -136,3 +137,8 @@ def test_postgresqls_full_disk_is_named_and_erasure_goes_on(launch, database_url
 
     eventually(is_unready_after_a_refusal)
     assert api.delete(f"/v1/datasets/{dataset['id']}").status_code == 204
+    assert api.delete(f"/v1/jobs/{deleted}").status_code == 204
+    assert query(database_url, "SELECT 1 FROM dataset_columns") == []
+    query(database_url, "DROP FUNCTION refuse CASCADE")
+    launch("worker")
+    assert api.ended(kept)["error"]["code"] == "dataset_deleted"

@@ -1,7 +1,7 @@
 """Erasing respondent data, and with it all row-level output that was made from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -40,12 +40,6 @@ class _Step:
 
     def select(self, column: sa.ColumnElement[int]) -> sa.Select[int]:
         return sa.select(column).select_from(self.table).where(self.which)
-
-    def apply(self, connection: sa.Connection, which: Condition) -> None:
-        if self.change:
-            self.change(connection, which)
-        else:
-            connection.execute(self.table.delete().where(which))
 
 
 def dataset_deleted() -> GoneError:
@@ -105,15 +99,15 @@ def largest_row(database: Database) -> int:
 
 def _rows_of_jobs(ids: sa.Select[str]) -> list[_Step]:
     ids = ids.correlate(None)
-    return [
-        _Step(jobs, jobs.c.id.in_(ids), _mark_erased),
-        _Step(job_parts, job_parts.c.job_id.in_(ids)),
-    ]
+    return [_Step(jobs, jobs.c.id.in_(ids), _mark_erased), *_contents_of_jobs(ids)]
+
+
+def _contents_of_jobs(ids: sa.Select[str]) -> list[_Step]:
+    return [_Step(table, table.c.job_id.in_(ids)) for table in (job_parts, job_columns)]
 
 
 def _whole_jobs(which: Condition) -> list[_Step]:
-    ids = sa.select(jobs.c.id).where(which).correlate(None)
-    return [*_rows_of_jobs(ids), _Step(jobs, which)]
+    return [*_contents_of_jobs(sa.select(jobs.c.id).where(which)), _Step(jobs, which)]
 
 
 def _whole_datasets(which: Condition) -> list[_Step]:
@@ -137,27 +131,41 @@ def _erase(database: Database, steps: list[_Step]) -> bool:
     is_found = any(database.row(step.select(sa.literal(1)).limit(1)) for step in steps)
     try:
         if is_found:
-            with database.write() as connection:
-                for step in steps:
-                    step.apply(connection, step.which)
+            _apply(database, steps)
         database.scrub(erased=is_found)
     except sa.exc.OperationalError as error:
-        if not (database.disk and is_disk_full(error)):
+        if not is_disk_full(error):
             raise
-        with database.disk.reserve_released():
-            database.scrub(erased=True)
-            for step in steps:
-                rows = [row[0] for row in database.rows(step.select(_ROWID))]
-                for start in range(0, len(rows), _ROWS_AT_ONCE):
-                    _erase_in_halves(database, step, rows[start : start + _ROWS_AT_ONCE])
+        if database.disk:
+            with database.disk.reserve_released():
+                _erase_piecemeal(database, steps)
+        else:
+            # PostgreSQL deletes in place, but an update needs room. Jobs find their data gone.
+            _apply(database, [step for step in steps if step.change is not _mark_erased])
     return is_found
+
+
+def _apply(database: Database, steps: list[_Step]) -> None:
+    with database.write() as connection:
+        for step in steps:
+            if step.change:
+                step.change(connection, step.which)
+            else:
+                connection.execute(step.table.delete().where(step.which))
+
+
+def _erase_piecemeal(database: Database, steps: list[_Step]) -> None:
+    database.scrub(erased=True)
+    for step in steps:
+        rows = [row[0] for row in database.rows(step.select(_ROWID))]
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            _erase_in_halves(database, step, rows[start : start + _ROWS_AT_ONCE])
 
 
 def _erase_in_halves(database: Database, step: _Step, rows: list[int]) -> None:
     """Split the rows until SQLite's log has room for them."""
     try:
-        with database.write() as connection:
-            step.apply(connection, sa.and_(_ROWID.in_(rows), step.which))
+        _apply(database, [replace(step, which=sa.and_(_ROWID.in_(rows), step.which))])
         database.scrub(erased=True)
     except sa.exc.OperationalError as error:
         if len(rows) == 1 or not is_disk_full(error):
