@@ -1,6 +1,6 @@
 """`make bench`: every timing, one after the other.
 
-The peers need R with jsonlite, survey, lme4, MASS, mice and rjags. Set NUTPIE to a Python that has
+The peers need R with jsonlite, survey, lme4, mice, rpart and rjags. Set NUTPIE to a Python that has
 nutpie and PyMC to time that peer too.
 """
 

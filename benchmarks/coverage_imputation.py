@@ -1,106 +1,66 @@
-"""How often the corrected mean's 95% interval covers the truth, beside the paper's Poisson."""
+"""How often an imputation's 95% intervals cover the truth, with real files as populations."""
 
 import argparse
-from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
-import veilstat
 from benchmarks.harness import SHARED, print_table
-from benchmarks.workloads.imputation import survey, true_mean
-from veilstat_schemas.imputation import ImputationRequest
+from tests.oracles.real_populations import ESTIMANDS, SOURCES, Population
 
-REQUEST = {
-    "main": {"dataset_id": "main"},
-    "validation": {"dataset_id": "validation"},
-    "count": "partners",
-    "covariates": ["age", "educ", "marital"],
-    "confirm_counts": True,
-}
-PAPER = {"family": "poisson", "priors": "diffuse", "widen": False, "calibrate": False}
-
-
-@dataclass
-class Trials:
-    truth: float
-    estimates: list = field(default_factory=list)
-    refused: int = 0
-
-    @property
-    def coverage(self):
-        return np.mean([each.lower <= self.truth <= each.upper for each in self.estimates])
-
-    @property
-    def bias(self):
-        return np.mean([each.estimate for each in self.estimates]) / self.truth - 1
+SETTINGS = [
+    ("corrected", "plain"),
+    ("corrected", "shifted"),
+    ("corrected", "clustered"),
+    ("perturbed", "plain"),
+    ("perturbed", "clustered"),
+]
+COUNTS = ["cigarettes", "visits", "bad days", "partners, men", "partners, women"]
+FAMILIES = {"donors": {}, "negative binomial or hurdle": {"priors": "weakly_informative"}}
+COPIES = {"nests": 50, "copies_per_nest": 2}
 
 
-def run_trials(draw_pair, truth, runs):
-    """`plain` is the validation survey's own design-based interval for its mean."""
-    trials = {name: Trials(truth) for name in ("default", "paper", "plain")}
-    for seed in range(runs):
-        tables = dict(
-            zip(("main", "validation"), draw_pair(np.random.default_rng(seed)), strict=True)
-        )
-        group = veilstat.run(ImputationRequest(**REQUEST, seed=seed), tables).groups[0]
-        trials["default"].estimates.append(group.corrected_mean)
-        trials["plain"].estimates.append(group.validation_mean)
-        try:
-            group = veilstat.run(ImputationRequest(**REQUEST, **PAPER, seed=seed), tables).groups[0]
-            trials["paper"].estimates.append(group.corrected_mean)
-        except veilstat.VeilstatError:
-            # Diffuse priors cannot bridge a level that the validation sample lacks.
-            trials["paper"].refused += 1
-    return trials
+def cells(shares):
+    return " ".join(f"{100 * share:.0f}" for share in shares)
 
 
-def simulated_trials(validation_rows, noise, runs, main_rows=1000):
-    def draw_pair(rng):
-        main = survey(main_rows, rng, misreported=True, noise=noise)
-        return main, survey(validation_rows, rng, noise=noise)
-
-    return run_trials(draw_pair, true_mean(), runs)
-
-
-def nhanes_trials(sex, runs):
-    """One sex's rows of the file are the population, and both surveys are drawn from it."""
-    everyone = pd.read_csv(SHARED / "data/validation_nhanes2009_12.csv")
-    people = everyone[everyone.sex == sex]
-
-    def draw_pair(rng):
-        return [people.sample(1000, replace=True, random_state=rng) for _ in range(2)]
-
-    return run_trials(draw_pair, people.partners.mean(), runs)
+def by_setting(name, donors, runs):
+    population = Population(name, SHARED / "data")
+    found = [population.study(*each, donors, runs, **COPIES)[0] for each in SETTINGS]
+    real = [population.study("real", each, donors, runs)[0] for each in ("plain", "clustered")]
+    return [name, donors, *map(cells, found), cells(each.min() for each in real)]
 
 
-def row(name, trials):
-    default, paper = trials["default"], trials["paper"]
-    error = np.sqrt(default.coverage * (1 - default.coverage) / len(default.estimates))
-    return [
-        name,
-        f"{default.coverage:.1%} ± {error:.1%}",
-        f"{default.bias:+.1%}",
-        f"{paper.coverage:.1%}" + (f" ({paper.refused} refused)" if paper.refused else ""),
-        f"{trials['plain'].coverage:.1%}",
+def by_family(name, donors, runs):
+    population = Population(name, SHARED / "data")
+    found = [
+        population.study("corrected", "plain", donors, runs, **COPIES, **x)
+        for x in FAMILIES.values()
     ]
+    ratio = np.median(found[1][1] / found[0][1])
+    return [name, donors, *(cells(coverage) for coverage, _ in found), f"{ratio:.2f}"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=500)
-    runs = parser.parse_args().runs
-    rows = [
-        row(f"{name}, {size:,} validation rows", simulated_trials(size, noise, runs))
-        for noise, name in [("gamma", "negative binomial"), ("lognormal", "Poisson-lognormal")]
-        for size in (60, 1000)
-    ]
-    if SHARED.exists():
-        rows += [
-            row(f"NHANES, 1,000 {sex} rows", nhanes_trials(sex, runs)) for sex in ("male", "female")
-        ]
-    header = ["counts", "default", "its bias", "the paper's Poisson", "plain interval"]
-    print_table(f"Coverage of the corrected mean, {runs} runs each", header, rows)
+    parser.add_argument("study", choices=["settings", "few-donors", "partners"])
+    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--donors", type=int, nargs="+")
+    options = parser.parse_args()
+    runs, title = options.runs, f"Coverage (%) of: {', '.join(ESTIMANDS)}. {options.runs} runs"
+    if options.study == "settings":
+        header = [*(", ".join(each) for each in SETTINGS), "real sample's lowest: plain, clustered"]
+        rows = (by_setting(x, n, runs) for n in options.donors or [1000, 100] for x in SOURCES)
+    elif options.study == "few-donors":
+        header = [*FAMILIES, "ratio of widths"]
+        rows = (by_family(x, n, runs) for n in options.donors or [25, 60] for x in COUNTS)
+    else:
+        header = ["corrected, with the default 250 nests"]
+        populations = {name: Population(name, SHARED / "data") for name in COUNTS[-2:]}
+        rows = (
+            [name, 1000, cells(each.study("corrected", "plain", 1000, runs, copies_per_nest=2)[0])]
+            for name, each in populations.items()
+        )
+    print_table(title, ["population", "donors", *header], rows)
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import cpu_seconds, print_table, run_r
+from veilstat.imputation.counts.models import Priors
+from veilstat.imputation.counts.negative_binomial import NegativeBinomial
 from veilstat.imputation.likelihoods import Poisson
-from veilstat.imputation.models import Priors
-from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.patterns import Patterns
 from veilstat.inference.mcmc.diagnostics import diagnose
 from veilstat.inference.mcmc.sampler import Schedule, sample

@@ -1,47 +1,83 @@
-"""A whole imputation beside R: `python -m benchmarks.imputation_job`."""
+"""Fitting and drawing beside mice, and whole jobs: `python -m benchmarks.imputation_job`."""
 
 import numpy as np
+import pandas as pd
 
 import veilstat
-from benchmarks.harness import cpu_seconds, print_table
+from benchmarks.harness import SHARED, cpu_seconds, print_table
 from benchmarks.peer_tables import run_r_on
-from benchmarks.workloads.imputation import REQUEST, survey
+from tests.oracles.count_surveys import REQUEST, survey
+from tests.oracles.real_populations import SOURCES
+from veilstat.analyses.context import Context
+from veilstat.analyses.imputation import draw
 from veilstat.tables.packed import pack_columns
+from veilstat.tables.table import Table
 from veilstat_schemas.imputation import ImputationRequest
 
-
-def numbered(columns):
-    names = [*REQUEST["covariates"], "sex", "partners"]
-    codes = {name: np.unique(columns[name], return_inverse=True)[1] for name in ("sex", "marital")}
-    return {name: columns[name] for name in names} | codes
+ROWS, VALIDATION_ROWS = 5000, 1000
+TARGETS = {"perturbing": ("cart", 100), "correcting": ("pmm", 4)}
 
 
-def compare(rows, validation_rows, rng, *, jags):
+def fit_and_draw(tables, covariates):
+    """From stored columns to 100 copies. Correcting draws 100 perturbed copies as well."""
+    sources = {name: {"dataset_id": name} for name in tables}
+    request = ImputationRequest(
+        **sources, variable="y", covariates=covariates, nests=50, copies_per_nest=2, seed=1
+    )
+    packed = {f"/{name}": pack_columns(table).columns for name, table in tables.items()}
+
+    def work():
+        read = {each.pointer: Table(each, packed[each.pointer]) for each in request.inputs()}
+        copies = draw(request, Context(read)).imputed[0].copies
+        return (copies.perturbed if copies.corrected is None else copies.corrected).mean()
+
+    return cpu_seconds(work, 5)
+
+
+def beside_mice(name, rng):
+    source = SOURCES[name]
+    people = pd.read_csv(SHARED / f"data/{source.file}.csv").rename(columns={source.truth: "y"})
+    people = people[["y", *source.covariates]].dropna()
+    factors = [each for each in people if not pd.api.types.is_numeric_dtype(people[each])]
+    tables = {
+        "main": people.sample(ROWS, replace=True, random_state=rng),
+        "validation": people.sample(VALIDATION_ROWS, replace=True, random_state=rng),
+    }
+    numbered = {
+        survey: {
+            x: pd.factorize(table[x], sort=True)[0] if x in factors else table[x] for x in table
+        }
+        for survey, table in tables.items()
+    }
+    peers = run_r_on("imputation_mice.R", numbered, factors=factors)
+    for task, used in ("perturbing", ["main"]), ("correcting", list(tables)):
+        columns = {each: {x: tables[each][x].to_numpy() for x in people} for each in used}
+        seconds, mean = fit_and_draw(columns, source.covariates)
+        theirs, (method, target) = float(peers[task]["seconds"]), TARGETS[task]
+        assert abs(mean - peers[task]["value"]) < 2 * tables["validation"].y.sem()
+        yield [name, task, seconds, method, theirs, theirs / seconds, target]
+
+
+def whole_job(rows, validation_rows, rng):
     tables = {
         "main": survey(rows, rng, misreported=True),
         "validation": survey(validation_rows, rng),
     }
-    peers = run_r_on("imputation_job.R", {k: numbered(v) for k, v in tables.items()}, jags=jags)
     request = ImputationRequest(**REQUEST, **{name: {"dataset_id": name} for name in tables})
     datasets = {name: pack_columns(columns) for name, columns in tables.items()}
-    seconds, result = cpu_seconds(lambda: veilstat.run(request, datasets))
-    cells = [f"{rows:,} and {validation_rows:,}", seconds]
-    for peer in (peers[name] for name in ("evaluated", "copies", "jags")):
-        cells += [float(peer["seconds"]), peer["seconds"] / seconds] if peer else ["", ""]
-        for group, corrected in zip(result.groups, peer["value"][0], strict=True) if peer else ():
-            assert abs(group.corrected_mean.estimate - corrected) < 1.5 * group.validation_mean.se
-    return cells
+    seconds, result = cpu_seconds(lambda: veilstat.run(request, datasets), 2)
+    copies = f"{result.nests} × {result.copies_per_nest}"
+    return [f"{rows:,} and {validation_rows:,}", copies, seconds]
 
 
 if __name__ == "__main__":
     rng = np.random.default_rng(1)
-    peers = ["glm.nb, copies and evaluation", "glm.nb and copies", "JAGS and copies"]
-    print_table(
-        "A whole imputation",
-        [
-            "rows",
-            "veilstat, s",
-            *(cell for peer in peers for cell in (f"{peer}, s", "times faster")),
-        ],
-        [compare(2500, 500, rng, jags=True), compare(25_000, 5000, rng, jags=False)],
-    )
+    if SHARED.exists():
+        print_table(
+            f"Fitting and drawing 100 copies of {ROWS:,} rows",
+            ["data", "task", "veilstat, s", "mice's method", "mice, s", "times faster", "target"],
+            [row for name in ("cigarettes", "visits") for row in beside_mice(name, rng)],
+        )
+    sizes = [(2500, 100), (2500, 1000), (2500, 8000), (25_000, 10_000)]
+    rows = [whole_job(*each, rng) for each in sizes]
+    print_table("A whole default job", ["rows", "corrected copies", "CPU s"], rows)

@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 
 from benchmarks.harness import SHARED, print_table
-from benchmarks.workloads.imputation import DESIGN, REQUEST, survey
+from tests.oracles.count_surveys import DESIGN, REQUEST, survey
 from tests.servers import serve
 
 

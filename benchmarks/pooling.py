@@ -6,7 +6,7 @@ import numpy as np
 
 import veilstat
 from benchmarks.harness import cpu_seconds, print_table, run_r
-from benchmarks.workloads.imputation import REQUEST, survey
+from tests.oracles.count_surveys import REQUEST, survey
 from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest
 from veilstat_schemas.pooling import PoolingRequest

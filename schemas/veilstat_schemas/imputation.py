@@ -1,4 +1,4 @@
-"""Correcting a misreported count from a validation survey, and perturbing it for release."""
+"""Correcting a misreported variable from a validation survey, and perturbing it for release."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,14 +6,14 @@ from pydantic import ConfigDict, Discriminator, Field, StrictBool, StrictInt, Ta
 
 from veilstat_schemas.analysis import AnalysisRequest, Input
 from veilstat_schemas.base import Level, Name, Seed, Strict, json_pointer, refuse
-from veilstat_schemas.data import Data
+from veilstat_schemas.data import MAX_CODES, MAX_COLUMNS, Data
 from veilstat_schemas.imputation_result import Draw, Family, ImputationResult
 from veilstat_schemas.sampling import Sampling
 from veilstat_schemas.terms import Predictors, columns_in
 
 __all__ = ["ImputationRequest", "ImputationResult"]
 
-MOST_COPIES = 500
+MOST_COPIES, MOST_NESTS = 5000, 1000
 INDEX_COLUMNS = (".imp", ".nest", ".id")
 
 Correlation = Annotated[float, Field(ge=-1, le=1, strict=True)]
@@ -33,7 +33,7 @@ _EXAMPLE: dict[str, Any] = {
             "partners": [1, 3, 6, 2, 9, 0, 4, 11, 2, 5, 1, 3],
         }
     },
-    "count": "partners",
+    "variable": "partners",
     "covariates": ["age"],
     "seed": 1,
 }
@@ -61,7 +61,7 @@ class Sampler(Strict):
 
 
 class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
-    """Draw corrected and perturbed copies of a sensitive count, and measure their loss and risk.
+    """Draw corrected and perturbed copies of a sensitive variable, and measure their loss and risk.
 
     `weights`, `strata` and `clusters` are columns of the main survey.
     """
@@ -69,86 +69,187 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     main: Data
-    """The survey to release, with the misreported count."""
+    """The survey to release, with the misreported variable."""
     validation: Data | None = None
-    """A separate survey with the accurate count. Without it the count is only perturbed."""
-    count: Name
+    """A survey with the accurate variable. Without it the variable is only perturbed."""
+    variable: Name | None = None
+    """A count, a yes/no answer, ordered categories or any number."""
+    validation_variable: Name | None = None
+    """The accurate variable's column in the validation survey, if it has another name there."""
+    count: Name | None = None
+    """In place of `variable`, to refuse all but whole numbers from 0."""
     validation_count: Name | None = None
-    """The count's column in the validation survey, if it has another name there."""
+    """In place of `validation_variable`."""
+    levels: list[Name] | None = Field(default=None, min_length=2, max_length=MAX_CODES)
+    """The categories of a variable of texts, from lowest to highest."""
+    linked: StrictBool = False
+    """The validation survey has both the report, named as in the main survey, and the truth. The
+    report then predicts the truth, so the files are in-house."""
+    validation_in_main: StrictBool = False
+    """The linked validation survey's respondents are among the main survey's. Those with a value
+    in the main survey's own `validation_variable` keep it."""
     covariates: Predictors
-    """Columns of both surveys. The copies keep the count's association with these alone."""
+    """Columns of the main survey. Those that the validation survey has inform the correction."""
     by: Name | None = None
     """Each group of this column gets its own models."""
     compare: list[Name | StrictInt] | None = Field(default=None, min_length=2, max_length=2)
     """The two groups whose gap and ratio are reported. If there are only two, the default is the
     one with the larger observed mean against the other."""
-    keep: list[Name] = Field(default=[], max_length=200)
-    """Further columns of the main survey to put in the files, such as its weights."""
+    keep: list[Name] = Field(default=[], max_length=MAX_COLUMNS)
+    """Further columns of the main survey to put in the files. A few of them inform the models."""
     validation_sampling: Sampling = Field(default_factory=Sampling)
     """The weights, strata and clusters of the validation survey."""
     family: Literal["auto", Family] = "auto"
-    """`auto` picks the negative binomial or its hurdle for each model, by cross-validation."""
-    priors: Annotated[
-        Annotated[Literal["weakly_informative", "diffuse"], Tag("name")]
-        | Annotated[Priors, Tag("Priors")],
-        Discriminator(lambda value: "name" if isinstance(value, str) else "Priors"),
-    ] = "weakly_informative"
-    """`diffuse` is the paper's: standard deviations of 1,000, and of 10 for log size. A
-    hurdle's are at most 5."""
-    widen: StrictBool = True
-    """Stretch the parameter draws to the design-based sandwich covariance where that is wider."""
-    calibrate: StrictBool = True
-    """Move each model's intercept until its draws predict its own survey's mean. An
-    `intercept_sd` under 1 turns this off."""
+    """`auto` is `donors`. With `priors`, `sampler`, `widen` or `calibrate` it picks the negative
+    binomial or its hurdle for each model, by cross-validation."""
+    priors: (
+        Annotated[
+            Annotated[Literal["weakly_informative", "diffuse"], Tag("name")]
+            | Annotated[Priors, Tag("Priors")],
+            Discriminator(lambda value: "name" if isinstance(value, str) else "Priors"),
+        ]
+        | None
+    ) = None
+    """Of a count model, by default `weakly_informative`. `diffuse` is the paper's: standard
+    deviations of 1,000 (log size 10, a hurdle 5), and no guard for extreme respondents."""
+    widen: StrictBool | None = None
+    """Unless false, a count model's draws are stretched to a wider sandwich covariance."""
+    calibrate: StrictBool | None = None
+    """Unless false, a count model's intercept is moved until its draws predict its own survey's
+    mean. An `intercept_sd` under 1 turns this off."""
+    sampler: Sampler | None = None
+    """Of a count model."""
     correlation: Correlation = 0.0
-    """Between the accurate and the reported count, given the covariates: Pearson's under
-    `poisson`, and otherwise that of the Gaussian copula. The data cannot tell it."""
+    """Between the accurate and the reported variable, given the covariates: Pearson's under
+    `poisson`, and otherwise that of the Gaussian copula. Separate surveys cannot tell it."""
     sensitivity: list[Correlation] = Field(default=[], max_length=21)
     """Correlations at which to repeat the imputation, for the sensitivity table."""
     draw: Draw = "joint"
-    """`conditional` draws the corrected count given the row's own reported count. That leaks the
-    reported count, so it gives in-house files and no release."""
-    nests: Annotated[int, Field(ge=2, le=250, strict=True)] = 20
-    """Draws of the validation model's parameters."""
-    copies_per_nest: Annotated[int, Field(ge=2, le=50, strict=True)] = 5
+    """`conditional` draws the corrected value given the row's own reported one. That leaks the
+    report, so it gives in-house files and no release."""
+    nests: Annotated[int, Field(ge=2, le=MOST_NESTS, strict=True)] | None = None
+    """Draws of the validation model's parameters: 250, or more if the surveys are small."""
+    copies_per_nest: Annotated[int, Field(ge=2, le=50, strict=True)] | None = None
+    """2, or more where the validation survey is large beside the main one."""
     confirm_counts: StrictBool = False
     """Says that values from 989 to 999 are real counts, not special codes."""
-    sampler: Sampler = Field(default_factory=Sampler)
     level: Level = 0.95
     seed: Seed | None = None
 
+    @property
+    def reported_name(self) -> str:
+        return self.variable or self.count or ""
+
+    @property
+    def accurate_name(self) -> str:
+        return self.validation_variable or self.validation_count or self.reported_name
+
+    @property
+    def count_model_fields(self) -> list[str]:
+        """The fields that were given and that only a parametric family reads."""
+        fields = "priors", "sampler", "widen", "calibrate"
+        return [field for field in fields if getattr(self, field) is not None]
+
+    @property
+    def is_parametric(self) -> bool:
+        return self.family not in ("auto", "donors") or bool(self.count_model_fields)
+
     def inputs(self) -> list[Input]:
-        shared = columns_in(self.covariates, "covariates") | ({"/by": self.by} if self.by else {})
-        kept = {json_pointer("keep", index): name for index, name in enumerate(self.keep)}
-        main = {"/count": self.count} | shared | self.sampling_columns() | kept
-        inputs = [Input("/main", self.main, main)]
+        reported = {"/variable" if self.variable else "/count": self.reported_name}
+        accurate = reported
+        if self.validation_variable or self.validation_count:
+            pointer = "/validation_variable" if self.validation_variable else "/validation_count"
+            accurate = {pointer: self.accurate_name}
+        by = {"/by": self.by} if self.by else {}
+        others = columns_in(self.covariates, "covariates")
+        others |= {json_pointer("keep", index): name for index, name in enumerate(self.keep)}
+        main = reported | by | self.sampling_columns() | others
+        inputs = [Input("/main", self.main, main, accurate if self.validation_in_main else {})]
         if self.validation is not None:
-            name = self.validation_count
-            count = {"/validation_count": name} if name else {"/count": self.count}
-            design = self.validation_sampling.sampling_columns("validation_sampling")
-            inputs.append(Input("/validation", self.validation, count | shared | design))
+            needed = (
+                accurate | by | self.validation_sampling.sampling_columns("validation_sampling")
+            )
+            if self.linked:
+                needed |= reported
+            inputs.append(Input("/validation", self.validation, needed, others))
         return inputs
 
     def is_long(self, rows: int) -> bool:
-        copies = self.nests * self.copies_per_nest * (1 + len(self.sensitivity))
-        sampler = self.sampler
-        return rows * copies > 1_000_000 or sampler.chains * sampler.draws * sampler.thin > 20_000
+        copies = (self.nests or (250 if self.validation else 50)) * (self.copies_per_nest or 2)
+        sampler = self.sampler or Sampler()
+        return (
+            rows * (copies * (1 + len(self.sensitivity)) + 10 * len(self.keep)) > 2_000_000
+            or sampler.chains * sampler.draws * sampler.thin > 20_000
+        )
+
+    @model_validator(mode="after")
+    def _one_variable(self) -> Self:
+        both = self.validation_variable and self.validation_count
+        if (self.variable is None) == (self.count is None) or both:
+            refuse(
+                "variable",
+                "An imputation needs one variable, with one name in each survey.",
+                "Send `variable` or else `count`, and at most one of `validation_variable` and "
+                "`validation_count`.",
+                "validation_variable" if both else "variable",
+            )
+        if self.levels and (self.count or len(set(self.levels)) < len(self.levels)):
+            refuse(
+                "variable",
+                "`levels` lists each category of a `variable` once.",
+                "Remove the repeats, and name the column as `variable`.",
+                "levels",
+            )
+        if self.family == "donors" and self.count_model_fields:
+            refuse(
+                "count_model_only",
+                "This field sets up a count model, and `donors` is none.",
+                "Leave out this field or `family`.",
+                self.count_model_fields[0],
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _linked_has_both(self) -> Self:
+        if self.validation_in_main and not self.linked:
+            refuse(
+                "linked",
+                "Respondents who are in both surveys make the validation linked.",
+                "Set `linked`, or leave out `validation_in_main`.",
+                "validation_in_main",
+            )
+        if self.linked and self.validation and self.accurate_name == self.reported_name:
+            refuse(
+                "linked",
+                "A linked validation survey has the report and the truth in two columns.",
+                "Name the truth in `validation_variable`.",
+                "linked",
+            )
+        if self.linked and (self.correlation or self.sensitivity):
+            refuse(
+                "linked",
+                "A linked validation survey shows the correlation, so none is assumed.",
+                "Leave out `correlation`, `sensitivity` and `draw`.",
+                "correlation" if self.correlation else "sensitivity",
+            )
+        return self
 
     @model_validator(mode="after")
     def _columns_have_one_role(self) -> Self:
-        covariates = columns_in(self.covariates).values()
+        covariates, variable = columns_in(self.covariates).values(), self.reported_name
         places: list[tuple[str | None, tuple[str | int, ...]]] = [
             *((name, ("covariates",)) for name in covariates),
             (self.by, ("by",)),
+            *((name, (field,)) for field, name in self.sampling_fields().items()),
             *((name, ("keep", index)) for index, name in enumerate(self.keep)),
         ]
-        reserved = (*INDEX_COLUMNS, f"{self.count}_corrected", f"{self.count}_perturbed")
+        reserved = (*INDEX_COLUMNS, f"{variable}_corrected", f"{variable}_perturbed")
         for name, at in places:
-            if name is not None and name in (self.count, self.validation_count):
+            if name in (variable, self.accurate_name):
                 refuse(
                     "count_released",
-                    "This column would put the real count in the release.",
-                    "Name the count only as `count`.",
+                    "This column would put the real values in the release.",
+                    "Name it only as the variable.",
                     *at,
                 )
             if name in reserved:
@@ -170,7 +271,9 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
     @model_validator(mode="after")
     def _validation_is_given(self) -> Self:
         asked = {
+            "validation_variable": self.validation_variable,
             "validation_count": self.validation_count,
+            "linked": self.linked,
             "validation_sampling": self.validation_sampling.sampling_fields(),
             "correlation": self.correlation,
             "sensitivity": self.sensitivity,
@@ -179,7 +282,7 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
             if value and self.validation is None:
                 refuse(
                     "validation_needed",
-                    f"`{field}` concerns the corrected count, which needs a validation survey.",
+                    f"`{field}` concerns the corrected variable, which needs a validation survey.",
                     f"Send `validation`, or leave out `{field}`.",
                     field,
                 )
@@ -213,10 +316,10 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
                 "Send `by` and two of its values, or leave out `compare`.",
                 "compare",
             )
-        if self.nests * self.copies_per_nest > MOST_COPIES:
+        if (self.nests or 2) * (self.copies_per_nest or 2) > MOST_COPIES:
             refuse(
                 "too_many_copies",
-                f"`nests` times `copies_per_nest` is over the limit of {MOST_COPIES}.",
+                f"`nests` times `copies_per_nest` is over the limit of {MOST_COPIES:,}.",
                 "Ask for fewer.",
                 "nests",
             )

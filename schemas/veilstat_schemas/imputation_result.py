@@ -2,13 +2,19 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from veilstat_schemas.analysis import AnalysisResult
 from veilstat_schemas.base import Estimate, Number, Output
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.pooling import PooledEstimate, Rule
 from veilstat_schemas.sampling import SamplingSummary
 
-Family = Literal["poisson", "negative_binomial", "hurdle_negative_binomial"]
+Family = Literal["donors", "poisson", "negative_binomial", "hurdle_negative_binomial"]
+VariableType = Literal["count", "binary", "ordered", "continuous"]
+Role = Literal[
+    "index", "covariate", "group", "weights", "strata", "clusters", "kept", "corrected", "perturbed"
+]
 Draw = Literal["joint", "conditional"]
 Source = Literal["observed", "corrected", "perturbed", "validation"]
 
@@ -24,7 +30,7 @@ class Group(Output):
     perturbed_mean: Estimate
     validation_mean: Estimate | None
     synthetic_se_ratio: Number
-    """The standard error of the mean in a perturbed copy, over that of the real count."""
+    """The standard error of the mean in a perturbed copy, over that of the real values."""
     outside_validation_share: Number
     """The share of rows with a level that validation lacks, or a number outside its range."""
     levels_not_in_validation: list[str]
@@ -45,8 +51,11 @@ class Contrast(Output):
     gap: Estimate
     ratio: Estimate
     """Its interval is symmetric on the log scale."""
-    log_gap: Estimate
-    """The difference in the mean of log(count + 0.5), which the t-test judges."""
+    log_gap: Estimate | None
+    """For a count, the difference in the mean of log(count + 0.5). The t-test judges this, and for
+    other variables the gap."""
+    gap_mcse: Number = None
+    """For imputed values, the Monte Carlo error of the gap."""
     t: Number
     df: Number
     p_value: Number
@@ -129,7 +138,7 @@ class Trace(Output):
 
 
 class PredictiveCheck(Output):
-    """A statistic of the real counts, beside its spread in data simulated from the posterior."""
+    """A statistic of the counts, beside its spread in data simulated from the posterior."""
 
     name: Literal["zeros", "spread", "tail"]
     """The share of zeros, the standard deviation, or the share over two of them above the mean."""
@@ -141,27 +150,35 @@ class PredictiveCheck(Output):
     """Two-sided."""
 
 
-class CountModel(Output):
+class FittedModel(Output):
+    """One group's model of one survey. `donors` has no chains, so the fields on those are empty."""
+
     group: str
     survey: Literal["main", "validation"]
     family: Family
     rows: int
-    hurdle_gain: Number
-    """Under `auto`: the hurdle's cross-validated log-likelihood less the negative binomial's."""
-    hurdle_gain_se: Number
-    kernel: Literal["independence", "hamiltonian"]
-    chains: int
-    draws: int
-    """Of each chain."""
-    thin: int
-    acceptance: float
-    widening: Number
-    """The largest factor by which the sandwich stretched the draws in any direction."""
     top_variance_share: Number
     """The share of the mean's variance that three respondents carry."""
-    parameters: list[Parameter]
-    checks: list[PredictiveCheck]
-    traces: list[Trace]
+    kept_columns: list[str] = Field(default=[])
+    """Those of `keep` that passed the screening, with the strongest first."""
+    classes: int | None = None
+    """For `donors`: the classes of values whose odds the covariates tilt."""
+    intracluster_correlation: Number = None
+    """For a main survey with clusters: that of the copies, on the latent normal scale."""
+    hurdle_gain: Number = None
+    """Under `auto`: the hurdle's cross-validated log-likelihood less the negative binomial's."""
+    hurdle_gain_se: Number = None
+    kernel: Literal["independence", "hamiltonian"] | None = None
+    chains: int | None = None
+    draws: int | None = None
+    """Of each chain."""
+    thin: int | None = None
+    acceptance: Number = None
+    widening: Number = None
+    """The largest factor by which the sandwich stretched the draws in any direction."""
+    parameters: list[Parameter] = Field(default=[])
+    checks: list[PredictiveCheck] = Field(default=[])
+    traces: list[Trace] = Field(default=[])
     """In a large job, only of the parameters that mixed worst."""
 
 
@@ -171,7 +188,7 @@ class Dependence(Output):
     group: str
     model: Literal["bivariate_poisson", "gaussian_copula"]
     achieved: Number
-    """Pearson's correlation of the two counts in the copies."""
+    """Pearson's correlation of the two variables in the copies."""
     capped_share: Number
     """The share of rows whose means do not allow the correlation asked for."""
     lowest: Number
@@ -202,23 +219,26 @@ class Sensitivity(Output):
 
 
 class HistogramBin(Output):
-    """Weighted shares of a group. Each bin holds five or more real counts."""
+    """Weighted shares of a group. Each bin holds five or more real values."""
 
     group: str
-    lower: int
-    upper: int | None
-    """Included. Null in the top bin."""
+    lower: int | float | None
+    """Null in the bottom bin, except for a count."""
+    upper: int | float | None
+    """Included for a count, and otherwise the next bin's `lower`. Null in the top bin."""
+    label: str | None = None
+    """For a variable that is no count: the bin's values or categories, in words."""
     observed: float
     corrected: float | None
     perturbed: float
 
 
 class Overlap(Output):
-    """An estimate from the real count, and from the perturbed copies as their user would get it."""
+    """An estimate from the real values, and from the perturbed copies as their user gets it."""
 
     group: str
     name: str
-    """"mean", or a coefficient of the linear regression of the count on the covariates."""
+    """"mean", or a coefficient of the linear regression of the variable on the covariates."""
     real: Estimate
     perturbed: Estimate
     overlap: Number
@@ -244,29 +264,41 @@ class InformationLoss(Output):
 
 
 class Risk(Output):
-    """How well one way of guessing finds the real count. Null for fewer than five rows."""
+    """How well one way of guessing finds the real value. Null for fewer than five rows."""
 
     group: str
     rows_considered: Literal["all", "unique"]
     """`unique` rows share their covariates with nobody in their group."""
-    guess_from: Literal["covariates", "perturbed", "corrected"]
-    """A model of the other respondents, or all copies of one imputed column."""
+    guess_from: Literal["covariates", "columns", "perturbed", "corrected"]
+    """A model of the other respondents, on the covariates or on the kept columns too. Or else all
+    copies of one imputed column."""
     rows: int
     exact_share: Number
-    """Where the most frequent value is the real count."""
+    """Where the most frequent value is the real one."""
     close_share: Number
-    """Where the median is within 1, or within 20%, of the real count."""
+    """Where the median is within 1 or 20% of a real count, or a fifth of an SD of other values."""
     mean_absolute_error: Number
     """Of the median."""
     partial_correlation: Number
-    """Between the copies' mean and the real count, as log(1 + count), given the covariates."""
+    """Between the copies' mean and the real value, given the model's terms. A count is
+    taken as log(1 + count)."""
 
 
 class FileColumn(Output):
     name: str
     stata_name: str
-    role: Literal["index", "covariate", "group", "kept", "corrected", "perturbed"]
+    role: Role
     type: Literal["number", "text"]
+    informs: list[Literal["corrected", "perturbed"]] = Field(default=[])
+    """The imputed columns whose models have it in every group."""
+    partly_informs: list[Literal["corrected", "perturbed"]] = Field(default=[])
+    """Those whose models have it in some groups only."""
+
+
+class Category(Output):
+    code: float
+    """What means, regressions and `at_least` take it for."""
+    label: str
 
 
 class PriorsUsed(Output):
@@ -279,6 +311,12 @@ class PriorsUsed(Output):
 
 class ImputationResult(AnalysisResult):
     count: str
+    """The variable's name, whatever its type."""
+    variable_type: VariableType = "count"
+    categories: list[Category] = Field(default=[])
+    """Of a variable with labels, from lowest to highest."""
+    linked: bool = False
+    validation_in_main: bool = False
     by: str | None
     terms: list[str]
     """The covariates, powers and interactions in the models."""
@@ -289,7 +327,12 @@ class ImputationResult(AnalysisResult):
     correlation: float
     nests: int
     copies_per_nest: int
-    priors: PriorsUsed
+    copies_in_files: int | None = None
+    """The first whole nests, which are all the perturbed copies. Null if there are no others."""
+    priors: PriorsUsed | None
+    """Null for `donors`."""
+    guarded: bool = False
+    """Whether extreme values and rare covariates were kept from deciding their own copies."""
     widened: bool
     calibrated: bool
     rows: RowCount
@@ -301,7 +344,7 @@ class ImputationResult(AnalysisResult):
     contrasts: list[Contrast]
     """Empty unless there are two groups, or `compare` names two."""
     comparability: list[Comparability]
-    models: list[CountModel]
+    models: list[FittedModel]
     dependence: list[Dependence]
     sensitivity: Sensitivity | None
     histograms: list[HistogramBin]
@@ -310,3 +353,20 @@ class ImputationResult(AnalysisResult):
     columns: list[FileColumn]
     files: list[str]
     """Each is at `/v1/jobs/{id}/files/{name}`."""
+    levels: list[str] = Field(default=[])
+    """The covariates' categories that this result names."""
+    release_format: int = 2
+    """The version of the files' layout and of the codebook."""
+
+    @property
+    def in_house(self) -> bool:
+        """Whether the copies depend on each row's own report, so that they protect nobody."""
+        return self.linked or self.draw == "conditional"
+
+    @property
+    def corrected_rule(self) -> Rule:
+        return "rubin" if self.validation_in_main else "reiter_2008"
+
+    @property
+    def released_copies(self) -> int:
+        return self.copies_in_files or self.nests * self.copies_per_nest

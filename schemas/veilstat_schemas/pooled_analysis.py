@@ -1,4 +1,4 @@
-"""An analysis of every copy that an imputation drew, pooled by the rule that fits the count."""
+"""An analysis of every copy that an imputation drew, pooled by the rule that fits it."""
 
 from typing import Annotated, Literal, Self
 
@@ -7,13 +7,13 @@ from pydantic import ConfigDict, Field, StrictInt, model_validator
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Level, Name, refuse
 from veilstat_schemas.data import RowCount
-from veilstat_schemas.pooling import PooledEstimate, Rule
+from veilstat_schemas.pooling import JointTest, PooledEstimate, Rule, Tests
 from veilstat_schemas.sampling import SamplingSummary
 from veilstat_schemas.terms import Predictors, columns_in
 
-Model = Literal["mean", "linear", "logistic", "poisson"]
+Model = Literal["mean", "quantile", "linear", "logistic", "poisson"]
 StandardErrors = Literal["model", "robust"]
-WithinVariance = Literal["real", "synthetic"]
+_Probability = Annotated[float, Field(gt=0, lt=1, strict=True)]
 
 
 class PooledAnalysisResult(AnalysisResult):
@@ -27,15 +27,21 @@ class PooledAnalysisResult(AnalysisResult):
     copies: int
     nests: int | None
     standard_errors: StandardErrors
-    within_variance: WithinVariance
+    within_variance: Literal["real", "synthetic"] = "synthetic"
+    """`real` only in results from release 0.2.0 and before."""
     rows: RowCount
     sampling: SamplingSummary | None
     estimates: list[PooledEstimate]
-    """Means: the overall one, then each group's. Regressions: the coefficients, group by group."""
+    """Means: the overall one, then each group's. Quantiles likewise. Regressions: the
+    coefficients, group by group."""
+    tests: list[JointTest] = Field(default=[])
+    """Of each term with several coefficients, then those asked for, group by group."""
+    levels: list[str] = Field(default=[])
+    """The predictors' categories that this result names."""
 
 
 class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
-    """Means or a regression on the copies of an imputation, under its sampling design.
+    """Means, quantiles or a regression on the copies of an imputation, under its sampling design.
 
     Columns have the names that they have in the release. Exactly one of them must be imputed,
     as the outcome or among the predictors.
@@ -61,24 +67,46 @@ class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
     """Makes a categorical outcome 1 at this level and 0 elsewhere."""
     standard_errors: StandardErrors | None = None
     """`model` uses the observed information and `robust` the sandwich. By default they are robust
-    for a Poisson regression, and always under weights, strata or clusters."""
-    within_variance: WithinVariance = "real"
-    """For the perturbed count: take the complete-data variance from the real count, or from the
-    copies, as a user of the release must. The corrected count has only the copies."""
+    for a linear or Poisson regression, and always under weights, strata or clusters."""
+    probabilities: list[_Probability] = Field(default=[0.5], min_length=1, max_length=99)
+    """For `quantile`."""
+    tests: Tests = Field(default=[])
+    """For a regression: lists of columns. All terms with any of them get a joint Wald test."""
+    copies: Literal["all", "released"] = "all"
+    """`released` uses only the copies in the files, and so gives what their reader gets."""
+    within_variance: Literal["synthetic"] = "synthetic"
+    """Each copy's own variance is always the one that is used."""
     level: Level = 0.95
 
     def is_long(self, rows: int) -> bool:
-        return self.model != "mean" or rows > 20_000
+        return self.model != "mean" or rows > 5000
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.model == "mean" and self.predictors:
+        if self.model in ("mean", "quantile") and (self.predictors or self.tests):
             refuse(
                 "predictors_of_mean",
-                "A mean has no predictors.",
+                "A mean or a quantile has no predictors.",
                 "Use `by` for subgroups, or choose a regression as `model`.",
                 "predictors",
             )
+        is_yes_no = self.at_least is not None or self.outcome_level is not None
+        if is_yes_no if self.model == "quantile" else self.probabilities != [0.5]:
+            refuse(
+                "outcome_type",
+                "`probabilities` belongs to a quantile, and a quantile to the variable itself.",
+                'For quantiles send "model": "quantile", with no `at_least` or `outcome_level`.',
+                "model",
+            )
+        for index, columns in enumerate(self.tests):
+            if not set(columns) <= set(columns_in(self.predictors).values()):
+                refuse(
+                    "unknown_term",
+                    "A test names a column that is no predictor.",
+                    "Name only columns of `predictors`.",
+                    "tests",
+                    index,
+                )
         if self.at_least is not None and self.outcome_level is not None:
             refuse(
                 "two_outcomes",

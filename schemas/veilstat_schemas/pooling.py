@@ -1,19 +1,22 @@
 """Pooling estimates that were computed elsewhere, and what every pooled estimate looks like."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
-from veilstat_schemas.base import Estimate, Level, Name, Number, refuse
+from veilstat_schemas.base import Estimate, Level, Name, Number, Output, refuse
 
 Rule = Literal["rubin", "reiter_2003", "reiter_2008"]
 
-MOST_SETS = 2000
+MOST_SETS = 5000
+MOST_TESTS = 50
 MOST_QUANTITIES = 500
 
 _Value = Annotated[float, Field(ge=-1e100, le=1e100, strict=True)]
 _Variance = Annotated[float, Field(ge=0, le=1e200, strict=True)]
+_Error = Annotated[float, Field(ge=0, le=1e100, strict=True)]
 _WIDTH = Field(min_length=1, max_length=MOST_QUANTITIES)
 _FORM = Discriminator(lambda value: "list" if isinstance(value, list) else "number")
 _Values = Annotated[
@@ -22,6 +25,10 @@ _Values = Annotated[
 _Variances = Annotated[
     Annotated[_Variance, Tag("number")] | Annotated[list[_Variance], _WIDTH, Tag("list")], _FORM
 ]
+_Errors = Annotated[
+    Annotated[_Error, Tag("number")] | Annotated[list[_Error], _WIDTH, Tag("list")], _FORM
+]
+Tests = Annotated[list[Annotated[list[Name], _WIDTH]], Field(max_length=MOST_TESTS)]
 
 
 class PooledEstimate(Estimate):
@@ -36,9 +43,25 @@ class PooledEstimate(Estimate):
     within_nests: Number = None
     """Under `reiter_2008`, the mean variance of the estimates within a nest."""
     skewness: Number = None
-    """For a group's corrected mean, that of its validation sample's mean. The interval allows for
-    it. Null where the interval is symmetric."""
+    """For a corrected mean, that of the nests' means. The interval is longer on that side."""
     group: str | None = None
+    mcse: Number = None
+    """The Monte Carlo error of the estimate: about its standard deviation over seeds."""
+    se_mcse: Number = None
+    """That of the standard error."""
+
+
+class JointTest(Output):
+    """The Wald test that several quantities are all 0. Null if their covariance is singular."""
+
+    name: str
+    group: str | None = None
+    statistic: Number
+    """F"""
+    df: int
+    denominator_df: Number
+    """Null where they are infinite."""
+    p_value: Number
 
 
 class PoolingResult(AnalysisResult):
@@ -47,6 +70,7 @@ class PoolingResult(AnalysisResult):
     sets: int
     nests: int | None
     estimates: list[PooledEstimate]
+    tests: list[JointTest] = Field(default=[])
 
 
 class PoolingRequest(AnalysisRequest[PoolingResult]):
@@ -65,12 +89,18 @@ class PoolingRequest(AnalysisRequest[PoolingResult]):
     )
 
     rule: Rule
-    """`rubin` for ordinary missing data, `reiter_2003` for a perturbed count, and `reiter_2008`
-    for a corrected count."""
+    """`rubin` for ordinary missing data, `reiter_2003` for a perturbed variable, and
+    `reiter_2008` for a corrected one."""
     estimates: list[_Values] = Field(min_length=2, max_length=MOST_SETS)
     """One entry for each completed set: a number, or a list with one for each quantity."""
-    variances: list[_Variances] = Field(min_length=2, max_length=MOST_SETS)
+    variances: list[_Variances] | None = Field(default=None, max_length=MOST_SETS)
     """The squared standard errors, in the same shape."""
+    standard_errors: list[_Errors] | None = Field(default=None, max_length=MOST_SETS)
+    """In place of `variances`."""
+    covariances: list[list[list[_Value]]] | None = Field(default=None, max_length=MOST_SETS)
+    """In place of `variances`: each set's covariance matrix, which `tests` needs."""
+    tests: Tests = Field(default=[])
+    """Lists of `names`. Each gets a joint Wald test."""
     names: list[Name] | None = Field(default=None, max_length=MOST_QUANTITIES)
     """One for each quantity."""
     nests: list[Annotated[int, Field(ge=0, le=10**9, strict=True)]] | None = Field(
@@ -84,15 +114,28 @@ class PoolingRequest(AnalysisRequest[PoolingResult]):
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:
-        if len(self.variances) != len(self.estimates):
+        forms: dict[str, Sequence[float | Sequence[object]] | None] = {
+            "variances": self.variances,
+            "standard_errors": self.standard_errors,
+            "covariances": self.covariances,
+        }
+        given = {field: sets for field, sets in forms.items() if sets is not None}
+        if len(given) != 1:
             refuse(
-                "unequal_sets",
-                "There are not as many variances as estimates.",
-                "Send one entry for each completed set in both.",
-                "variances",
+                "one_variance",
+                "Pooling needs each set's uncertainty, in one form.",
+                "Send one of `standard_errors`, `variances` and `covariances`.",
+                next(iter(given), "variances"),
             )
         width = _width(self.estimates[0])
-        for field, sets in (("estimates", self.estimates), ("variances", self.variances)):
+        for field, sets in ({"estimates": self.estimates} | given).items():
+            if len(sets) != len(self.estimates):
+                refuse(
+                    "unequal_sets",
+                    "There are not as many of these as of estimates.",
+                    "Send one entry for each completed set in both.",
+                    field,
+                )
             for index, entry in enumerate(sets):
                 if _width(entry) != width:
                     refuse(
@@ -112,12 +155,34 @@ class PoolingRequest(AnalysisRequest[PoolingResult]):
         return self
 
     @model_validator(mode="after")
+    def _tests_have_covariances(self) -> Self:
+        for index, matrix in enumerate(self.covariances or []):
+            if any(len(row) != len(matrix) or row[at] < 0 for at, row in enumerate(matrix)):
+                refuse(
+                    "unequal_sets",
+                    "This covariance matrix is not square, or has a negative variance.",
+                    "Send a row and a column for each quantity.",
+                    "covariances",
+                    index,
+                )
+        for index, names in enumerate(self.tests):
+            if self.covariances is None or not set(names) <= set(self.names or []):
+                refuse(
+                    "unknown_term",
+                    "A joint test needs the covariances of the quantities that it names.",
+                    "Send `covariances` and `names`, and test only some of those names.",
+                    "tests",
+                    index,
+                )
+        return self
+
+    @model_validator(mode="after")
     def _balanced_nests(self) -> Self:
         if (self.nests is not None) != (self.rule == "reiter_2008"):
             refuse(
                 "nests",
                 "`reiter_2008` needs `nests`, and the other rules take none.",
-                "For a corrected count send each set's `.nest`. Otherwise leave `nests` out.",
+                "For a corrected variable send each set's `.nest`. Otherwise leave `nests` out.",
                 "nests",
             )
         if self.nests is not None:
@@ -133,5 +198,5 @@ class PoolingRequest(AnalysisRequest[PoolingResult]):
         return self
 
 
-def _width(entry: float | list[float]) -> int:
+def _width(entry: float | Sequence[object]) -> int:
     return len(entry) if isinstance(entry, list) else 1

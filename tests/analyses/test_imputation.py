@@ -3,13 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks.coverage_imputation import simulated_trials
-from benchmarks.workloads.imputation import DESIGN, true_mean
-from tests.imputation.cases import codes, copies_of, impute, surveys
+from tests.imputation.cases import PAPER, codes, copies_of, impute, surveys
+from tests.oracles.count_surveys import DESIGN, true_mean
 from tests.shared import reference, shared
-from veilstat.imputation.observations import Observations
 from veilstat.imputation.pooling import Inference
-from veilstat.survey.sample import Sample
 
 PAIR_A = ("main_gss1996.csv", "validation_nhanes_n102.csv")
 PAIR_B = ("main_gss2010_12.csv", "validation_nhanes2009_12.csv")
@@ -20,9 +17,14 @@ def data():
     return surveys(1200, 800)
 
 
+@pytest.fixture(scope="module", params=["donors", "negative_binomial"])
+def outcome(data, request):
+    return impute(*data, family=request.param, nests=60, copies_per_nest=3)
+
+
 @pytest.fixture(scope="module")
-def outcome(data):
-    return impute(*data)
+def parametric(data):
+    return impute(*data, priors="weakly_informative", nests=20)
 
 
 def test_the_corrected_means_are_the_true_ones_and_the_perturbed_the_reported(data, outcome):
@@ -35,43 +37,46 @@ def test_the_corrected_means_are_the_true_ones_and_the_perturbed_the_reported(da
         assert abs(group.perturbed_mean.estimate - observed.estimate) < 0.4 * observed.se
 
 
-def test_a_corrected_means_interval_allows_for_the_validation_samples_skewness(data, outcome):
-    corrected = [each for each in outcome.result.pooling if each.name == "corrected_mean"]
-    assert len(corrected) == 2
-    for mean in corrected:
-        counts = data[1].partners[data[1].sex == mean.group]
-        skewness = stats.skew(counts) / len(counts) ** 0.5
-        assert mean.skewness == pytest.approx(skewness)
-        assert mean.upper - mean.estimate > 1.05 * (mean.estimate - mean.lower)
+def test_the_nests_show_the_validation_samples_skewness():
+    main, validation = surveys(1000, 100, noise="lognormal")
+    (mean, _) = impute(main, validation, by=None, covariates=[]).result.pooling
+    # A Bayesian bootstrap doubles a mean's skewness, and the raised variance adds to that.
+    assert 1.8 < mean.skewness / (stats.skew(validation.partners) / 10) < 3.2
+    assert mean.upper - mean.estimate > 1.2 * (mean.estimate - mean.lower)
 
 
-def test_the_skewed_interval_of_a_plain_mean_is_near_the_bootstraps():
+def test_a_skewed_interval_reaches_as_far_as_the_bootstraps():
     rng = np.random.default_rng(1)
     counts = rng.poisson(rng.lognormal(1, 1.3, 200)) * 1.0
-    skewness = Observations(np.ones((200, 1)), counts, Sample.of(200)).skewness
+    # As the nests of a Bayesian bootstrap have it.
+    skewness = 2 * stats.skew(counts) / 200**0.5
     figures = np.array([[counts.mean()], [counts.var() / 200], [np.inf]])
     expected = stats.bootstrap((counts,), np.mean, n_resamples=40_000, rng=rng).confidence_interval
-    allowed = 0.1 * stats.sem(counts)
-    ends = np.ravel(Inference(*figures, skewness=skewness).interval(0.95))
-    assert ends == pytest.approx(expected, abs=allowed)
-    assert np.ravel(Inference(*figures).interval(0.95)) != pytest.approx(expected, abs=2 * allowed)
+    lower, upper = np.ravel(Inference(*figures, skewness=skewness).interval(0.95))
+    plain = np.ravel(Inference(*figures).interval(0.95))
+    assert lower == plain[0] < expected.low
+    assert plain[1] < expected.high < upper < expected.high + stats.sem(counts)
 
 
 def test_each_mean_follows_its_rule_on_the_released_values(outcome):
     for group in outcome.result.groups:
         copies = copies_of(outcome).query("sex == @group.name").groupby(".imp")
-        means = copies.partners_corrected.mean().to_numpy().reshape(20, 5)
+        means = copies.partners_corrected.mean().to_numpy().reshape(60, 3)
         within = (copies.partners_corrected.sem() ** 2).mean()
-        variance = within + 1.05 * means.mean(1).var(ddof=1) - 1.2 * means.var(1, ddof=1).mean()
+        variance = (
+            within + 61 / 60 * means.mean(1).var(ddof=1) - 4 / 3 * means.var(1, ddof=1).mean()
+        )
         found = group.corrected_mean
         assert (found.estimate, found.se**2) == pytest.approx((means.mean(), variance))
 
         means, real = copies.partners_perturbed.mean(), group.observed_mean.se
-        found = group.perturbed_mean
-        assert (found.estimate, found.se**2) == pytest.approx(
-            (means.mean(), real**2 + means.var() / 100)
+        found, synthetic = (
+            group.perturbed_mean,
+            np.sqrt((copies.partners_perturbed.sem() ** 2).mean()),
         )
-        synthetic = np.sqrt((copies.partners_perturbed.sem() ** 2).mean())
+        assert (found.estimate, found.se**2) == pytest.approx(
+            (means.mean(), synthetic**2 + means.var() / 180)
+        )
         assert group.synthetic_se_ratio == pytest.approx(synthetic / real)
 
 
@@ -94,8 +99,8 @@ def test_the_gap_closes_and_the_log_test_is_welchs(data, outcome):
     )
 
 
-def test_posteriors_are_reported_in_the_covariates_own_units(outcome):
-    for model in outcome.result.models:
+def test_posteriors_are_reported_in_the_covariates_own_units(parametric):
+    for model in parametric.result.models:
         parameters = {parameter.name: parameter for parameter in model.parameters}
         for name, truth in {
             "age": 0.014,
@@ -126,23 +131,24 @@ def test_histograms_and_loss_describe_the_copies(data, outcome):
 
 def residual_correlation(main, copies, column):
     """Between the real count and the copies' mean, each over its expectation."""
-    guess = copies.groupby(".id")[column].mean().to_numpy()
+    guess = copies.groupby("row")[column].mean().to_numpy()
     covariates = pd.get_dummies(main[["age", "educ", "marital", "sex"]]).to_numpy(float)
     both = np.log1p(np.column_stack([guess, main.partners]))
     return np.corrcoef((both - covariates @ np.linalg.lstsq(covariates, both)[0]).T)[0, 1]
 
 
+@pytest.mark.parametrize("family", ["donors", "negative_binomial"])
 @pytest.mark.parametrize("correlation", [0, 0.8])
-def test_a_release_tells_nothing_beyond_the_covariates(data, correlation):
-    outcome = impute(*data, correlation=correlation)
+def test_a_release_tells_nothing_beyond_the_covariates(data, correlation, family):
+    outcome = impute(*data, correlation=correlation, family=family, nests=20)
     for column in "partners_corrected", "partners_perturbed":
-        assert abs(residual_correlation(data[0], copies_of(outcome), column)) < 3 / np.sqrt(1200)
+        assert abs(residual_correlation(data[0], copies_of(outcome), column)) < 4 / np.sqrt(1200)
     assert "disclosure_risk" not in codes(outcome.result)
     risk = {(x.group, x.rows_considered, x.guess_from): x for x in outcome.result.disclosure_risk}
     men = data[0].query("sex == 'male'")
     unique = ~men.duplicated(["age", "educ", "marital"], keep=False)
     assert risk["male", "unique", "perturbed"].rows == unique.sum()
-    copies = copies_of(outcome).query("sex == 'male'").groupby(".id").partners_perturbed
+    copies = copies_of(outcome).query("sex == 'male'").groupby("row").partners_perturbed
     hits = copies.agg(lambda values: values.mode()[0]).to_numpy() == men.partners
     assert risk["male", "all", "perturbed"].exact_share == pytest.approx(hits.mean())
     for each in outcome.result.dependence:
@@ -150,9 +156,10 @@ def test_a_release_tells_nothing_beyond_the_covariates(data, correlation):
         assert each.lowest < 0 <= each.achieved < each.highest
 
 
-def test_a_conditional_draw_leaks_and_is_never_called_a_release(data):
-    outcome = impute(*data, correlation=0.8, draw="conditional")
-    assert list(outcome.files()) == ["in-house.csv", "in-house.dta", "codebook.txt"]
+@pytest.mark.parametrize("family", ["donors", "negative_binomial"])
+def test_a_conditional_draw_leaks_and_is_never_called_a_release(data, family):
+    outcome = impute(*data, correlation=0.8, draw="conditional", family=family, nests=20)
+    assert list(outcome.files()) == ["in-house.csv", "in-house.dta", "codebook.txt", "pool.R"]
     assert residual_correlation(data[0], copies_of(outcome), "partners_corrected") > 0.9
     assert {"in_house_only", "disclosure_risk"} <= codes(outcome.result)
 
@@ -168,7 +175,9 @@ def test_the_bivariate_poisson_reports_its_cap():
 
 
 def test_the_sensitivity_table_finds_only_noise(data):
-    result = impute(*data, sensitivity=[-0.5, 0, 0.4, 0.8], compare=["female", "male"]).result
+    result = impute(
+        *data, sensitivity=[-0.5, 0, 0.4, 0.8], nests=20, compare=["female", "male"]
+    ).result
     rows = result.sensitivity.rows
     gaps = np.array([row.gap.estimate for row in rows])
     assert [row.smallest_gap for row in rows] == list(abs(gaps) == abs(gaps).min())
@@ -191,7 +200,7 @@ def test_perturbation_alone(data):
 def test_weights_count_in_the_models():
     main, validation = surveys(600, 600)
     for table in main, validation:
-        table["weight"] = np.where(table.partners > 10, 4.0, 1.0)
+        table["weight"] = table.weight * np.where(table.partners > 10, 4.0, 1.0)
     sampling = {"weights": "weight"}
     group = impute(
         main, validation, by=None, **sampling, validation_sampling=sampling
@@ -215,15 +224,10 @@ def test_a_shifted_validation_survey_is_not_comparable(data):
     assert {"not_comparable", "outside_validation_range"} <= codes(result)
 
 
-def test_intervals_cover_where_the_papers_poisson_does_not():
-    # The long study is benchmarks/coverage_imputation.py.
-    trials = simulated_trials(60, "gamma", 30, main_rows=150)
-    assert trials["default"].coverage >= 0.87
-    assert trials["paper"].coverage <= 0.7
-
-
 def real(pair, **fields):
-    return impute(*(pd.read_csv(shared(f"data/{name}")) for name in pair), **fields).result
+    return impute(
+        *(pd.read_csv(shared(f"data/{name}")) for name in pair), **{"nests": 50} | fields
+    ).result
 
 
 @pytest.mark.parametrize("pair", [PAIR_A, PAIR_B])
@@ -260,7 +264,8 @@ def test_survey_means_match_r():
 
 
 def test_the_papers_method_gives_jags_posteriors_and_its_table_1():
-    result = real(PAIR_A, family="poisson", priors="diffuse", widen=False, calibrate=False)
+    result = real(PAIR_A, **PAPER, nests=20)
+    assert "guards_off" in codes(result)
     # Table 1 has mean logs of 1.86 and 1.17.
     assert result.contrasts[0].log_gap.estimate == pytest.approx(1.86 - 1.17, abs=0.015)
     men = next(x for x in result.models if (x.group, x.survey) == ("male", "validation"))

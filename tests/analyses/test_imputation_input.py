@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from tests.imputation.cases import SOURCES, codes, copies_of, impute, surveys
+from tests.imputation.cases import FEW, SOURCES, codes, copies_of, impute, surveys
 from tests.shared import shared
 from veilstat import VeilstatError
 from veilstat_schemas.imputation import ImputationRequest
 
 MARKER = "zq-marker"
-FEW = {"nests": 4, "copies_per_nest": 2}
 
 
 def changed(table, column, rows, value):
@@ -21,6 +20,7 @@ def changed(table, column, rows, value):
 
 
 MAIN, VALIDATION = surveys(200, 120)
+ORDERED = {"count": None, "variable": "marital", "covariates": ["age"]}
 REFUSED = {
     "group_not_in_validation": (changed(MAIN, "sex", 30, MARKER), VALIDATION, {}),
     "group_too_small": (
@@ -42,16 +42,25 @@ REFUSED = {
         VALIDATION,
         {"priors": "diffuse"},
     ),
+    "identifying_column": (MAIN.assign(marital=[f"{MARKER}{n}" for n in range(200)]), None, {}),
     "too_many_coefficients": (
-        MAIN.assign(marital=[f"{MARKER}{n}" for n in range(200)]),
+        surveys(1000)[0].assign(marital=[f"{MARKER}{n % 200}" for n in range(1000)]),
         None,
         {"by": None},
+    ),
+    "unordered_categories": (MAIN, None, ORDERED),
+    "unknown_category": (MAIN, None, ORDERED | {"levels": ["married", "never", "widowed"]}),
+    "count_model_only": (MAIN, None, ORDERED | {"variable": "sex", "by": None, "widen": True}),
+    "invalid_count/parametric": (
+        MAIN,
+        None,
+        {"count": None, "variable": "weight", "family": "poisson"},
     ),
     "too_many_groups": (MAIN.assign(sex=range(200)), VALIDATION, {}),
     "count_released": (MAIN.assign(twin=MAIN.partners), VALIDATION, {"keep": ["twin"]}),
     "text_too_long": (MAIN.assign(essay=MARKER * 300), VALIDATION, {"keep": ["essay"]}),
     "unknown_group": (MAIN, VALIDATION, {"compare": ["male", "other"]}),
-    "no_rows": (MAIN.assign(age=np.nan), VALIDATION, {}),
+    "no_rows": (MAIN.assign(weight=np.nan), VALIDATION, {"weights": "weight"}),
     "imputation_exploded": (changed(MAIN, "age", 1, 77310), VALIDATION, {"priors": "diffuse"}),
 }
 
@@ -77,7 +86,14 @@ def test_the_error_names_the_cause_and_no_value(case):
         ({"family": "poisson", "sensitivity": [-0.1]}, "negative_correlation"),
         ({"draw": "conditional"}, "conditional_draw"),
         ({"compare": ["a", "b"]}, "compare"),
-        ({"nests": 200}, "too_many_copies"),
+        ({"nests": 200, "copies_per_nest": 50}, "too_many_copies"),
+        ({"weights": "partners"}, "count_released"),
+        ({"variable": "partners"}, "variable"),
+        ({"count": None}, "variable"),
+        ({"family": "donors", "widen": True}, "count_model_only"),
+        ({"linked": True}, "linked"),
+        ({"validation_in_main": True}, "linked"),
+        ({"linked": True, "validation_count": "truth", "correlation": 0.5}, "linked"),
     ],
 )
 def test_what_needs_no_data_is_refused_at_once(fields, code):
@@ -110,15 +126,17 @@ def test_rescaling_a_covariate_changes_nothing():
     assert first == pytest.approx(second, rel=0.001)
 
 
-def test_rows_with_gaps_are_imputed_or_accounted_for():
-    main = changed(changed(MAIN, "partners", 10, None), "educ", 3, None)
+def test_rows_with_gaps_are_imputed():
+    main = changed(changed(MAIN, "partners", 10, None), "educ", 30, None)
+    main = changed(changed(main, "marital", 8, None), "sex", 7, None)
     outcome = impute(main, changed(VALIDATION, "sex", 2, "other"), **FEW)
     result, copies = outcome.result, copies_of(outcome)
-    assert result.rows.model_dump()["dropped"] == [{"reason": "missing educ", "rows": 3}]
-    assert result.validation_rows.used == 118
-    assert {"rows_not_imputed", "missing_counts_imputed"} <= codes(result)
-    assert set(copies[".id"]) == set(range(4, 201))
-    assert copies.notna().all(axis=None)
+    assert (result.rows.used, result.validation_rows.used) == (200, 118)
+    assert sum(group.rows for group in result.groups) == 193
+    assert {"rows_without_group", "missing_counts_imputed"} <= codes(result)
+    assert copies[["partners_corrected", "partners_perturbed"]].notna().all(axis=None)
+    first = copies[copies[".imp"] == 1]
+    assert first[["educ", "marital", "sex"]].isna().sum().tolist() == [30, 8, 7]
     women = MAIN[10:].query("sex == 'female'").partners
     assert result.groups[0].observed_mean.estimate == pytest.approx(women.mean())
 
@@ -134,11 +152,12 @@ def test_rows_with_gaps_are_imputed_or_accounted_for():
     ],
     ids=["constant", "one event", "binary", "outlier", "huge"],
 )
-def test_odd_counts_give_finite_means(counts):
+@pytest.mark.parametrize("family", ["donors", "negative_binomial"])
+def test_odd_counts_give_finite_means(counts, family):
     table = MAIN.assign(partners=counts)
-    (group,) = impute(table, table, by=None, **FEW).result.groups
+    (group,) = impute(table, table, by=None, family=family, nests=20).result.groups
     for mean in group.corrected_mean, group.perturbed_mean:
-        assert mean.lower < np.mean(counts) < mean.upper
+        assert mean.lower <= np.mean(counts) <= mean.upper
 
 
 def test_a_group_within_one_cluster_has_no_standard_error():

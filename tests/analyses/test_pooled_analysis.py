@@ -3,12 +3,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import veilstat
-from benchmarks.workloads.imputation import DESIGN
-from tests.imputation.cases import codes, copies_of, download, impute, surveys
+from tests.imputation.cases import analyse, codes, copies_of, download, impute, surveys
+from tests.oracles.count_surveys import DESIGN
 from tests.shared import program
-from veilstat_schemas.pooled_analysis import PooledAnalysisRequest
 from veilstat_schemas.pooling import PoolingRequest
 
 FEW = {"nests": 3, "copies_per_nest": 2}
@@ -43,10 +43,6 @@ jsonlite::write_json(unname(fits), "fits.json", digits = NA)
 """
 
 
-def analyse(outcome, /, **fields):
-    return veilstat.perform(PooledAnalysisRequest(**fields), parent=outcome).result
-
-
 @pytest.fixture(scope="module")
 def data():
     return surveys(600, 300)
@@ -54,7 +50,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def outcome(data):
-    return impute(*data, keep=["weight"])
+    return impute(data[0].assign(code=range(600)), data[1], keep=["code"], nests=50)
 
 
 def formula(request):
@@ -68,7 +64,7 @@ def formula(request):
 
 @pytest.mark.parametrize("design", [{}, DESIGN], ids=["glm", "svyglm"])
 def test_regressions_match_r_on_the_release(data, design, tmp_path):
-    outcome = impute(*data, **FEW, **design, keep=list(design.values()))
+    outcome = impute(*data, **FEW, **design)
     (tmp_path / "release.csv").write_bytes(download(outcome, "release.csv"))
     models = [[formula(request), family] for request, family in MODELS]
     (tmp_path / "models.json").write_text(json.dumps(models))
@@ -103,15 +99,54 @@ def test_means_by_group_are_the_imputations_own(outcome, column, rule):
         assert found.name == group.name
         assert (found.estimate, found.se) == pytest.approx((own.estimate, own.se), rel=2e-3)
         assert (found.lower, found.upper) == pytest.approx((own.lower, own.upper), rel=2e-3)
-    assert overall.upper - overall.estimate == pytest.approx(overall.estimate - overall.lower)
 
 
-def test_the_within_variance_comes_from_the_real_count_unless_asked(data, outcome):
-    real = analyse(outcome, outcome=PERTURBED).estimates[0]
-    synthetic = analyse(outcome, outcome=PERTURBED, within_variance="synthetic").estimates[0]
-    assert real.within == pytest.approx(data[0].partners.sem() ** 2)
+def test_the_within_variance_comes_from_the_copies_alone(outcome):
+    found = analyse(outcome, outcome=PERTURBED).estimates[0]
     by_copy = copies_of(outcome).groupby(".imp")[PERTURBED]
-    assert synthetic.within == pytest.approx((by_copy.sem() ** 2).mean())
+    assert found.within == pytest.approx((by_copy.sem() ** 2).mean())
+    assert found.mcse == pytest.approx(by_copy.mean().sem())
+    with pytest.raises(ValueError, match="within_variance"):
+        analyse(outcome, outcome=PERTURBED, within_variance="real")
+
+
+@pytest.mark.parametrize("column", [CORRECTED, PERTURBED])
+def test_quantiles_are_those_of_all_copies_together(outcome, column):
+    probabilities = [0.25, 0.5, 0.9]
+    result = analyse(
+        outcome, model="quantile", outcome=column, probabilities=probabilities, by="sex"
+    )
+    copies = copies_of(outcome)
+    tables = copies, copies.query("sex == 'female'"), copies.query("sex == 'male'")
+    expected = [np.quantile(x[column], probabilities, method="inverted_cdf") for x in tables]
+    assert [each.estimate for each in result.estimates] == list(np.ravel(expected))
+    top = result.estimates[2]
+    share = analyse(outcome, outcome=column, at_least=top.estimate + 1).estimates[0]
+    reach = stats.t.ppf(0.975, share.df or np.inf) * share.se
+    woodruff = np.quantile(copies[column], [0.9 - reach, 0.9 + reach], method="inverted_cdf")
+    assert (top.name, top.lower, top.upper) == ("90%", *woodruff)
+
+
+@pytest.mark.parametrize("column", [CORRECTED, PERTURBED])
+def test_a_joint_test_of_one_coefficient_is_its_t_test(outcome, column):
+    request = {"predictors": ["age", "marital"], "tests": [["age"], ["age", "marital"]]}
+    result = analyse(outcome, model="poisson", outcome=column, **request)
+    marital, age, both = result.tests
+    assert [(each.name, each.df) for each in (marital, both)] == [
+        ("marital", 3),
+        ("all terms with age or marital", 4),
+    ]
+    slope = result.estimates[1]
+    assert age.statistic == pytest.approx((slope.estimate / slope.se) ** 2)
+    assert age.p_value == pytest.approx(slope.p_value, rel=0.02)
+
+
+def test_the_copies_in_the_files_can_be_analysed_alone(data):
+    outcome = impute(data[0][:150], data[1][:100], by=None)
+    whole, part = (analyse(outcome, outcome=CORRECTED, copies=x) for x in ("all", "released"))
+    assert (whole.copies, whole.nests, part.copies, part.nests) == (5000, 1000, 500, 100)
+    assert whole.estimates[0].se == pytest.approx(outcome.result.groups[0].corrected_mean.se)
+    assert part.estimates[0].estimate == pytest.approx(copies_of(outcome)[CORRECTED].mean())
 
 
 def test_a_poisson_regression_by_group_finds_the_true_slope_with_robust_errors(outcome):
@@ -132,13 +167,14 @@ def test_a_poisson_regression_by_group_finds_the_true_slope_with_robust_errors(o
 @pytest.mark.parametrize(
     ("fields", "code"),
     [
-        ({"model": "linear", "predictors": ["weight"]}, "outside_the_model"),
-        ({"by": "weight"}, "outside_the_model"),
+        ({"model": "linear", "predictors": ["code"]}, "outside_the_model"),
+        ({"by": "code"}, "outside_the_model"),
         ({"outcome": "partners"}, "unknown_column"),
         ({"outcome": "age"}, "one_imputed_column"),
         ({"model": "linear", "predictors": [PERTURBED]}, "one_imputed_column"),
         ({"outcome": "age", "by": CORRECTED}, "imputed_as_categories"),
         ({"model": "logistic"}, "outcome_type"),
+        ({"outcome_level": 3}, "outcome_type"),
         ({"model": "linear", "outcome": "sex", "predictors": [CORRECTED]}, "outcome_type"),
     ],
 )
@@ -153,25 +189,26 @@ def test_a_term_that_the_models_lacked_is_flagged(outcome):
         predictors = [*interaction, {"interaction": list(interaction)}]
         return codes(analyse(outcome, model="linear", outcome=PERTURBED, predictors=predictors))
 
-    assert warnings("age", "sex") == set()
-    assert warnings("age", "educ") == {"term_not_in_model"}
+    assert "term_not_in_model" not in warnings("age", "sex")
+    assert "term_not_in_model" in warnings("age", "educ")
 
 
 def test_a_conditional_draw_keeps_an_outside_association_weakened(data):
     main = data[0].assign(outside=np.log1p(data[0].partners / data[0].expected))
     main.loc[:4, "outside"] = np.nan
-    outcome = impute(main, data[1], keep=["outside"], correlation=0.7, draw="conditional", **FEW)
+    outcome = impute(main, data[1], keep=["outside"], correlation=0.7, draw="conditional", nests=20)
     result = analyse(outcome, model="linear", outcome=CORRECTED, predictors=["outside"])
-    assert result.estimates[1].lower > 0
+    assert result.estimates[1].lower > 5
     assert "weakened_association" in codes(result)
     assert result.rows.used == 595
 
 
-def test_a_separated_coefficient_is_null_with_the_reason(outcome):
-    result = analyse(
-        outcome, model="logistic", outcome=PERTURBED, at_least=30, predictors=["marital"]
-    )
-    found = {each.name: each.estimate for each in result.estimates}
-    assert found["marital[widowed]"] is None
-    assert found["marital[married]"] < 0
-    assert "separation" in codes(result)
+def test_a_few_separated_copies_are_penalised_and_most_give_a_null(outcome):
+    copies = copies_of(outcome).query("marital == 'widowed'").groupby(".imp")[PERTURBED].max()
+    for share, is_null in (0.05, False), (0.9, True):
+        request = {"at_least": float(copies.quantile(share) + 1), "predictors": ["marital"]}
+        result = analyse(outcome, model="logistic", outcome=PERTURBED, **request)
+        found = {each.name: each.estimate for each in result.estimates}
+        assert (found["marital[widowed]"] is None) == is_null
+        assert abs(found["marital[married]"]) < 4
+        assert "separation" in codes(result)

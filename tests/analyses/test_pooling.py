@@ -6,6 +6,7 @@ from scipy import stats
 import veilstat
 from tests.shared import reference
 from veilstat.imputation.pooling import reiter_2008, rubin
+from veilstat.imputation.wald import wald_test
 from veilstat_schemas.pooling import PoolingRequest
 
 NESTED = {"rule": "reiter_2008", "variances": [0.5] * 6, "nests": [1, 2, 3, 1, 2, 3]}
@@ -66,6 +67,33 @@ def test_the_two_stage_rule_by_hand_with_sets_in_any_order():
     assert wide.df == pytest.approx(61.25**2 / (12**2 / 2 + 0.75**2 / 3))
 
 
+def test_standard_errors_give_what_their_squares_do():
+    sets = {"rule": "rubin", "estimates": [[1, 5], [2, 7], [4, 6]]}
+    assert pool(**sets, standard_errors=[[2, 3]] * 3) == pool(**sets, variances=[[4, 9]] * 3)
+
+
+def test_the_joint_test_matches_mices_d1():
+    given = reference("imputation/other_variables")["D1_nhanes2"]
+    names, expected = ["intercept", "middle", "old", "bmi"], given["result"]
+    sets = {"estimates": given["estimates"], "covariances": given["vcov"], "names": names}
+    (found,) = pool(rule="rubin", complete_df=21, tests=[names[1:3]], **sets).tests
+    assert (found.statistic, found.df, found.denominator_df, found.p_value) == pytest.approx(
+        (expected["F.value"], expected["df1"], expected["df2"], expected["P(>F)"])
+    )
+
+
+@pytest.mark.parametrize("rule", ["reiter_2003", "reiter_2008"])
+def test_joint_tests_keep_their_size(rule):
+    # Three normal means of 0. For the two-stage rule, each is learnt with its own precision.
+    rng, rejected = np.random.default_rng(1), []
+    spread = np.array([1, 2, 4]) if rule == "reiter_2008" else np.ones(3)
+    for _ in range(1500):
+        nests = rng.normal(0, spread) + rng.normal(0, spread, (30, 3)) * (rule == "reiter_2008")
+        estimates = nests.repeat(3, axis=0) + rng.normal(size=(90, 3))
+        rejected.append(wald_test(estimates, np.eye(3), rule, 30).p_value < 0.05)
+    assert 0.03 < np.mean(rejected) < 0.065
+
+
 def test_a_negative_two_stage_variance_falls_back_with_a_warning():
     result = pool(estimates=[0, 1, 2, 10, 11, 12], **NESTED)
     assert result.estimates[0].se ** 2 == pytest.approx(4 / 3)
@@ -95,6 +123,10 @@ def test_sets_with_no_variance_are_flagged(rule):
     ("change", "code"),
     [
         ({"variances": [1, 1]}, "unequal_sets"),
+        ({"variances": None}, "one_variance"),
+        ({"standard_errors": [1] * 6}, "one_variance"),
+        ({"variances": None, "covariances": [[[1, 0]]] * 6}, "unequal_sets"),
+        ({"names": ["a"], "tests": [["a"]]}, "unknown_term"),
         ({"estimates": [1, 2, 3, 4, 5, [6, 7]]}, "unequal_sets"),
         ({"names": ["a", "b"]}, "unequal_names"),
         ({"nests": None}, "nests"),

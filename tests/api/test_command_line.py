@@ -95,6 +95,7 @@ def test_data_files_give_the_same_release_here_and_on_a_server(veilstat, api):
     veilstat("run", "imputation", saved(IMPUTATION), "--files", "there", "--url", api.url)
     assert {p.name for p in Path("there").iterdir()} == {
         "codebook.txt",
+        "pool.R",
         "release.csv",
         "release.dta",
     }

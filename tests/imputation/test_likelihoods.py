@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from veilstat.imputation.counts.models import Priors
+from veilstat.imputation.counts.negative_binomial import NegativeBinomial
 from veilstat.imputation.likelihoods import Logistic, Poisson
-from veilstat.imputation.models import Priors
-from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.patterns import Patterns
 
 KINDS = ["poisson", "logistic", "negative_binomial", "truncated"]

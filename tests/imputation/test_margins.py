@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from veilstat.imputation.dependence import Pair, feasible_bounds
-from veilstat.imputation.margins import Margin
+from veilstat.imputation.counts.margins import CountMargin
+from veilstat.imputation.dependence import QUANTILE_POINTS, Pair
 
 DRAWS = 60_000
 CASES = [
@@ -18,9 +18,14 @@ CASES = [
 ]
 
 
-def margin(rate, size=None, positive=None, rows=DRAWS):
+def margin(rate, size=None, positive=None, rows=DRAWS, copies=1):
+    family = "hurdle_negative_binomial" if positive else "negative_binomial" if size else "poisson"
     size, positive = (None if each is None else np.full((1, 1), each) for each in (size, positive))
-    return Margin(np.full((1, rows), rate), size, positive)
+    return CountMargin(family, np.full((copies, rows), rate), size, positive)
+
+
+def bounds_of(*cases):
+    return Pair(*(margin(*each, rows=2, copies=QUANTILE_POINTS) for each in cases), 0).bounds()
 
 
 def probabilities(rate, size=None, positive=None):
@@ -86,7 +91,7 @@ def test_the_bivariate_poisson_reaches_its_correlation_up_to_the_root_of_the_mea
         counts = pair.draw(np.random.default_rng(1))
         assert np.corrcoef(*counts)[0, 1] == pytest.approx(reached, abs=0.015)
         assert pair.capped.all() == (asked != reached)
-    bounds = feasible_bounds(margin(4.0, rows=2), margin(9.0, rows=2))
+    bounds = bounds_of([4.0], [9.0])
     assert (bounds.lowest, bounds.highest, bounds.covariance) == pytest.approx((0, 2 / 3, 6))
 
 
@@ -98,7 +103,7 @@ def test_the_copula_has_the_rank_correlation_of_its_normals():
 
 def test_the_bounds_of_two_nearly_exponential_counts():
     # Two exponentials have correlations from 1 - π²/6 to 1.
-    bounds = feasible_bounds(margin(100.0, 1.0, rows=2), margin(60.0, 1.0, rows=2))
+    bounds = bounds_of([100.0, 1.0], [60.0, 1.0])
     assert (bounds.lowest, bounds.highest) == pytest.approx((1 - np.pi**2 / 6, 1), abs=0.01)
 
 

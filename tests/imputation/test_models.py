@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from veilstat.imputation.adjustments import each_calibrated, sandwich, widened
-from veilstat.imputation.checks import bin_shares, bin_starts, predictive_checks
+from veilstat.imputation.counts.adjustments import each_calibrated, sandwich, widened
+from veilstat.imputation.counts.checks import predictive_checks
+from veilstat.imputation.counts.margins import margin_of
+from veilstat.imputation.counts.models import DIFFUSE, Priors, Specification, fit_count_model
+from veilstat.imputation.counts.prior_scale import to_prior_scale
+from veilstat.imputation.histogram import bin_shares, bin_starts
 from veilstat.imputation.likelihoods import Poisson
-from veilstat.imputation.margins import margin_of
-from veilstat.imputation.models import DIFFUSE, Priors, Specification, fit_count_model
 from veilstat.imputation.observations import Observations
-from veilstat.imputation.prior_scale import to_prior_scale
 from veilstat.numerics.arrays import Categorical
 from veilstat.numerics.model_matrix import learn_coding
 from veilstat.survey.sample import Sample
@@ -46,9 +47,9 @@ def test_auto_finds_the_true_family_and_its_parameters(truth, family):
 def test_a_weight_counts_like_repeated_rows():
     data = simulated(300, HURDLE)
     times = np.random.default_rng(2).integers(1, 4, 300)
-    weighted = Observations(data.matrix, data.counts, Sample.of(300, times * 1.0))
+    weighted = Observations(data.matrix, data.values, Sample.of(300, times * 1.0))
     rows = np.repeat(np.arange(300), times)
-    repeated = Observations(data.matrix[rows], data.counts[rows], Sample.of(len(rows)))
+    repeated = Observations(data.matrix[rows], data.values[rows], Sample.of(len(rows)))
     modes = [fit(each, family="hurdle_negative_binomial").mode for each in (weighted, repeated)]
     assert modes[0] == pytest.approx(modes[1], abs=1e-5)
 
@@ -80,11 +81,13 @@ def test_the_sandwich_of_a_log_mean_is_its_clustered_variance():
 @pytest.mark.parametrize("family", ["negative_binomial", "hurdle_negative_binomial"])
 def test_calibrated_draws_predict_the_samples_mean(family):
     data = simulated(40, PLAIN)
-    means = margin_of(fit(data, family=family, widen=False).adjusted, data.matrix).mean.mean(axis=1)
-    assert np.exp(np.log(means).mean()) == pytest.approx(data.counts.mean(), rel=0.02)
-    each = each_calibrated(fit(data, family=family).adjusted[:50], data)
-    assert margin_of(each, data.matrix).mean.mean(axis=1) == pytest.approx(
-        data.counts.mean(), rel=1e-3
+    means = margin_of(
+        family, fit(data, family=family, widen=False).adjusted, data.matrix
+    ).mean.mean(axis=1)
+    assert np.exp(np.log(means).mean()) == pytest.approx(data.values.mean(), rel=0.02)
+    each = each_calibrated(family, fit(data, family=family).adjusted[:50], data)
+    assert margin_of(family, each, data.matrix).mean.mean(axis=1) == pytest.approx(
+        data.values.mean(), rel=1e-3
     )
 
 
@@ -93,7 +96,7 @@ def test_predictive_checks_reject_the_poisson_and_keep_the_truth():
     assert predictive_checks(fit(data, family="poisson"), data, rng).p_values.max() < 0.01
     checks = predictive_checks(fit(data), data, rng)
     assert checks.p_values.min() > 0.05
-    assert checks.observed[:2] == pytest.approx([(data.counts == 0).mean(), data.counts.std()])
+    assert checks.observed[:2] == pytest.approx([(data.values == 0).mean(), data.values.std()])
 
 
 @pytest.mark.parametrize(
@@ -116,6 +119,6 @@ def test_the_prior_scale_keeps_the_model_and_gives_no_row_a_huge_prior(terms):
 
 def test_no_bin_shows_fewer_than_five_respondents():
     counts = np.array([0] * 6 + [1] * 2 + [2] * 7 + [9] * 3 + [40, 41, 2000])
-    starts = bin_starts(counts)
+    starts = bin_starts(counts, is_count=True)
     assert starts.tolist() == [0, 1, 3]
     assert bin_shares(counts[None], np.ones(21), starts) * 21 == pytest.approx([6, 9, 6])

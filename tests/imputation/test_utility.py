@@ -26,7 +26,7 @@ def test_regressions_and_their_overlap_match_mice_and_synthpop(fixed_sets):
     assert fits.values == pytest.approx(np.array(expected["estimates"]))
     assert fits.variances == pytest.approx(np.array(expected["variances"]))
 
-    real, pooled = regression.fit(counts[None]).real(), fits.as_perturbed()
+    real, pooled = regression.fit(counts[None]).real(), fits.pooled("reiter_2003")
     synthpop = reference("imputation/synthpop")
     assert pooled.se == pytest.approx(synthpop["partial_se"])
     for se, name in [

@@ -5,9 +5,9 @@ from scipy import special, stats
 
 from tests.shared import reference, shared
 from veilstat.errors import FitError
+from veilstat.imputation.counts.models import DIFFUSE
+from veilstat.imputation.counts.negative_binomial import NegativeBinomial
 from veilstat.imputation.likelihoods import Poisson
-from veilstat.imputation.models import DIFFUSE
-from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.patterns import Patterns
 from veilstat.inference.mcmc.diagnostics import autocorrelations, diagnose
 from veilstat.inference.mcmc.hamiltonian import hamiltonian_chains

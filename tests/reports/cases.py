@@ -67,10 +67,29 @@ def imputation(names=("partners", "age", "sex"), levels=("men", "women"), **fiel
         "count": names[0],
         "covariates": [names[1]],
         "by": names[2],
-        "family": "negative_binomial",
         "nests": 5,
         "seed": 987654321,
     } | fields
+
+
+def linked():
+    data = respondents()["columns"]
+    data["measured"] = [
+        value + age % 3 for value, age in zip(data["income"], data["age"], strict=True)
+    ]
+    fields = {
+        "count": None,
+        "variable": "income",
+        "validation_variable": "measured",
+        "linked": True,
+    }
+    sources = {"main": {"columns": data}, "validation": {"columns": data}}
+    return imputation(**sources, **fields, by="answer", keep=["region"])
+
+
+def ordered():
+    fields = {"count": None, "variable": "region", "levels": ["south", "west", "north"]}
+    return imputation(main=respondents(), validation=None, by="answer") | fields
 
 
 def labelled(prefix, labels):
@@ -146,6 +165,11 @@ CASES = {kind: (kind, example(kind)) for kind in KINDS} | {
     "out of reach": ("power", {"design": FORCED, "n": 2, "power": 0.99}),
     "sizes": ("simulation", example("simulation") | {"n": [300, 1500], "surveys": 30}),
     "two sexes": ("imputation", imputation(sensitivity=[0, 0.3, 0.6], correlation=0.3)),
+    "count model": ("imputation", imputation(family="negative_binomial")),
+    "linked": ("imputation", linked()),
+    "ordered": ("imputation", ordered()),
+    "quantiles": ("pooled_analysis", {"model": "quantile", "outcome": "partners_corrected"}),
+    "joint test": ("pooled_analysis", example("pooled_analysis") | {"tests": [["age"]]}),
     "perturbation": ("imputation", imputation(validation=None, by=None)),
     **labelled("hostile", HOSTILE),
     **labelled(

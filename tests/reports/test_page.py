@@ -181,9 +181,8 @@ def test_a_long_table_is_cut_on_the_page_and_shows_no_rare_profile():
     assert to_csv(profiles).count(b"\n") == 1 + 4096
 
 
-def test_an_imputations_seed_stays_out_of_the_paragraph_for_a_paper():
-    assert "987654321" in page("two sexes").text
-    assert "987654321" not in report("two sexes").methods
+def test_an_imputations_report_holds_no_seed():
+    assert "987654321" not in to_html(report("two sexes"))
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith("hostile")])

@@ -74,7 +74,8 @@ async def _from_result(
 def _stream(caller: Caller, job: Row, name: str, headers: dict[str, str]) -> Response:
     kind = KINDS[job.kind]
     result = kind.result.model_validate_json(job.result)
-    file = Outcome(kind, result, StoredParts(caller.database, job.id)).files()[name]
+    outcome = Outcome(kind, result, StoredParts(caller.database, job.id))
+    file = (outcome.files() | outcome.in_house_files())[name]
     if file.row_level and job.erased:
         raise draws_erased()
     chunks = file.stream()

@@ -27,6 +27,11 @@ class Outcome(Generic[ResultT]):
         files = getattr(self.kind.module, "files", None)
         return files(self.result, self.parts) if files else {}
 
+    def in_house_files(self) -> dict[str, File]:
+        """Those that no list names, such as "in-house-key.csv", lest they go out with the rest."""
+        files = getattr(self.kind.module, "in_house_files", None)
+        return files(self.result, self.parts) if files else {}
+
 
 def execute(
     request: AnalysisRequest[ResultT],

@@ -93,11 +93,14 @@ def compare_surveys(
 
 
 def standardised_difference(values: Floats, main: Sample, validation: Sample) -> float:
-    """Of one column (rows,), which holds the main survey's rows first."""
+    """Of one column (rows,), which holds the main survey's rows first, and may hold NaN."""
     moments = []
     for sample, part in zip((main, validation), np.split(values, [len(main.weights)]), strict=True):
-        mean = np.average(part, weights=sample.weights)
-        variance = np.average((part - mean) ** 2, weights=sample.weights)
+        weights, part = sample.weights[~np.isnan(part)], part[~np.isnan(part)]
+        if len(part) < 2:
+            return np.nan
+        mean = np.average(part, weights=weights)
+        variance = np.average((part - mean) ** 2, weights=weights)
         moments.append((mean, variance * len(part) / (len(part) - 1)))
     (own, own_variance), (other, other_variance) = moments
     spread = np.sqrt((own_variance + other_variance) / 2)

@@ -1,32 +1,30 @@
-"""Drawing every copy of a group's corrected and perturbed counts."""
+"""Drawing every copy of a group's corrected and perturbed values."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from veilstat.errors import FitError
-from veilstat.imputation.dependence import Pair
-from veilstat.imputation.margins import margin_of
-from veilstat.numerics.arrays import Floats, Ints, Progress, no_progress
+from veilstat.imputation.dependence import Clustering, Pair
+from veilstat.imputation.donors.margin import LARGEST_WHOLE
+from veilstat.imputation.family import Margin, Model, Values, standardised
+from veilstat.numerics.arrays import Floats, Progress, no_progress
 from veilstat.numerics.scaling import row_blocks
 
-Counts = NDArray[np.unsignedinteger[Any]]
-
-_BLOCK_CELLS = 1 << 16
-# The largest whole number that Stata stores, near enough.
-_LARGEST_DRAW = 2_000_000_000
+_BLOCK_CELLS, _BLOCK_ROWS, _BLOCK_MARGINS = 1 << 16, 1 << 12, 1 << 14
 
 
 @dataclass(frozen=True)
 class Plan:
-    nests: int = 20
-    copies_per_nest: int = 5
+    nests: int
+    copies_per_nest: int
+    released: int
+    """The copies in the files, which are the first whole nests. Only these are perturbed."""
     correlation: float = 0.0
     conditional: bool = False
-    """Whether the corrected count is drawn given the row's own reported count."""
+    """Whether the corrected value is drawn given the row's own reported one."""
 
     @property
     def copies(self) -> int:
@@ -34,96 +32,102 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Parameters:
-    """(copies, k) of each model. Without a validation survey `accurate` is None."""
-
-    accurate: Floats | None
-    reported: Floats
-
-
-@dataclass(frozen=True)
 class Copies:
-    """Counts are (copies, rows), nest after nest."""
+    """Values are (copies, rows), nest after nest."""
 
-    corrected: Counts | None
-    perturbed: Counts
+    corrected: Values | None
+    perturbed: Values
     achieved: float = 0.0
-    """Pearson's correlation, given the covariates, of the corrected with the reported count."""
+    """Pearson's correlation, given the covariates, of the corrected with the reported value."""
     capped_share: float = 0.0
 
 
-def draw_parameters(
-    accurate: Floats | None, reported: Floats, plan: Plan, rng: np.random.Generator
-) -> Parameters:
-    """Pick from each model's draws (D, k). A nest shares one draw of the accurate model.
+@dataclass(frozen=True)
+class Models:
+    """One group's."""
 
-    Every copy has its own draw of the reported model, because the rule for the perturbed count
-    takes all copies to be independent.
+    reported: Model
+    accurate: Model | None = None
+    conditioning: Model | None = None
+    """For a conditional draw: a model of the report on no more columns than `accurate` has.
+
+    Whatever else the report is related to is then in its residual, and so is carried over.
     """
-    own = rng.choice(reported, plan.copies, replace=False)
-    if accurate is None:
-        return Parameters(None, own)
-    shared = rng.choice(accurate, plan.nests, replace=False)
-    return Parameters(np.repeat(shared, plan.copies_per_nest, axis=0), own)
+    clustering: Clustering | None = None
 
 
 def draw_copies(
-    parameters: Parameters,
-    matrix: Floats,
-    counts: Floats,
+    models: Models,
+    own: Floats,
     plan: Plan,
     rng: np.random.Generator,
     progress: Progress = no_progress,
 ) -> Copies:
-    """For the rows of `matrix` (rows, p). Only a conditional draw reads `counts` (rows,)."""
-    shape = (plan.copies, len(matrix))
-    perturbed: Counts = np.empty(shape, np.uint16)
-    if parameters.accurate is None:
-        for block in _blocks(shape, progress):
-            reported = margin_of(parameters.reported[block[0]], matrix[block[1]])
-            perturbed = _stored(perturbed, block, reported.draw(rng))
-        return Copies(None, perturbed)
-
-    corrected: Counts = np.empty(shape, np.uint16)
+    """Only a conditional draw reads the values of `own` (rows,), the rows' reports."""
+    accurate, reported, clustering = models.accurate, models.reported, models.clustering
+    corrected: Values = np.zeros((plan.copies, len(own)), np.uint8)
+    perturbed: Values = np.zeros((plan.released, len(own)), np.uint8)
     products, capped = np.zeros((3, 3)), 0
-    for block in _blocks(shape, progress):
+    for block in _blocks(plan, len(own), accurate is not None, progress):
         copies, rows = block
-        accurate = margin_of(parameters.accurate[copies], matrix[rows])
-        reported = margin_of(parameters.reported[copies], matrix[rows])
-        pair = Pair(accurate, reported, plan.correlation)
-        if plan.conditional:
-            first, second = pair.draw_given(counts[rows], rng), reported.draw(rng)
-        else:
-            first, second = pair.draw(rng)
-        corrected, perturbed = _stored(corrected, block, first), _stored(perturbed, block, second)
-        if plan.correlation:
-            partner = counts[rows] if plan.conditional else second
-            products += _products(accurate.standardised(first), reported.standardised(partner))
-            capped += int(np.count_nonzero(pair.capped))
+        is_released = copies.start < plan.released
+        latent = clustering.latent(copies, rows, rng) if clustering and is_released else None
+        second = None
+        if accurate is not None and plan.correlation and (is_released or plan.conditional):
+            partner_model = models.conditioning or reported
+            pair = Pair(accurate.margin(*block), partner_model.margin(*block), plan.correlation)
+            if plan.conditional:
+                first, partner = pair.draw_given(own[rows], rng), own[rows]
+            else:
+                first, second = pair.draw(rng, latent)
+                partner = second
+            corrected = _stored(corrected, block, first, accurate)
+            residuals = standardised(first, pair.accurate), standardised(partner, pair.reported)
+            products += _products(*residuals)
+            capped += int(np.count_nonzero(pair.capped)) if is_released else 0
+        elif accurate is not None:
+            corrected = _stored(corrected, block, accurate.margin(*block).draw(rng), accurate)
+        if is_released:
+            second = _alone(reported.margin(*block), latent, rng) if second is None else second
+            perturbed = _stored(perturbed, block, second, reported)
+    if accurate is None:
+        return Copies(None, perturbed)
     achieved = _correlation(products) if plan.correlation else 0.0
-    return Copies(corrected, perturbed, achieved, capped / corrected.size)
+    return Copies(corrected, perturbed, achieved, capped / perturbed.size)
 
 
-def _blocks(shape: tuple[int, int], progress: Progress) -> Iterator[tuple[slice, slice]]:
-    for copies in row_blocks(shape[0], max(1, _BLOCK_CELLS // shape[1])):
-        progress(copies.start / shape[0])
-        for rows in row_blocks(shape[1], _BLOCK_CELLS):
-            yield copies, rows
+def _alone(margin: Margin, latent: Floats | None, rng: np.random.Generator) -> Values:
+    return margin.draw(rng) if latent is None else margin.quantile(ndtr(-latent))
 
 
-def _stored(store: Counts, block: tuple[slice, slice], counts: Ints) -> Counts:
-    """`store` with the block filled in, in a wider type only if a count needs one."""
-    largest = counts.max()
-    if largest > _LARGEST_DRAW:
-        raise FitError(
-            "imputation_exploded",
-            "A model predicts counts in the billions for some respondents.",
-            "Use the default priors, merge sparse categories, and look for a covariate with "
-            "extreme values or undeclared missing codes.",
-        )
-    if largest > np.iinfo(store.dtype).max:
-        store = store.astype(np.uint32)
-    store[block] = counts
+def _blocks(
+    plan: Plan, rows: int, has_nests: bool, progress: Progress
+) -> Iterator[tuple[slice, slice]]:
+    """Whole nests, all released or all not, by as many rows as stay in the processor's cache."""
+    width, each = min(rows, _BLOCK_ROWS), plan.copies_per_nest
+    nests = _BLOCK_CELLS // (width * each)
+    step = each * max(1, min(nests, _BLOCK_MARGINS // width) if has_nests else nests)
+    for first, last in (0, plan.released), (plan.released, plan.copies):
+        for start in range(first, last, step):
+            progress(start / plan.copies)
+            for span in row_blocks(rows, width):
+                yield slice(start, min(start + step, last)), span
+
+
+def _stored(store: Values, block: tuple[slice, slice], values: Values, model: Model) -> Values:
+    """`store` with the block filled in, in a wider type only if a value needs one."""
+    needed = values.dtype
+    if model.family != "donors":
+        if values.max() > LARGEST_WHOLE:
+            raise FitError(
+                "imputation_exploded",
+                "A model predicts counts in the billions for some respondents.",
+                "Use the default priors, merge sparse categories, and look for a covariate with "
+                "extreme values or undeclared missing codes.",
+            )
+        needed = np.min_scalar_type(values.max())
+    store = store.astype(np.result_type(store, needed), copy=False)
+    store[block] = values
     return store
 
 

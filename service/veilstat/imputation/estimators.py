@@ -1,26 +1,24 @@
 """The complete-data analyses that are run on each copy: means, contrasts and regressions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from veilstat.imputation.family import Values
 from veilstat.imputation.likelihoods import Logistic, Poisson
 from veilstat.imputation.patterns import Patterns
-from veilstat.imputation.pooling import Inference, Pooled, reiter_2003, reiter_2008
+from veilstat.imputation.pooling import Inference, Pooled, Rule, pool, with_skewness
 from veilstat.imputation.posterior import Posterior, unbounded
-from veilstat.numerics.arrays import Floats, Ints
-from veilstat.numerics.grouping import totals_by
+from veilstat.numerics.arrays import Bools, Floats
 from veilstat.numerics.scaling import Scaling, row_blocks
 from veilstat.survey.sample import Sample
+from veilstat.survey.variance import Domains
 
-Values = NDArray[Any]
-"""(copies, rows) of any numeric type. Real data is one copy."""
-
-_BATCH_CELLS = 1 << 22
+_BATCH_CELLS = 1 << 18
+_INTERCEPT_SD, _SLOPE_SD = 10.0, 2.5
 # The paper does not say how it takes the log of 0. This offset gives the figures of its table 1.
 _LOG_OFFSET = 0.5
 
@@ -32,25 +30,46 @@ class Estimates:
     values: Floats
     variances: Floats
     df: Floats
+    covariance: Floats | None = None
+    """(k, k): of a regression's coefficients, summed over the copies."""
+    separated: Floats | float = 0.0
+    """(k,): the copies in which a coefficient had no finite maximum, and so was penalised."""
 
     @classmethod
     def stacked(cls, batches: Iterable["Estimates"]) -> "Estimates":
         """Of successive batches of copies."""
-        parts = list(batches)
-        values = np.vstack([part.values for part in parts])
-        return cls(values, np.vstack([part.variances for part in parts]), parts[0].df)
+        values, variances, covariance = [], [], None
+        separated: Floats | float = 0.0
+        for batch in batches:
+            values.append(batch.values)
+            variances.append(batch.variances)
+            separated = separated + batch.separated
+            if batch.covariance is not None:
+                covariance = batch.covariance + (0 if covariance is None else covariance)
+        return cls(np.vstack(values), np.vstack(variances), batch.df, covariance, separated)
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Estimates"]) -> "Estimates":
+        """Of several analyses of the same copies."""
+        values = np.hstack([part.values for part in parts])
+        variances = np.hstack([part.variances for part in parts])
+        return cls(values, variances, np.concatenate([part.df for part in parts]))
+
+    @property
+    def finite(self) -> Floats:
+        """`values`, with NaN for a coefficient that most copies do not bound."""
+        return np.where(2 * self.separated > len(self.values), np.nan, self.values)
 
     def real(self) -> Inference:
-        return Inference(self.values[0], self.variances[0], self.df)
+        return Inference(self.finite[0], self.variances[0], self.df)
 
-    def as_corrected(self, nests: int, skewness: float | None = None) -> Pooled:
-        pooled = reiter_2008(self.values, self.variances, nests).capped(self.df)
-        return replace(pooled, skewness=skewness)
+    def pooled(self, rule: Rule, nests: int = 0) -> Pooled:
+        return pool(self.finite, self.variances, rule, nests, self.df)
 
-    def as_perturbed(self, real: "Estimates | None" = None) -> Pooled:
-        """Synthetic tails are too light, so the real count's variance is the better one."""
-        complete = real or self
-        return reiter_2003(self.values, complete.variances).capped(complete.df)
+    def pooled_mean(self, rule: Rule, nests: int, limits: tuple[float, float]) -> Pooled:
+        """Of one mean. A corrected one's interval allows for the validation sample's skewness."""
+        pooled = replace(self.pooled(rule, nests), limits=limits)
+        return with_skewness(pooled, self.values, nests) if rule == "reiter_2008" else pooled
 
 
 def _batches(copies: int, rows: int) -> Iterator[slice]:
@@ -76,50 +95,53 @@ def means(values: Values, sample: Sample) -> Estimates:
     return Estimates.stacked(map(of_batch, _batches(*values.shape)))
 
 
-def contrasts(first: Values, second: Values, both: Sample) -> Estimates:
-    """Two groups' gap, log ratio, and gap on the log scale. `both` has the first's rows first."""
+def contrasts(first: Values, second: Values, both: Sample, *, is_count: bool) -> Estimates:
+    """Two groups' gap, log ratio and, for a count, gap on the log scale.
+
+    `both` has the first group's rows first.
+    """
     sizes = np.array([first.shape[1], second.shape[1]])
-    group = np.arange(2).repeat(sizes)
-    totals = np.bincount(group, both.weights)
-    signs = np.array([[1.0], [-1.0]])
+    group, spans = np.arange(2).repeat(sizes), (slice(sizes[0]), slice(sizes[0], None))
+    groups = Domains(both, None, group, sizes * 1.0)
+
+    def moments(columns: Floats) -> tuple[Floats, Floats, Floats]:
+        """Centre (rows, copies). Gives both means and variances (2, copies), and the covariance."""
+        totals = np.array([groups.counts[rows] @ columns[rows] for rows in spans])
+        averages = totals / sizes[:, None]
+        for rows, average in zip(spans, averages, strict=True):
+            columns[rows] -= average
+        variances, covariances = groups.covariances(columns, 1)
+        return averages, variances / sizes[:, None] ** 2, covariances[0, 1] / sizes.prod()
+
+    def difference(terms: Floats, variances: Floats, covariance: Floats) -> Estimates:
+        variance = np.maximum(variances.sum(axis=0) - 2 * covariance, 0)
+        df = _df(both)
+        if both.clusters is None:
+            # Welch and Satterthwaite's, for two independent groups.
+            own = variances.mean(axis=1)
+            with np.errstate(invalid="ignore"):
+                df = np.fmin(own.sum() ** 2 / (own**2 @ (1 / (sizes - 1))), df)
+        return Estimates((terms[0] - terms[1])[:, None], variance[:, None], np.array([df]))
 
     def of_batch(batch: slice) -> Estimates:
-        counts = np.vstack([first[batch].T, second[batch].T], dtype=float)
-        logs = np.log(counts + _LOG_OFFSET)
-        mean, mean_log = (
-            totals_by(each, group, 2, both.weights) / totals[:, None] for each in (counts, logs)
-        )
-        counts -= mean[group]
-        logs -= mean_log[group]
-        positive = np.where(mean > 0, mean, np.nan)
-        # Each contrast's two terms, and each row's deviation and its factor in the linearisation.
-        parts = [(mean, counts, signs), (np.log(positive), counts, signs / positive)]
-        parts.append((mean_log, logs, signs))
-        values, variances, df = [], [], []
-        for terms, deviations, factors in parts:
-            influence = deviations * (factors / totals[:, None])[group]
-            values.append(terms[0] - terms[1])
-            variances.append(both.variances(influence))
-            df.append(_welch_df(influence[:, 0], group, both))
-        return Estimates(np.column_stack(values), np.column_stack(variances), np.array(df))
+        columns = np.empty((sizes.sum(), batch.stop - batch.start))
+        columns[spans[0]], columns[spans[1]] = first[batch].T, second[batch].T
+        of_logs = [difference(*moments(np.log(columns + _LOG_OFFSET)))] if is_count else []
+        averages, variances, covariance = moments(columns)
+        positive = np.where(averages > 0, averages, np.nan)
+        of_ratio = np.log(positive), variances / positive**2, covariance / positive.prod(axis=0)
+        gap = difference(averages, variances, covariance)
+        return Estimates.side_by_side([gap, difference(*of_ratio), *of_logs])
 
     return Estimates.stacked(map(of_batch, _batches(len(first), len(both.weights))))
-
-
-def _welch_df(influence: Floats, group: Ints, both: Sample) -> float:
-    """Welch and Satterthwaite's for two independent groups, and under clusters the design's."""
-    if both.clusters is not None:
-        return _df(both)
-    own = both.variances(influence[:, None] * (group[:, None] == np.arange(2)))
-    with np.errstate(invalid="ignore"):
-        return float(np.fmin(own.sum() ** 2 / (own**2 @ (1 / (np.bincount(group) - 1))), _df(both)))
 
 
 @dataclass(frozen=True)
 class Regression:
     """On a standardised matrix of full rank. Coefficients come back in the covariates' own units.
 
-    One that the data do not bound is NaN.
+    Among hundreds of copies a few separate by chance. Those get a weak normal prior, in the manner
+    of Gelman and others (2008), so that they do not void the rest.
     """
 
     model: Literal["linear", "logistic", "poisson"]
@@ -135,13 +157,19 @@ class Regression:
         if not self.robust and self.model != "linear":
             df = np.inf
         fit = self._least_squares if self.model == "linear" else self._likelihood
-        fits = [fit(outcomes[batch].astype(float)) for batch in _batches(*outcomes.shape)]
-        coefficients, covariances = map(np.concatenate, zip(*fits, strict=True))
-        to_raw, infinite = self.scaling.to_raw, np.isnan(coefficients)
-        known = np.where(infinite @ (to_raw != 0).T, np.nan, 1)
-        values = np.where(infinite, 0, coefficients) @ to_raw.T
-        variances = np.maximum(np.vecdot(to_raw @ covariances, to_raw), 0)
-        return Estimates(values * known, variances * known, np.full(width, df))
+
+        def of_batch(batch: slice) -> Estimates:
+            coefficients, covariances, infinite = fit(outcomes[batch].astype(float))
+            covariances = self.scaling.covariance(covariances)
+            return Estimates(
+                self.scaling.coefficients(coefficients),
+                np.maximum(np.diagonal(covariances, axis1=1, axis2=2), 0),
+                np.full(width, df),
+                covariances.sum(axis=0),
+                (infinite @ (self.scaling.to_raw != 0).T).sum(axis=0, dtype=float),
+            )
+
+        return Estimates.stacked(map(of_batch, _batches(*outcomes.shape)))
 
     @cached_property
     def _rows(self) -> Floats:
@@ -158,22 +186,31 @@ class Regression:
         meats = [self.sample.covariance(self._rows, each) for each in residuals]
         return np.asarray(bread @ np.array(meats) @ bread)
 
-    def _least_squares(self, outcomes: Floats) -> tuple[Floats, Floats]:
+    def _least_squares(self, outcomes: Floats) -> tuple[Floats, Floats, Bools]:
         coefficients = (outcomes * self.sample.weights) @ self._rows @ self._bread
         residuals = outcomes - coefficients @ self._rows.T
+        infinite = np.zeros(coefficients.shape, bool)
         if self.robust:
-            return coefficients, self._sandwiches(self._bread, residuals)
-        df = max(len(self._rows) - len(self._bread), 1)
-        return coefficients, self._bread * np.vecdot(residuals, residuals)[:, None, None] / df
+            return coefficients, self._sandwiches(self._bread, residuals), infinite
+        scales = np.vecdot(residuals, residuals) / max(len(self._rows) - len(self._bread), 1)
+        return coefficients, self._bread * scales[:, None, None], infinite
 
-    def _likelihood(self, outcomes: Floats) -> tuple[Floats, Floats]:
+    def _likelihood(self, outcomes: Floats) -> tuple[Floats, Floats, Bools]:
         family = Logistic if self.model == "logistic" else Poisson
         likelihoods = [family(self.patterns, outcome, self.sample.weights) for outcome in outcomes]
         first = Posterior.flat(likelihoods[0])
         modes = [first.mode, *first.modes_of(likelihoods[1:])]
+        infinite = np.array([unbounded(mode) for mode in modes])
+        prior_sd = np.append(_INTERCEPT_SD, np.full(infinite.shape[1] - 1, _SLOPE_SD))
+        for copy in np.flatnonzero(infinite.any(axis=1)):
+            modes[copy] = Posterior(likelihoods[copy], 0 * prior_sd, prior_sd).mode
         parameters = np.array([mode.parameters for mode in modes])
         covariances = np.array([mode.covariance for mode in modes])
         if self.robust:
             fitted = likelihoods[0].means(parameters).take(self.patterns.index, axis=1)
-            covariances = self._sandwiches(covariances, outcomes - fitted)
-        return np.where([unbounded(mode) for mode in modes], np.nan, parameters), covariances
+            robust = self._sandwiches(covariances, outcomes - fitted)
+            # A separated level has no residuals, so its sandwich would be near 0.
+            covariances = np.where(
+                np.reshape(infinite.any(axis=1), (-1, 1, 1)), covariances, robust
+            )
+        return parameters, covariances, infinite

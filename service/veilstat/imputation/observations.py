@@ -1,4 +1,4 @@
-"""The data of one count model."""
+"""The data of one model."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,34 +7,67 @@ import numpy as np
 
 from veilstat.imputation.patterns import Patterns
 from veilstat.numerics.arrays import Floats
+from veilstat.numerics.student import quantile
 from veilstat.survey.sample import Sample
+
+FEWEST_DONORS = 5
+"""Behind an extreme value, or behind an effect."""
+
+# One outlier leaves 2 degrees of freedom, but its own square has already widened the variance.
+_FEWEST_TAIL_DF = 8.0
 
 
 @dataclass(frozen=True)
 class Observations:
-    """A group's rows in one survey: `matrix` (rows, p), standardised, and `counts` (rows,)."""
+    """A group's donors in one survey: `matrix` (rows, p) and `values` (rows,)."""
 
     matrix: Floats
-    counts: Floats
+    values: Floats
     sample: Sample
     """With weights of mean 1."""
+    unblurred: Floats | None = None
+    """The real values, if `values` are blurred. They bear on variances alone."""
 
     @cached_property
     def patterns(self) -> Patterns:
         return Patterns.of(self.matrix)
 
+    @property
+    def real(self) -> Floats:
+        return self.values if self.unblurred is None else self.unblurred
+
     @cached_property
-    def _deviations(self) -> Floats:
-        weights = self.sample.weights
-        return np.asarray(weights * (self.counts - np.average(self.counts, weights=weights)))
-
-    @property
     def squares(self) -> Floats:
-        """(rows,): each row's part in the variance of the weighted mean."""
-        return self._deviations**2
+        """(rows,): each row's part in the variance of the real values' weighted mean."""
+        return self._squares_of(self.real)
 
     @property
-    def skewness(self) -> float:
-        """Of the weighted mean."""
-        variance = float(self.squares.sum())
-        return float(self.squares @ self._deviations) / variance**1.5 if variance > 1e-12 else 0.0
+    def top_variance_share(self) -> float:
+        """The share of `squares` that its three largest terms make up."""
+        total = self.squares.sum()
+        return float(np.partition(self.squares, -3)[-3:].sum() / total) if total else np.nan
+
+    @property
+    def blurring_loss(self) -> Floats:
+        """(rows,): the factor, 1 or more, by which blurring cut each end's sum of squares."""
+        loss, seen = np.ones(len(self.values)), self._squares_of(self.values)
+        order = np.argsort(self.real, kind="stable")
+        for end in order[:FEWEST_DONORS], order[-FEWEST_DONORS:]:
+            if seen[end].any():
+                loss[end] = np.clip(self.squares[end].sum() / seen[end].sum(), 1, FEWEST_DONORS**2)
+        return loss
+
+    @property
+    def student_factor(self) -> float:
+        """(t/z)², which allows for a variance's own noise, as the combining rules do not.
+
+        t has the design's degrees of freedom, or Satterthwaite's where a few values dominate.
+        """
+        squares = self.squares / (self.squares.max() or 1)
+        tails = 2 * squares.sum() ** 2 / (squares @ squares) if squares.any() else np.inf
+        df = min(max(self.sample.degrees_of_freedom, 2), max(tails, _FEWEST_TAIL_DF))
+        return float((quantile(0.95, df) / quantile(0.95, np.inf)) ** 2)
+
+    def _squares_of(self, values: Floats) -> Floats:
+        weights = self.sample.weights
+        return np.asarray((weights * (values - np.average(values, weights=weights))) ** 2)

@@ -1,22 +1,18 @@
-"""Disclosure risk: how well someone who holds every copy can guess a respondent's real count."""
+"""Disclosure risk: how well someone who holds the files can guess a respondent's real value."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from veilstat.imputation.checks import spread_rows
-from veilstat.imputation.estimators import Values
-from veilstat.imputation.margins import margin_of
-from veilstat.imputation.models import CountModel
-from veilstat.imputation.observations import Observations
-from veilstat.numerics.arrays import Floats, Ints
+from veilstat.imputation.family import Values
+from veilstat.imputation.observations import FEWEST_DONORS
+from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 
-Source = Literal["covariates", "perturbed", "corrected"]
+Source = Literal["covariates", "columns", "perturbed", "corrected"]
 
-FEWEST_ROWS = 5
-_MOST_ROWS = 10_000
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -32,72 +28,99 @@ class Attack:
     partial_correlation: float = np.nan
 
 
-def attacks(
-    data: Observations,
-    model: CountModel,
-    released: Mapping[Source, Values],
-    positions: Ints,
-    rng: np.random.Generator,
-) -> list[Attack]:
-    """Guess the counts of `data`, whose rows stand at `positions` in the `released` copies.
+@dataclass(frozen=True)
+class Guesses:
+    """Each is (rows,)."""
 
-    The guess from the covariates alone treats as many held-out predictions in the same way, so
-    the two differ only in whether the respondent's own count had a part in them.
-    """
-    index = data.patterns.index
-    chosen: dict[Literal["all", "unique"], Ints] = {
-        "all": np.arange(len(index)),
-        "unique": np.flatnonzero(np.bincount(index)[index] == 1),
-    }
-    results, copies = [], len(released["perturbed"])
-    guessed: dict[Source, Floats] = {}
-    tried = np.empty(0, np.int64)
-    for name, rows in chosen.items():
-        if len(rows) < FEWEST_ROWS:
-            sources: list[Source] = ["covariates", *released]
-            results += [Attack(name, source, len(rows)) for source in sources]
-            continue
-        # Where every row was tried, the unique ones' guesses are among those.
-        own = rows if len(tried) == len(index) else np.arange(min(len(rows), _MOST_ROWS))
-        if len(tried) < len(index):
-            tried = rows[spread_rows(len(rows), _MOST_ROWS)]
-            guessed = {"covariates": _guesses(model.held_out[tried].repeated(copies).draw(rng))}
-            for source, each in released.items():
-                guessed[source] = _guesses(each.take(positions[tried], axis=1))
-        real, matrix = data.counts[tried[own]], _controls(model, data.matrix[tried[own]])
-        for source, guesses in guessed.items():
-            mode, median, mean_log = guesses[:, own]
-            errors = np.abs(median - real)
-            figures = mode == real, errors <= np.maximum(1, 0.2 * real), errors
-            exact, close, error = np.mean(figures, axis=1).tolist()
-            leak = (
-                np.nan if source == "covariates" else _partial_correlation(mean_log, real, matrix)
-            )
-            results.append(Attack(name, source, len(rows), exact, close, error, leak))
-    return results
+    mode: Floats
+    """The most frequent value, or the smallest of those."""
+    median: Floats
+    mean: Floats
+    """For a count, that of log(1 + count)."""
+
+    @classmethod
+    def of(cls, copies: Values, *, is_count: bool) -> "Guesses":
+        wide = np.promote_types(copies.dtype, np.uint16)  # Bytes are slow to sort.
+        ordered = np.sort(copies.T.astype(wide, order="C"), axis=1).T.copy()
+        runs = np.zeros(ordered.shape, np.int16)
+        for place, repeats in enumerate(ordered[1:] == ordered[:-1]):
+            np.multiply(runs[place] + 1, repeats, out=runs[place + 1])
+        mode = ordered[runs.argmax(axis=0), np.arange(ordered.shape[1])]
+        terms = np.log1p(ordered, dtype=np.float32) if is_count else ordered
+        median = ordered[(len(copies) - 1) // 2]
+        return cls(mode.astype(float), median.astype(float), terms.mean(axis=0, dtype=float))
 
 
-def _guesses(copies: Values) -> Floats:
-    """(3, rows): the most frequent value, or the smallest of those, the median and the mean log."""
-    narrow = np.promote_types(np.min_scalar_type(copies.max()), np.uint16)
-    ordered = np.sort(copies.T.astype(narrow, order="C"), axis=1).T.copy()
-    runs = np.zeros(ordered.shape, np.int16)
-    for place, repeats in enumerate(ordered[1:] == ordered[:-1]):
-        np.multiply(runs[place] + 1, repeats, out=runs[place + 1])
-    mode = ordered[runs.argmax(axis=0), np.arange(ordered.shape[1])]
-    return np.array([mode, ordered[(len(copies) - 1) // 2], np.log1p(ordered, dtype=float).mean(0)])
+@dataclass(frozen=True)
+class Targets:
+    """The respondents whose values are guessed. Arrays are (rows,)."""
+
+    real: Floats
+    sampled: Bools
+    """The rows that stand for everyone. In a large survey, unique rows are added to them."""
+    unique: Bools
+    controls: Floats
+    """(rows, p): the model's terms and the curve that it makes of them, which are no leak."""
+    is_count: bool
+
+    def attacks(self, guessed: Mapping[Source, Guesses]) -> Iterator[Attack]:
+        subsets: dict[Literal["all", "unique"], Ints] = {
+            "all": np.flatnonzero(self.sampled),
+            "unique": np.flatnonzero(self.unique),
+        }
+        spread = self.real.std()
+        for name, rows in subsets.items():
+            real = self.real[rows]
+            close = np.maximum(1, 0.2 * real) if self.is_count else 0.2 * spread
+            for source, guesses in guessed.items():
+                if len(rows) < FEWEST_DONORS:
+                    yield Attack(name, source, len(rows))
+                    continue
+                errors = np.abs(guesses.median[rows] - real)
+                figures = _is_exact(guesses.mode[rows], real), errors <= close, errors
+                exact, near, error = np.mean(figures, axis=1).tolist()
+                leak = np.nan
+                if source in ("perturbed", "corrected"):
+                    leak = self._partial_correlation(guesses.mean[rows], rows)
+                yield Attack(name, source, len(rows), exact, near, error, leak)
+
+    def best_from_columns(self, modelled: Guesses, columns: Sequence[Variable]) -> Guesses:
+        """The model's guesses, or those from one column's table of values if they hit more."""
+        candidates = [modelled]
+        for column in columns:
+            looked_up = _looked_up(column, self.real, modelled.mode)
+            candidates.append(Guesses(looked_up, looked_up, looked_up))
+        return max(candidates, key=lambda each: _is_exact(each.mode, self.real).sum())
+
+    def _partial_correlation(self, guesses: Floats, rows: Ints) -> float:
+        real, controls = self.real[rows], self.controls[rows]
+        both = np.column_stack([guesses, np.log1p(real) if self.is_count else real])
+        both = (both - both.mean(axis=0)) / np.maximum(both.std(axis=0), 1e-100)
+        residuals = both - controls @ np.linalg.lstsq(controls, both)[0]
+        products = residuals.T @ residuals
+        if len(real) < controls.shape[1] + FEWEST_DONORS or np.diag(products).min() < 1e-12:
+            return np.nan
+        return float(products[0, 1] / np.sqrt(products[0, 0] * products[1, 1]))
 
 
-def _controls(model: CountModel, matrix: Floats) -> Floats:
-    """The covariates, and the curves that the model makes of them, which are no leak either."""
-    margin = margin_of(model.mode[None], matrix)
-    return np.column_stack([matrix, np.log1p(margin.mean[0]), margin.tail(np.zeros(1))[0]])
+def _is_exact(guesses: Floats, real: Floats) -> Bools:
+    """To single precision, in which fractional draws are kept."""
+    return np.isclose(guesses, real, rtol=2e-7, atol=0)
 
 
-def _partial_correlation(mean_log: Floats, real: Floats, matrix: Floats) -> float:
-    both = np.column_stack([mean_log, np.log1p(real)])
-    residuals = both - matrix @ np.linalg.lstsq(matrix, both)[0]
-    products = residuals.T @ residuals
-    if len(real) < matrix.shape[1] + FEWEST_ROWS or np.diag(products).min() < 1e-12:
-        return np.nan
-    return float(products[0, 1] / np.sqrt(products[0, 0] * products[1, 1]))
+def _looked_up(column: Variable, real: Floats, otherwise: Floats) -> Floats:
+    """For each row, the commonest real value of other folds' rows that share its `column`."""
+    values = column.codes if isinstance(column, Categorical) else column
+    codes = np.unique(values, return_inverse=True)[1]
+    distinct, places = np.unique(real, return_inverse=True)
+    guesses, folds = otherwise.copy(), np.arange(len(real)) % _FOLDS
+    for fold in range(_FOLDS):
+        held = folds == fold
+        pairs, holders = np.unique((codes * len(distinct) + places)[~held], return_counts=True)
+        pairs = pairs[np.lexsort((-holders, pairs // len(distinct)))]
+        seen, first = np.unique(pairs // len(distinct), return_index=True)
+        table = np.full(codes.max() + 1, np.nan)
+        table[seen] = distinct[pairs[first] % len(distinct)]
+        held &= ~np.isnan(table[codes])
+        guesses[held] = table[codes[held]]
+    return guesses

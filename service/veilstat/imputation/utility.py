@@ -6,8 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import expit, ndtri
 
-from veilstat.imputation.checks import spread_rows
-from veilstat.imputation.estimators import Values
+from veilstat.imputation.family import Values, spread_rows
 from veilstat.imputation.likelihoods import Logistic
 from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.posterior import Posterior

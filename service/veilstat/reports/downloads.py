@@ -46,7 +46,7 @@ def to_csv(table: Table) -> bytes:
 
 def _written(cells: list[Cell]) -> list[bytes]:
     """JSON spells a number with the digits that `repr` gives it, and ten times as fast."""
-    from veilstat.imputation.long_csv import text_cell
+    from veilstat.releases.long_csv import text_cell
 
     others = to_json([None if isinstance(cell, str) else cell for cell in cells])[1:-1]
     others = others.replace(b"null", b"").replace(b"true", b"TRUE").replace(b"false", b"FALSE")

@@ -24,7 +24,7 @@ def table_file(kind: Kind, request: str, result: str, name: str) -> tuple[bytes,
     if file := table_files(report).get(name):
         return file.content(), file.media_type
     names = [entry.name for entry in _entries(kind, report)]
-    if name not in names:
+    if name not in [*names, *Outcome(kind, report.result, {}).in_house_files()]:
         remedy = f"Ask for one of {', '.join(names)}."
         raise NotFoundError("file_not_found", "The job has no file of that name.", remedy)
     return None

@@ -1,21 +1,26 @@
 """What a reader needs to judge the models: comparability, posteriors, checks and dependence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
-from veilstat.analyses.imputation.fitting import Imputed, Stream
-from veilstat.analyses.imputation.groups import Encoded, Group, Side, encode
+from veilstat.analyses.imputation.designs import shared_covariates, shared_terms
+from veilstat.analyses.imputation.encoding import encode
+from veilstat.analyses.imputation.families import Fitted, Posterior
+from veilstat.analyses.imputation.fitting import Imputed
+from veilstat.analyses.imputation.groups import Side
+from veilstat.analyses.imputation.plan import Stream
+from veilstat.analyses.imputation.surveys import Surveys
 from veilstat.analyses.pooling import estimates_of
 from veilstat.imputation import comparability
-from veilstat.imputation.checks import predictive_checks, spread_rows, top_variance_share
-from veilstat.imputation.dependence import feasible_bounds
-from veilstat.imputation.margins import margin_of
-from veilstat.imputation.models import CountModel
-from veilstat.imputation.observations import Observations
+from veilstat.imputation.counts.checks import predictive_checks
+from veilstat.imputation.counts.prior_scale import to_prior_scale
+from veilstat.imputation.dependence import QUANTILE_POINTS, Pair
+from veilstat.imputation.donors.model import DonorModel
+from veilstat.imputation.family import spread_rows
 from veilstat.inference.mcmc.diagnostics import autocorrelations
-from veilstat.numerics.arrays import Categorical, Floats
+from veilstat.numerics.arrays import Categorical, Floats, Variable
 from veilstat_schemas import imputation_result as schema
 from veilstat_schemas.imputation import ImputationRequest
 
@@ -25,34 +30,34 @@ _BOUND_ROWS = 100
 
 
 def comparability_of(
-    groups: Sequence[Group], request: ImputationRequest
+    imputed: Sequence[Imputed], surveys: Surveys, request: ImputationRequest
 ) -> Iterator[schema.Comparability]:
-    first = groups[0]
-    if first.validation is not None and len(groups) > 1:
-        main, validation = Side.of(first.main.survey, None), Side.of(first.validation.survey, None)
-        encoded = encode(main, validation, request)
-        yield _comparability(None, main, validation, encoded, request.level)
-    for group in groups:
+    if surveys.validation is not None and len(imputed) > 1:
+        whole = Side.whole(surveys.main), Side.whole(surveys.validation)
+        yield _comparability(None, *whole, surveys, request)
+    for group in (each.group for each in imputed):
         if group.validation is not None:
-            yield _comparability(
-                group.name, group.main, group.validation, group.encoded, request.level
-            )
+            yield _comparability(group.name, group.main, group.validation, surveys, request)
 
 
 def _comparability(
-    group: str | None, main: Side, validation: Side, encoded: Encoded, level: float
+    group: str | None, main: Side, validation: Side, surveys: Surveys, request: ImputationRequest
 ) -> schema.Comparability:
+    variables, terms = shared_covariates(main, validation), shared_terms(request, validation.survey)
+    rows, level = len(main.places) + len(validation.places), request.level
+    encoded = encode(variables, rows, terms, np.arange(len(main.places)), surveys.references)
+    scaling = to_prior_scale(encoded.matrix, encoded.coding)
     samples = main.sample.normalised(), validation.sample.normalised()
     complex_design = main.survey.design is not None or validation.survey.design is not None
     found = comparability.compare_surveys(
-        encoded.matrix, encoded.scaling, *samples, complex_design=complex_design
+        encoded.matrix, scaling, *samples, complex_design=complex_design
     )
     balance = [
         schema.Balance(
             name=name,
             standardised_difference=comparability.standardised_difference(values, *samples),
         )
-        for name, values in _balance_columns(main, validation)
+        for name, values in _balance_columns(variables)
     ]
     notable = any(abs(each.standardised_difference or 0) > _NOTABLE_DIFFERENCE for each in balance)
     return schema.Comparability(
@@ -69,16 +74,14 @@ def _comparability(
     )
 
 
-def _balance_columns(main: Side, validation: Side) -> Iterator[tuple[str, Floats]]:
-    """Each number and each level's indicator, the reference's too, over both surveys."""
-    for name, own in main.covariates.items():
-        other = validation.covariates[name]
-        if isinstance(own, Categorical) and isinstance(other, Categorical):
-            for level in dict.fromkeys(own.levels + other.levels):
-                has = [(np.array(each.levels) == level)[each.codes] for each in (own, other)]
-                yield f"{name}[{level}]", np.concatenate(has).astype(float)
-        elif isinstance(own, np.ndarray) and isinstance(other, np.ndarray):
-            yield name, np.concatenate([own, other])
+def _balance_columns(variables: Mapping[str, Variable]) -> Iterator[tuple[str, Floats]]:
+    """Each number and each level's indicator, the reference's too, with NaN where it is missing."""
+    for name, column in variables.items():
+        if not isinstance(column, Categorical):
+            yield name, column
+            continue
+        for code, level in enumerate(column.levels):
+            yield f"{name}[{level}]", np.where(column.codes < 0, np.nan, column.codes == code)
 
 
 def _test(test: comparability.ChiSquare) -> schema.ChiSquareTest:
@@ -93,59 +96,75 @@ def _bins(binned: comparability.Binned) -> list[schema.ScoreBin]:
     ]
 
 
-def models_of(imputed: Imputed, level: float, most_traces: int) -> list[schema.CountModel]:
-    group, rng = imputed.group, imputed.streams(Stream.CHECKS)
-    fits: dict[Literal["main", "validation"], tuple[CountModel | None, Observations | None]] = {
-        "main": (imputed.reported, group.reported),
-        "validation": (imputed.accurate, group.accurate),
+def models_of(imputed: Imputed, level: float, most_traces: int) -> list[schema.FittedModel]:
+    fits: dict[Literal["main", "validation"], Fitted | None] = {
+        "main": imputed.reported,
+        "validation": imputed.accurate,
     }
-    summaries = []
-    for survey, (model, data) in fits.items():
-        if model is None or data is None:
+    summaries, rng = [], imputed.streams(Stream.CHECKS)
+    for survey, fitted in fits.items():
+        if fitted is None:
             continue
-        chains = _in_own_units(model.chains, group.encoded)
-        parameters = _parameters(model, chains, group.encoded, level)
-        worst = np.argsort([parameter.ess_bulk or 0 for parameter in parameters])[:most_traces]
-        worst.sort()
-        hamiltonian = any(part.kernel == "hamiltonian" for part in model.parts)
-        summaries.append(
-            schema.CountModel(
-                group=group.name,
-                survey=survey,
-                family=model.family,
-                rows=len(data.counts),
-                hurdle_gain=model.hurdle_gain[0],
-                hurdle_gain_se=model.hurdle_gain[1],
-                kernel="hamiltonian" if hamiltonian else "independence",
-                chains=chains.shape[0],
-                draws=chains.shape[1],
-                thin=max(part.thin for part in model.parts),
-                acceptance=min(part.acceptance for part in model.parts),
-                widening=model.widening,
-                top_variance_share=top_variance_share(data),
-                parameters=parameters,
-                checks=_checks(model, data, level, rng),
-                traces=_traces([parameters[each].name for each in worst], chains[:, :, worst]),
-            )
+        model, donors = fitted.model, fitted.design.problem.donors
+        correlation = None
+        if survey == "main" and donors.sample.clusters is not None:
+            clustering = imputed.models.clustering
+            correlation = clustering.correlation if clustering else 0.0
+        summary = schema.FittedModel(
+            group=imputed.group.name,
+            survey=survey,
+            family=model.family,
+            rows=len(donors.values),
+            top_variance_share=donors.top_variance_share,
+            kept_columns=fitted.design.kept,
+            classes=len(model.support.starts) - 1 if isinstance(model, DonorModel) else None,
+            intracluster_correlation=correlation,
         )
+        if fitted.posterior is not None:
+            summary = _with_chains(summary, fitted.posterior, level, most_traces, rng)
+        summaries.append(summary)
     return summaries
 
 
-def _in_own_units(draws: Floats, encoded: Encoded) -> Floats:
+def _with_chains(
+    summary: schema.FittedModel,
+    posterior: Posterior,
+    level: float,
+    most_traces: int,
+    rng: np.random.Generator,
+) -> schema.FittedModel:
+    model, chains = posterior.model, _in_own_units(posterior.model.chains, posterior)
+    parameters = _parameters(posterior, chains, level)
+    worst = np.sort(np.argsort([parameter.ess_bulk or 0 for parameter in parameters])[:most_traces])
+    hamiltonian = any(part.kernel == "hamiltonian" for part in model.parts)
+    return schema.FittedModel(
+        **summary.model_dump(exclude_unset=True),
+        hurdle_gain=model.hurdle_gain[0],
+        hurdle_gain_se=model.hurdle_gain[1],
+        kernel="hamiltonian" if hamiltonian else "independence",
+        chains=chains.shape[0],
+        draws=chains.shape[1],
+        thin=max(part.thin for part in model.parts),
+        acceptance=min(part.acceptance for part in model.parts),
+        widening=model.widening,
+        parameters=parameters,
+        checks=_checks(posterior, level, rng),
+        traces=_traces([parameters[each].name for each in worst], chains[:, :, worst]),
+    )
+
+
+def _in_own_units(draws: Floats, posterior: Posterior) -> Floats:
     """(..., k), with the coefficients taken off the standardised scale."""
-    width = encoded.matrix.shape[1]
-    raw = draws.copy()
-    for start in range(0, draws.shape[-1], width + 1):
-        block = slice(start, start + width)
-        raw[..., block] = encoded.scaling.coefficients(draws[..., block])
+    width, raw = len(posterior.coding.columns), draws.copy()
+    raw[..., :width] = posterior.scaling.coefficients(draws[..., :width])
+    if posterior.model.family == "hurdle_negative_binomial":
+        raw[..., -width:] = posterior.scaling.coefficients(draws[..., -width:])
     return raw
 
 
-def _parameters(
-    model: CountModel, chains: Floats, encoded: Encoded, level: float
-) -> list[schema.Parameter]:
+def _parameters(posterior: Posterior, chains: Floats, level: float) -> list[schema.Parameter]:
     """The diagnostics are those that the sampler passed, so the intercept's is at the centre."""
-    columns = encoded.coding.names
+    model, columns = posterior.model, posterior.coding.names
     names = [*columns, "log_size", *(f"positive:{name}" for name in columns)]
     draws = chains.reshape(-1, chains.shape[2])
     lower, median, upper = np.quantile(draws, [0.5 - level / 2, 0.5, 0.5 + level / 2], axis=0)
@@ -156,7 +175,7 @@ def _parameters(
         ]
     )
     mean, sd = draws.mean(axis=0), draws.std(axis=0, ddof=1)
-    widened_sd = _in_own_units(model.adjusted, encoded).std(axis=0, ddof=1)
+    widened_sd = _in_own_units(model.adjusted, posterior).std(axis=0, ddof=1)
     return [
         schema.Parameter(
             name=names[each],
@@ -176,9 +195,9 @@ def _parameters(
 
 
 def _checks(
-    model: CountModel, data: Observations, level: float, rng: np.random.Generator
+    posterior: Posterior, level: float, rng: np.random.Generator
 ) -> list[schema.PredictiveCheck]:
-    checks = predictive_checks(model, data, rng)
+    checks = predictive_checks(posterior.model, posterior.donors, rng)
     lower, median, upper = np.quantile(
         checks.replicated, [0.5 - level / 2, 0.5, 0.5 + level / 2], axis=0
     )
@@ -224,18 +243,16 @@ def dependence_of(imputed: Imputed) -> list[schema.Dependence]:
     if imputed.accurate is None:
         return []
     # Quantiles of large counts are slow to find, and their bounds hardly differ between rows.
-    most = _BOUND_ROWS if imputed.group.reported.counts.mean() < 100 else 5
-    matrix = imputed.group.matrix[spread_rows(len(imputed.group.matrix), most)]
-    bounds = feasible_bounds(
-        margin_of(imputed.accurate.mode[None], matrix),
-        margin_of(imputed.reported.mode[None], matrix),
-    )
+    is_slow = imputed.reported.posterior and imputed.reported.safe.donors.values.mean() >= 100
+    rows = spread_rows(len(imputed.group.drawn.places), 5 if is_slow else _BOUND_ROWS)
+    models = imputed.accurate.model, imputed.reported.model
+    accurate, reported = (model.at_mode(QUANTILE_POINTS, rows) for model in models)
+    pair = Pair(accurate, reported, imputed.plan.correlation)
+    bounds = pair.bounds()
     return [
         schema.Dependence(
             group=imputed.group.name,
-            model="bivariate_poisson"
-            if imputed.accurate.family == "poisson"
-            else "gaussian_copula",
+            model="bivariate_poisson" if pair.is_poisson else "gaussian_copula",
             achieved=imputed.copies.achieved,
             capped_share=imputed.copies.capped_share,
             lowest=bounds.lowest,

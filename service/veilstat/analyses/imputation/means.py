@@ -1,22 +1,25 @@
 """Each group's means, the gap between two groups, and how both move with the correlation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
 
 from veilstat.analyses.imputation.fitting import Imputed
 from veilstat.analyses.imputation.groups import Group, Side
-from veilstat.analyses.pooling import estimates_of, pooled_estimates, pooling_warnings
+from veilstat.analyses.pooling import estimates_of, pooled_estimates, raised, warnings_of_own_copies
 from veilstat.errors import InputError
-from veilstat.imputation.estimators import Estimates, Values, contrasts, means
+from veilstat.imputation.estimators import Estimates, contrasts, means
+from veilstat.imputation.family import Values
 from veilstat.imputation.pooling import Inference, Pooled
 from veilstat.numerics.arrays import Progress
 from veilstat_schemas import imputation_result as schema
 from veilstat_schemas.base import Estimate, Notice
 from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.pooling import Rule
+
+_CONTRASTS = ("gap", "log_ratio", "log_gap")
 
 Compared = tuple[int, int] | None
 """The places of the two groups that are contrasted."""
@@ -32,24 +35,24 @@ class GroupMeans:
 
 
 def real_mean(side: Side) -> Estimates:
-    return means(side.counts[None, side.known], side.sample[side.known])
+    return means(side.values[None, side.known], side.sample[side.known])
 
 
 def corrected_mean(imputed: Imputed) -> Pooled | None:
-    if imputed.copies.corrected is None or imputed.group.accurate is None:
+    if imputed.corrected is None:
         return None
-    copies = means(imputed.copies.corrected, imputed.group.main.sample)
-    return copies.as_corrected(imputed.plan.nests, imputed.group.accurate.skewness)
+    copies = means(imputed.corrected, imputed.group.main.sample)
+    return copies.pooled_mean(imputed.rule, imputed.plan.nests, imputed.scale.limits)
 
 
 def group_means(imputed: Imputed, level: float) -> GroupMeans:
-    group = imputed.group
-    real, synthetic = real_mean(group.main), means(imputed.copies.perturbed, group.main.sample)
-    perturbed, corrected = synthetic.as_perturbed(real), corrected_mean(imputed)
+    group, limits = imputed.group, imputed.scale.limits
+    real, synthetic = real_mean(group.main), means(imputed.perturbed, group.main.sample)
+    perturbed, corrected = synthetic.pooled_mean("reiter_2003", 0, limits), corrected_mean(imputed)
     validation = None if group.validation is None else real_mean(group.validation).real()
 
     def estimate(name: str, inference: Inference) -> Estimate:
-        return estimates_of([name], inference, level)[0]
+        return estimates_of([name], replace(inference, limits=limits), level)[0]
 
     with np.errstate(divide="ignore", invalid="ignore"):
         se_ratio = np.sqrt(synthetic.variances.mean() / real.variances[0, 0])
@@ -66,7 +69,7 @@ def group_means(imputed: Imputed, level: float) -> GroupMeans:
         levels_not_in_validation=[] if group.support is None else group.support.absent_levels,
     )
     pooled: list[tuple[str, Rule, Pooled | None]] = [
-        ("corrected_mean", "reiter_2008", corrected),
+        ("corrected_mean", imputed.rule, corrected),
         ("perturbed_mean", "reiter_2003", perturbed),
     ]
     pooling, warnings = [], []
@@ -74,8 +77,8 @@ def group_means(imputed: Imputed, level: float) -> GroupMeans:
         if each is not None:
             working = pooled_estimates([name], each, level, group.name)[0]
             pooling.append(schema.PooledMean(**working.model_dump(), rule=rule))
-            warnings += pooling_warnings([f"the {name} of {group.name}"], each)
-    return GroupMeans(summary, pooling, (real.real(), synthetic.as_perturbed()), warnings)
+            warnings += raised(warnings_of_own_copies([f"the {name} of {group.name}"], each))
+    return GroupMeans(summary, pooling, (real.real(), perturbed), warnings)
 
 
 def compared_groups(groups: Sequence[Group], request: ImputationRequest) -> Compared:
@@ -97,51 +100,54 @@ def compared_groups(groups: Sequence[Group], request: ImputationRequest) -> Comp
 
 
 def contrast_groups(one: Imputed, two: Imputed, level: float) -> list[schema.Contrast]:
-    observed = _real_contrasts(one.group.main, two.group.main)
-    perturbed = _copy_contrasts(one, two, one.copies.perturbed, two.copies.perturbed)
-    validation = None
+    is_count, validation = one.scale.is_count, None
     if one.group.validation is not None and two.group.validation is not None:
-        validation = _real_contrasts(one.group.validation, two.group.validation).real()
+        validation = _real_contrasts(one.group.validation, two.group.validation, is_count)
     sources: dict[schema.Source, Inference | None] = {
-        "observed": observed.real(),
+        "observed": _real_contrasts(one.group.main, two.group.main, is_count),
         "corrected": _corrected_contrasts(one, two),
-        "perturbed": perturbed.as_perturbed(observed),
+        "perturbed": _copy_contrasts(one, two, one.perturbed, two.perturbed).pooled("reiter_2003"),
         "validation": validation,
     }
+    tested = 2 if is_count else 0
     return [
         schema.Contrast(
             source=source,
             first=one.group.name,
             second=two.group.name,
             **_contrast_estimates(inference, level),
-            t=inference.statistic[2],
-            df=inference.df[2],
-            p_value=inference.p_value[2],
+            log_gap=estimates_of(_CONTRASTS, inference, level)[2] if is_count else None,
+            gap_mcse=inference.mcse[0] if isinstance(inference, Pooled) else None,
+            t=inference.statistic[tested],
+            df=inference.df[tested],
+            p_value=inference.p_value[tested],
         )
         for source, inference in sources.items()
         if inference is not None
     ]
 
 
-def _real_contrasts(one: Side, two: Side) -> Estimates:
+def _real_contrasts(one: Side, two: Side, is_count: bool) -> Inference:
     both = one.survey.sample[np.concatenate([one.places[one.known], two.places[two.known]])]
-    return contrasts(one.counts[None, one.known], two.counts[None, two.known], both)
+    values = one.values[None, one.known], two.values[None, two.known]
+    return contrasts(*values, both, is_count=is_count).real()
 
 
 def _copy_contrasts(one: Imputed, two: Imputed, first: Values, second: Values) -> Estimates:
     places = np.concatenate([one.group.main.places, two.group.main.places])
-    return contrasts(first, second, one.group.main.survey.sample[places])
+    both = one.group.main.survey.sample[places]
+    return contrasts(first, second, both, is_count=one.scale.is_count)
 
 
 def _corrected_contrasts(one: Imputed, two: Imputed) -> Pooled | None:
-    first, second = one.copies.corrected, two.copies.corrected
+    first, second = one.corrected, two.corrected
     if first is None or second is None:
         return None
-    return _copy_contrasts(one, two, first, second).as_corrected(one.plan.nests)
+    return _copy_contrasts(one, two, first, second).pooled(one.rule, one.plan.nests)
 
 
 def _contrast_estimates(inference: Inference, level: float) -> dict[str, Estimate]:
-    gap, _, log_gap = estimates_of(["gap", "log_ratio", "log_gap"], inference, level)
+    gap = estimates_of(_CONTRASTS[: len(inference.estimate)], inference, level)[0]
     with np.errstate(over="ignore"):
         ratio, lower, upper = np.exp(
             np.array([inference.estimate, *inference.interval(level)])[:, 1]
@@ -150,7 +156,6 @@ def _contrast_estimates(inference: Inference, level: float) -> dict[str, Estimat
     return {
         "gap": gap,
         "ratio": Estimate(name="ratio", estimate=ratio, se=se, lower=lower, upper=upper),
-        "log_gap": log_gap,
     }
 
 

@@ -3,35 +3,68 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from veilstat.analyses.imputation.fitting import Imputed, Stream
+import numpy as np
+
+from veilstat.analyses.imputation.fitting import Imputed
+from veilstat.analyses.imputation.plan import Stream
+from veilstat.analyses.imputation.variable import Scale
 from veilstat.analyses.pooling import estimates_of
-from veilstat.imputation import risk
-from veilstat.imputation.checks import bin_shares, bin_starts
-from veilstat.imputation.estimators import Regression, Values
+from veilstat.imputation.donors.model import cross_fitted
+from veilstat.imputation.estimators import Regression
+from veilstat.imputation.family import Problem, Values, spread_rows
+from veilstat.imputation.guards import guarded, without_lone_rows
+from veilstat.imputation.histogram import bin_shares, bin_starts
+from veilstat.imputation.observations import Observations
 from veilstat.imputation.patterns import Patterns
 from veilstat.imputation.pooling import Inference
+from veilstat.imputation.risk import Guesses, Source, Targets
 from veilstat.imputation.utility import PMSE_COPIES, distinguishability, interval_overlap
+from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.scaling import find_dependencies, standardise
+from veilstat.survey.sample import Sample
 from veilstat_schemas import imputation_result as schema
+
+_OVERLAP_COPIES = 100
+_MOST_TRIED, _MOST_UNIQUE_TRIED, _COLUMNS_TRIED = 5000, 1000, 10
 
 
 def histogram_of(imputed: Imputed) -> list[schema.HistogramBin]:
-    real, copies = imputed.group.reported, imputed.copies
-    weights, starts = imputed.group.main.sample.weights, bin_starts(real.counts)
-    observed = bin_shares(real.counts[None], real.sample.weights, starts)
-    perturbed = bin_shares(copies.perturbed, weights, starts)
-    corrected = None if copies.corrected is None else bin_shares(copies.corrected, weights, starts)
-    return [
-        schema.HistogramBin(
-            group=imputed.group.name,
-            lower=start,
-            upper=int(starts[each + 1]) - 1 if each + 1 < len(starts) else None,
-            observed=observed[each],
-            corrected=None if corrected is None else corrected[each],
-            perturbed=perturbed[each],
+    side, scale = imputed.group.main, imputed.scale
+    real, weights = side.values[side.known], side.sample.weights
+    starts = bin_starts(real, is_count=scale.is_count)
+    observed = bin_shares(real[None], weights[side.known], starts)
+    perturbed = bin_shares(imputed.perturbed, weights, starts)
+    corrected = (
+        None if imputed.corrected is None else bin_shares(imputed.corrected, weights, starts)
+    )
+    bins = []
+    for place, (start, end) in enumerate(zip(starts, [*starts[1:], np.inf], strict=True)):
+        ends = (start, end - 1) if scale.is_count else (start, end)
+        lower, upper = (
+            None if np.isinf(x) else int(x) if x.is_integer() else x for x in map(float, ends)
         )
-        for each, start in enumerate(starts.tolist())
-    ]
+        bins.append(
+            schema.HistogramBin(
+                group=imputed.group.name,
+                lower=lower,
+                upper=upper,
+                label=None if scale.is_count else _bin_label(start, end, scale),
+                observed=observed[place],
+                corrected=None if corrected is None else corrected[place],
+                perturbed=perturbed[place],
+            )
+        )
+    return bins
+
+
+def _bin_label(start: float, end: float, scale: Scale) -> str:
+    if scale.has_categories:
+        texts = scale.legend.texts or [(0, "0"), (1, "1")]
+        labels = [label for code, label in texts if start <= code < end]
+        return " to ".join(dict.fromkeys([labels[0], labels[-1]]))
+    if np.isinf(start):
+        return "all" if np.isinf(end) else f"under {end:g}"
+    return f"{start:g}+" if np.isinf(end) else f"{start:g} to {end:g}"
 
 
 def information_loss(
@@ -49,19 +82,26 @@ def information_loss(
 def _overlaps_of(
     imputed: Imputed, mean: tuple[Inference, Inference], level: float
 ) -> list[schema.Overlap]:
-    """Of the mean, and of a linear regression on the rows that have a real count."""
-    group, data = imputed.group, imputed.group.reported
-    overlaps = _overlaps(group.name, ["mean"], *mean, level)
-    redundant = [found.column for found in find_dependencies(data.patterns.matrix)]
-    coding = group.encoded.coding.without(redundant)
-    if not 1 < len(coding.columns) < len(data.counts):
+    """Of the mean, and of a linear regression on the rows that have a real value.
+
+    The covariates are guarded, as a real coefficient that rests on one row would give its value.
+    """
+    group, safe = imputed.group, imputed.reported.safe
+    overlaps, data = _overlaps(group.name, ["mean"], *mean, level), safe.donors
+    sample = imputed.reported.design.problem.donors.sample
+    matrix = np.array(data.matrix[:, ~safe.screened], order="F")
+    coding = imputed.reported.design.coding.without(np.flatnonzero(safe.screened).tolist())
+    first = standardise(matrix)
+    matrix = without_lone_rows(matrix, sample.weights) / first.transform.diagonal() + first.centre
+    redundant = [found.column for found in find_dependencies(matrix)]
+    matrix, coding = np.delete(matrix, redundant, axis=1), coding.without(redundant)
+    if not 1 < len(coding.columns) < len(matrix):
         return overlaps
-    known = group.main.known
-    matrix = coding.matrix({name: each[known] for name, each in group.main.covariates.items()})
     scaling, robust = standardise(matrix), group.main.survey.design is not None
-    regression = Regression("linear", Patterns.each_row(matrix), scaling, data.sample, robust)
-    real = regression.fit(data.counts[None]).real()
-    perturbed = regression.fit(_where_known(imputed, imputed.copies.perturbed)).as_perturbed()
+    regression = Regression("linear", Patterns.each_row(matrix), scaling, sample, robust)
+    real = regression.fit(data.real[None]).real()
+    copies = _where_known(imputed, imputed.copies.perturbed[:_OVERLAP_COPIES])
+    perturbed = regression.fit(copies).pooled("reiter_2003")
     return overlaps + _overlaps(group.name, coding.names, real, perturbed, level)
 
 
@@ -89,9 +129,10 @@ def _overlaps(
 
 
 def _pmse_of(imputed: Imputed) -> schema.Distinguishability:
-    data = imputed.group.reported
+    problem = imputed.reported.design.problem
     copies = _where_known(imputed, imputed.copies.perturbed[:PMSE_COPIES])
-    found = distinguishability(data.matrix, data.counts, copies)
+    matrix = problem.donors.matrix[:, ~problem.screened]
+    found = distinguishability(matrix, problem.donors.values, copies)
     return schema.Distinguishability(
         group=imputed.group.name,
         pmse=found.pmse.mean(),
@@ -100,16 +141,73 @@ def _pmse_of(imputed: Imputed) -> schema.Distinguishability:
     )
 
 
-def risk_of(imputed: Imputed) -> list[schema.Risk]:
-    group = imputed.group
-    released: dict[risk.Source, Values] = {"perturbed": imputed.copies.perturbed}
-    if imputed.copies.corrected is not None:
-        released["corrected"] = imputed.copies.corrected
-    rng = imputed.streams(Stream.RISK)
-    found = risk.attacks(group.reported, imputed.reported, released, group.main.known, rng)
-    return [schema.Risk(group=group.name, **asdict(attack)) for attack in found]
+def risk_of(imputed: Imputed, kept: Sequence[str]) -> list[schema.Risk]:
+    """`kept` are the kept columns, with the most closely associated first.
+
+    The guesses from columns treat as many cross-fitted draws as the files have copies, so that they
+    differ from the copies' only in whether the respondent's own value had a part in them.
+    """
+    side, problem = imputed.group.drawn, imputed.reported.design.problem
+    rng, is_count, copies = imputed.streams(Stream.RISK), imputed.scale.is_count, imputed.copies
+    index = problem.donors.patterns.index
+    unique = np.flatnonzero(np.bincount(index)[index] == 1)
+    sampled = spread_rows(len(index), _MOST_TRIED)
+    tried = np.union1d(sampled, unique[spread_rows(len(unique), _MOST_UNIQUE_TRIED)])
+    positions, released = side.known[tried], imputed.plan.released
+    targets = Targets(
+        problem.donors.values[tried],
+        np.isin(tried, sampled),
+        np.isin(tried, unique),
+        _controls(imputed, tried, positions),
+        is_count,
+    )
+
+    def modelled(columns: Bools) -> Guesses:
+        draws = cross_fitted(guarded(_part_of(problem, tried, columns)), released, rng)
+        return Guesses.of(draws, is_count=is_count)
+
+    guessed: dict[Source, Guesses] = {"covariates": modelled(~problem.screened)}
+    if kept:
+        has_terms = problem.screened.any()
+        full = modelled(np.ones_like(problem.screened)) if has_terms else guessed["covariates"]
+        columns = [side.survey.kept[name][side.places[positions]] for name in kept[:_COLUMNS_TRIED]]
+        guessed["columns"] = targets.best_from_columns(full, columns)
+    drawn: dict[Source, Values | None] = {
+        "perturbed": copies.perturbed,
+        "corrected": copies.corrected,
+    }
+    for source, values in drawn.items():
+        if values is not None:
+            guessed[source] = Guesses.of(
+                values[:released].take(positions, axis=1), is_count=is_count
+            )
+    return [schema.Risk(group=imputed.group.name, **asdict(x)) for x in targets.attacks(guessed)]
+
+
+def _part_of(problem: Problem, rows: Ints, columns: Bools) -> Problem:
+    """Those donors, unweighted, as their own recipients."""
+    matrix = problem.donors.matrix[rows][:, columns]
+    return Problem(
+        Observations(matrix, problem.donors.values[rows], Sample.of(len(rows))),
+        matrix,
+        np.ones(len(rows)),
+        problem.indicators[columns],
+        problem.screened[columns],
+        problem.reported[columns],
+        problem.ordered,
+    )
+
+
+def _controls(imputed: Imputed, donors: Ints, positions: Ints) -> Floats:
+    """The model's terms, and the curves that it makes of them."""
+    margin = imputed.reported.model.at_mode(1, positions)
+    mean = np.log1p(margin.mean[0]) if imputed.scale.is_count else margin.mean[0]
+    above_lowest = margin.tails(imputed.reported.safe.donors.values.min(keepdims=True))[0][0]
+    controls = np.column_stack([imputed.reported.safe.donors.matrix[donors], mean, above_lowest])
+    standardise(controls)
+    return controls
 
 
 def _where_known(imputed: Imputed, copies: Values) -> Values:
-    known = imputed.group.main.known
+    known = imputed.group.drawn.known
     return copies if len(known) == copies.shape[1] else copies[:, known]

@@ -1,45 +1,54 @@
 """Reading the main and the validation survey, and refusing what cannot be imputed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from veilstat.analyses.context import Context
+from veilstat.analyses.imputation.columns import as_it_stands, refuse_leaks, refuse_long_texts
+from veilstat.analyses.imputation.variable import (
+    Scale,
+    count_special_codes,
+    read_like,
+    read_variable,
+)
+from veilstat.analyses.rare_levels import pool_rare_levels
 from veilstat.analyses.sampling import read_sample
 from veilstat.errors import InputError
-from veilstat.imputation.stata import LONGEST_TEXT
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.survey.sample import Sample
 from veilstat.tables.names import quoted
 from veilstat.tables.table import Table
+from veilstat_schemas.base import Notice
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.imputation import ImputationRequest
-from veilstat_schemas.sampling import Sampling
-from veilstat_schemas.terms import categorical_in, columns_in
+from veilstat_schemas.terms import categorical_in, columns_in, references_of
 
 EVERYONE = "all"
-SPECIAL_CODES = (989, 999)
-PILE_OF_CODES = 5
-LARGEST_COUNT = 1_000_000
 MOST_GROUPS = 50
-MOST_DRAWS = 250_000_000
-MOST_SENSITIVITY_DRAWS = 1_000_000_000
 
 
 @dataclass(frozen=True)
 class Survey:
     """The rows that are used. Each array is (rows,)."""
 
-    pointer: str
+    name: str
     ids: Ints
     """Row numbers in the file, from 1."""
-    counts: Floats
-    """NaN where the count is missing, which only the main survey keeps."""
+    values: Floats
+    """NaN where the value is missing, which only the main survey keeps."""
     covariates: dict[str, Variable]
+    """Those that it has. They may have missing values."""
+    kept: dict[str, Variable]
     groups: Categorical
+    ungrouped: Bools
+    """Rows with no `by`. They are drawn with one of the `groups`, and are in no group's figures."""
     design: Sample | None
     tally: RowCount
     suspect_codes: int
     """Unconfirmed counts that may be special codes, too few to refuse."""
+    linked: Floats | None = None
+    """The validation survey's reports, or the truths that the main survey has."""
 
     @property
     def sample(self) -> Sample:
@@ -47,143 +56,212 @@ class Survey:
         return self.design or Sample.of(len(self.ids), strata=self.groups.codes)
 
 
-def read_main(table: Table, request: ImputationRequest) -> Survey:
-    main = _read(table, request, request.count, request, None)
-    if len(main.groups.levels) > MOST_GROUPS:
-        raise InputError(
-            "too_many_groups",
-            f"`by` has {len(main.groups.levels):,} groups, and the limit is {MOST_GROUPS}.",
-            "Merge groups, or make the column a covariate.",
-            "/by",
-        )
-    draws = len(main.ids) * request.nests * request.copies_per_nest
-    if draws > MOST_DRAWS or draws * len(request.sensitivity) > MOST_SENSITIVITY_DRAWS:
-        raise InputError(
-            "too_many_draws",
-            f"Rows times copies may not exceed {MOST_DRAWS:,}, or {MOST_SENSITIVITY_DRAWS:,} "
-            "over the sensitivity table.",
-            "Ask for fewer copies or correlations, or impute the survey in parts.",
-            "/nests",
-        )
-    return main
+@dataclass(frozen=True)
+class Surveys:
+    main: Survey
+    validation: Survey | None
+    scale: Scale
+    released: dict[str, Variable]
+    """The main survey's columns that go out unchanged."""
+    references: dict[str, str]
+    warnings: list[Notice]
+
+    @property
+    def both(self) -> list[Survey]:
+        return [self.main] if self.validation is None else [self.main, self.validation]
 
 
-def read_validation(table: Table, request: ImputationRequest, main: Survey) -> Survey:
-    count = request.validation_count or request.count
-    validation = _read(table, request, count, request.validation_sampling, main.groups.levels)
-    for name, variable in validation.covariates.items():
-        if isinstance(variable, Categorical) != isinstance(main.covariates[name], Categorical):
+def read_surveys(context: Context, request: ImputationRequest) -> Surveys:
+    table = context.tables["/main"]
+    values, scale = read_variable(table, request)
+    main, warnings = _read_main(table, request, values, scale)
+    released = _released_columns(table, request, main)
+    refuse_long_texts(table, released)
+    if not request.linked:
+        refuse_leaks(table, released, main.values, main.groups.codes)
+    validation = None
+    if request.validation is not None:
+        by = released[request.by] if request.by else None
+        validation = _read_validation(context.tables["/validation"], request, scale, main, by)
+        for numbers in validation.values, validation.linked, main.linked:
+            scale = scale if numbers is None else scale.admitting(numbers)
+    if request.is_parametric and (scale.legend.texts or scale.type == "continuous"):
+        raise InputError(
+            "count_model_only",
+            "The parametric families are for counts, and this variable has categories.",
+            "Leave out `family`, `priors`, `sampler`, `widen` and `calibrate`.",
+            "/family",
+        )
+    references = references_of(request.covariates)
+    surveys = Surveys(main, validation, scale, released, references, warnings)
+    return _with_rare_levels_pooled(table, surveys)
+
+
+def _read_main(
+    table: Table, request: ImputationRequest, values: Floats, scale: Scale
+) -> tuple[Survey, list[Notice]]:
+    tally = table.tally()
+    design = read_sample(table, request, tally)
+    rows, used = tally.count(), tally.kept
+    groups, warnings = Categorical(np.zeros(rows.used, np.intp), (EVERYONE,)), []
+    if request.by:
+        groups = table.categories(request.by)[used]
+        if not 0 < len(groups.levels) <= MOST_GROUPS:
+            raise InputError(
+                "too_many_groups",
+                f"`by` has {len(groups.levels):,} groups, and must have from 1 to {MOST_GROUPS}.",
+                "Merge groups, or make the column a covariate.",
+                "/by",
+            )
+        pooled = pool_rare_levels(groups, request.by, "/by")
+        groups, warnings = pooled.categories, pooled.warnings
+    ungrouped, codes = groups.codes < 0, groups.codes.copy()
+    codes[ungrouped] = np.random.default_rng(0).choice(codes[~ungrouped], ungrouped.sum())
+    truths = None
+    if request.validation_in_main and table.has(request.accurate_name):
+        truths = read_like(table, request.accurate_name, scale, request)[used]
+    covariates = _covariates(table, request, used)
+    others = (name for name in request.keep if name not in covariates and name != request.by)
+    main = Survey(
+        "main",
+        np.flatnonzero(used) + 1,
+        values[used],
+        covariates,
+        {name: as_it_stands(table, name)[used] for name in others},
+        Categorical(codes, groups.levels),
+        ungrouped,
+        design,
+        rows,
+        _suspects(table, request.reported_name, values, "main", request, scale),
+        truths,
+    )
+    return main, warnings
+
+
+def _read_validation(
+    table: Table, request: ImputationRequest, scale: Scale, main: Survey, by: Variable | None
+) -> Survey:
+    """`by` is the main survey's, before its rare levels were pooled."""
+    name, tally = request.accurate_name, table.tally()
+    values, codes = read_like(table, name, scale, request), np.zeros(table.rows, np.intp)
+    tally.drop_missing({name: values})
+    reports = None
+    if request.linked:
+        reports = read_like(table, request.reported_name, scale, request)
+        tally.drop_missing({request.reported_name: reports})
+    if request.by and isinstance(by, Categorical):
+        own = table.categories(request.by)
+        tally.drop_missing({request.by: own})
+        group_of = np.full(len(by.levels) + 1, -1)
+        group_of[by.codes] = main.groups.codes
+        places = [by.levels.index(level) if level in by.levels else None for level in own.levels]
+        codes = np.array([*(-1 if x is None else group_of[x] for x in places), -1])[own.codes]
+        tally.drop(codes < 0, "in a group that the main survey lacks")
+    design = read_sample(table, request.validation_sampling, tally)
+    rows, used = tally.count(), tally.kept
+    covariates = _covariates(table, request, used)
+    for each, column in covariates.items():
+        if not _same_type(column, main.covariates[each]):
             raise InputError(
                 "covariate_types_differ",
-                f"Column {quoted([name])} holds numbers in one survey and categories in the other.",
+                f"Column {quoted([each])} holds numbers in one survey and categories in the other.",
                 "Code it alike in both, with the data's `categorical`, `numeric`, `missing` or "
                 "`mapping_by_column`.",
-                table.pointer(name),
+                table.pointer(each),
             )
-    return validation
+    kept = {each: as_it_stands(table, each)[used] for each in main.kept if table.has(each)}
+    return Survey(
+        "validation",
+        np.flatnonzero(used) + 1,
+        values[used],
+        covariates,
+        {each: column for each, column in kept.items() if _same_type(column, main.kept[each])},
+        Categorical(codes[used], main.groups.levels),
+        np.zeros(rows.used, bool),
+        design,
+        rows,
+        _suspects(table, name, values, "validation", request, scale),
+        None if reports is None else reports[used],
+    )
 
 
-def released_columns(table: Table, request: ImputationRequest, main: Survey) -> dict[str, Variable]:
-    """The covariates, `by` and the kept columns."""
-    columns = dict(main.covariates)
+def _covariates(table: Table, request: ImputationRequest, used: Bools) -> dict[str, Variable]:
+    declared = categorical_in(request.covariates)
+    return {
+        name: (table.categories(name) if name in declared else table.variable(name))[used]
+        for name in columns_in(request.covariates).values()
+        if table.has(name)
+    }
+
+
+def _same_type(first: Variable, second: Variable) -> bool:
+    return isinstance(first, Categorical) == isinstance(second, Categorical)
+
+
+def _suspects(
+    table: Table, name: str, values: Floats, survey: str, request: ImputationRequest, scale: Scale
+) -> int:
+    if request.confirm_counts or not scale.is_count:
+        return 0
+    return count_special_codes(table, name, values, survey)
+
+
+def _released_columns(
+    table: Table, request: ImputationRequest, main: Survey
+) -> dict[str, Variable]:
+    columns, rows = dict(main.covariates), main.ids - 1
     if request.by:
-        columns[request.by] = main.groups
-    for name in request.keep:
-        if name not in columns:
-            columns[name] = _as_it_stands(table, name)[main.ids - 1]
-    known = ~np.isnan(main.counts)
-    for name, column in columns.items():
-        if isinstance(column, Categorical):
-            _refuse_long_text(table, name, column)
-        elif known.any() and np.array_equal(column[known], main.counts[known]):
-            raise InputError(
-                "count_released",
-                f"Column {quoted([name])} is a copy of the count, and would be in the release.",
-                "Leave it out.",
-                table.pointer(name),
-            )
+        columns[request.by] = table.categories(request.by)[rows]
+    if request.weights:
+        columns[request.weights] = table.of_sampling().numbers(request.weights)[rows]
+    for name, column in main.kept.items():
+        if name in (request.strata, request.clusters):
+            column = as_it_stands(table.of_sampling(), name)[rows]
+        columns.setdefault(name, column)
     return columns
 
 
-def _read(
-    table: Table,
-    request: ImputationRequest,
-    count: str,
-    sampling: Sampling,
-    main_groups: tuple[str, ...] | None,
-) -> Survey:
-    """`main_groups` is None for the main survey itself."""
-    pointer = "/main" if main_groups is None else "/validation"
-    counts = table.counts(count)
-    suspect = _check_counts(table, count, counts, pointer, request.confirm_counts)
-    declared = categorical_in(request.covariates)
-    covariates = {
-        name: table.categories(name) if name in declared else table.variable(name)
-        for name in columns_in(request.covariates).values()
-    }
-    groups = Categorical(np.zeros(table.rows, np.intp), (EVERYONE,))
-    tally = table.tally()
-    if request.by:
-        groups = table.categories(request.by)
-        tally.drop_missing({request.by: groups})
-    tally.drop_missing(covariates)
-    if main_groups is not None:
-        tally.drop_missing({count: counts})
-        foreign = np.array([*(level not in main_groups for level in groups.levels), False])
-        tally.drop(foreign[groups.codes], "in a group that the main survey lacks")
-    design = read_sample(table, sampling, tally)
-    rows, kept = tally.count(), tally.kept
-    return Survey(
-        pointer,
-        np.flatnonzero(kept) + 1,
-        np.where(counts < 0, np.nan, counts)[kept],
-        {name: variable[kept] for name, variable in covariates.items()},
-        groups[kept],
-        design,
-        rows,
-        suspect,
+def _with_rare_levels_pooled(table: Table, surveys: Surveys) -> Surveys:
+    """In the models and the result. The files keep each level as it came."""
+    covariates = [dict(survey.covariates) for survey in surveys.both]
+    references, warnings = dict(surveys.references), list(surveys.warnings)
+    for name, column in surveys.main.covariates.items():
+        if not isinstance(column, Categorical):
+            continue
+        having = [each for each in covariates if name in each]
+        stacked = concatenated([each[name] for each in having])
+        assert isinstance(stacked, Categorical)
+        pooled = pool_rare_levels(stacked, name, table.pointer(name))
+        warnings += pooled.warnings
+        spans = slice(len(column.codes)), slice(len(column.codes), None)
+        for each, rows in zip(having, spans, strict=False):
+            each[name] = pooled.categories[rows]
+        if name in references:
+            references[name] = pooled.renamed.get(references[name], references[name])
+            if references[name] not in pooled.categories.levels:
+                raise InputError(
+                    "unknown_level",
+                    f"Under five of the rows that are used have the reference level of `{name}`.",
+                    "Name a common level, spelled as in the data.",
+                    "/covariates",
+                )
+    main, *others = (
+        replace(x, covariates=y) for x, y in zip(surveys.both, covariates, strict=True)
+    )
+    validation = others[0] if others else None
+    return replace(
+        surveys, main=main, validation=validation, references=references, warnings=warnings
     )
 
 
-def _check_counts(table: Table, name: str, counts: Ints, pointer: str, confirmed: bool) -> int:
-    """Refuse huge counts and a pile of special codes, and count the suspects that remain."""
-    survey = pointer.removeprefix("/")
-    table.refuse_rows(
-        name,
-        counts > LARGEST_COUNT,
-        "count_too_large",
-        f"a count above {LARGEST_COUNT:,} in the {survey} survey,",
-        "Correct it, or list what means no answer in the data's `missing`.",
-    )
-    low, high = SPECIAL_CODES
-    suspect: Bools = (counts >= low) & (counts <= high) & (not confirmed)
-    if np.count_nonzero(suspect) >= PILE_OF_CODES:
-        table.refuse_rows(
-            name,
-            suspect,
-            "special_codes",
-            f"likely special codes, from {low} to {high}, in the {survey} survey,",
-            f'Declare [{{"min": {low}, "max": {high}}}] for the column in the `missing_by_column` '
-            f"of `{survey}`, or set `confirm_counts` if they are counts.",
-        )
-    return int(np.count_nonzero(suspect))
-
-
-def _as_it_stands(table: Table, name: str) -> Variable:
-    """A kept column is in no model, so a mix of numbers and words is simply text."""
-    try:
-        return table.variable(name)
-    except InputError:
-        return table.categories(name)
-
-
-def _refuse_long_text(table: Table, name: str, column: Categorical) -> None:
-    # No character takes more than four bytes, so most texts need no encoding.
-    long = (level for level in column.levels if len(level) > LONGEST_TEXT // 4)
-    if any(len(level.encode(errors="replace")) > LONGEST_TEXT for level in long):
-        raise InputError(
-            "text_too_long",
-            f"Column {quoted([name])} has a text of over {LONGEST_TEXT:,} bytes.",
-            "Leave the column out, and join it to the release by `.id` if it is safe to release.",
-            table.pointer(name),
-        )
+def concatenated(columns: list[Variable]) -> Variable:
+    """Columns of one type, one after the other. Levels are matched by their text."""
+    categories = [each for each in columns if isinstance(each, Categorical)]
+    if not categories:
+        return np.concatenate([each for each in columns if isinstance(each, np.ndarray)])
+    places: dict[str, int] = {}
+    codes = []
+    for each in categories:
+        own = [places.setdefault(level, len(places)) for level in each.levels]
+        codes.append(np.array([*own, -1])[each.codes])
+    return Categorical(np.concatenate(codes), tuple(places))

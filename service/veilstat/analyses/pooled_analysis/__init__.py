@@ -1,27 +1,79 @@
-"""Means and regressions on every copy of an imputation, pooled by the rule that fits the count."""
+"""Means, quantiles and regressions on every copy of an imputation, pooled by the rule that fits.
 
-from collections.abc import Sequence
+They read the copies and the released columns, and nothing else of the real data.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.pooled_analysis.columns import read_columns
 from veilstat.analyses.pooled_analysis.domains import Domain, domains_of
-from veilstat.analyses.pooling import pooled_estimates, pooling_warnings
+from veilstat.analyses.pooling import (
+    Found,
+    joint_test,
+    pooled_estimates,
+    raised,
+    warnings_of_own_copies,
+    warnings_of_tests,
+)
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings
 from veilstat.errors import InputError
 from veilstat.imputation.estimators import Estimates
-from veilstat.imputation.stored import Imputed, Manifest, Stored
-from veilstat.numerics.arrays import Floats, Progress
+from veilstat.imputation.family import Values
+from veilstat.imputation.pooling import Pooled, Rule
+from veilstat.imputation.quantiles import pooled_quantiles
+from veilstat.imputation.wald import wald_test
+from veilstat.notices import Entry
+from veilstat.notices import imputation as entries
+from veilstat.numerics.arrays import Categorical, Floats, Progress
+from veilstat.releases.stored import Imputed, Stored
 from veilstat.survey.sample import Sample
-from veilstat.tables.names import listed
-from veilstat_schemas.base import Notice
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest, PooledAnalysisResult
-from veilstat_schemas.pooling import PooledEstimate
+from veilstat_schemas.pooling import JointTest, PooledEstimate
 from veilstat_schemas.sampling import Sampling
 
-# The variance of fewer real counts than this says little about the mean and much about the counts.
-_FEWEST_REAL_COUNTS = 10
+
+@dataclass(frozen=True)
+class _Copies:
+    """Those that are analysed, and how they are pooled."""
+
+    stored: Stored
+    imputed: Imputed
+    count: int
+    rule: Rule
+
+    @classmethod
+    def of(cls, stored: Stored, imputed: Imputed, request: PooledAnalysisRequest) -> "_Copies":
+        manifest = stored.manifest
+        if imputed == "perturbed":
+            return cls(stored, imputed, manifest.released, "reiter_2003")
+        count = manifest.copies if request.copies == "all" else manifest.released
+        return cls(stored, imputed, count, manifest.corrected_rule)
+
+    @property
+    def nests(self) -> int:
+        return self.count // self.stored.manifest.copies_per_nest
+
+    def batches(self) -> Iterator[Values]:
+        return self.stored.batches(self.imputed, self.count)
+
+
+@dataclass
+class _Findings:
+    level: float
+    estimates: list[PooledEstimate] = field(default_factory=list)
+    tests: list[JointTest] = field(default_factory=list)
+    warnings: list[tuple[Entry, Sequence[str]]] = field(default_factory=list)
+
+    def add(
+        self, domain: Domain, pooled: Pooled, interval: tuple[Floats, Floats] | None = None
+    ) -> None:
+        own = pooled_estimates(domain.names, pooled, self.level, domain.group, interval)
+        self.estimates += own
+        self.warnings += warnings_of_own_copies(list(map(_label, own)), pooled)
 
 
 def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResult:
@@ -29,34 +81,29 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
     manifest, design = stored.manifest, stored.sample()
     columns, robust = read_columns(stored, request), _is_robust(request, design)
     domains = domains_of(request, columns, design or Sample.of(stored.rows), robust=robust)
-    corrected = columns.imputed == "corrected"
-    real = None if corrected or request.within_variance == "synthetic" else stored.real()
-
-    estimates, warnings = [], columns.warnings + sampling_warnings(design)
-    analysed = _analyse(stored, columns.imputed, domains, context.progress)
-    for domain, found in zip(domains, analysed, strict=True):
-        if corrected:
-            pooled = found.as_corrected(manifest.nests, _skewness(domain, manifest))
-        else:
-            pooled = found.as_perturbed(_of_real_count(domain, real))
-        own = pooled_estimates(domain.names, pooled, request.level, domain.group)
-        warnings += pooling_warnings(list(map(_label, own)), pooled)
-        estimates += own
+    copies, findings = _Copies.of(stored, columns.imputed, request), _Findings(request.level)
+    if request.model == "quantile":
+        _quantiles(copies, domains, findings, context.progress)
+    else:
+        _means_or_regressions(copies, domains, findings, context.progress)
+    found = [*findings.warnings, *_nulls(findings.estimates), *warnings_of_tests(findings.tests)]
+    categories = (each for each in columns.predictors.values() if isinstance(each, Categorical))
     return PooledAnalysisResult(
         model=request.model,
         outcome=request.outcome,
         imputed=columns.imputed_name,
         by=request.by,
-        rule="reiter_2008" if corrected else "reiter_2003",
+        rule=copies.rule,
         level=request.level,
-        copies=manifest.copies,
-        nests=manifest.nests if corrected else None,
+        copies=copies.count,
+        nests=copies.nests if copies.rule == "reiter_2008" else None,
         standard_errors="robust" if robust else "model",
-        within_variance="synthetic" if real is None else "real",
         rows=columns.tally,
         sampling=sampling_summary(Sampling(weights=manifest.weights), design),
-        estimates=estimates,
-        warnings=warnings + _null_warnings(estimates),
+        estimates=findings.estimates,
+        tests=findings.tests,
+        levels=[level for each in categories for level in each.levels],
+        warnings=columns.warnings + sampling_warnings(design) + raised(found),
     )
 
 
@@ -69,38 +116,50 @@ def _is_robust(request: PooledAnalysisRequest, design: Sample | None) -> bool:
             "/standard_errors",
         )
     if request.standard_errors is None:
-        # Counts are overdispersed, so a Poisson's own information is far too confident.
-        return design is not None or request.model == "poisson"
+        # The two-stage rule subtracts the copies' own noise, so it needs that noise measured right.
+        return design is not None or request.model in ("poisson", "linear")
     return request.standard_errors == "robust"
 
 
-def _analyse(
-    stored: Stored, imputed: Imputed, domains: Sequence[Domain], progress: Progress
-) -> list[Estimates]:
-    """Each domain's estimates, in one pass over the stored copies."""
-    batches, done = [], 0
-    for copies in stored.batches(imputed):
-        batches.append([domain.estimates(copies) for domain in domains])
-        done += len(copies)
-        progress(done / stored.manifest.copies)
-    return [Estimates.stacked(each) for each in zip(*batches, strict=True)]
+def _quantiles(
+    copies: _Copies, domains: Sequence[Domain], findings: _Findings, progress: Progress
+) -> None:
+    for number, domain in enumerate(domains):
+        progress(number / len(domains))
+        found = pooled_quantiles(
+            lambda domain=domain: map(domain.own_rows, copies.batches()),  # type: ignore[misc]
+            domain.sample,
+            np.array(domain.request.probabilities),
+            lambda shares: shares.pooled(copies.rule, copies.nests),
+            findings.level,
+        )
+        findings.add(domain, found.pooled, (found.lower, found.upper))
 
 
-def _skewness(domain: Domain, manifest: Manifest) -> float | None:
-    """Known for the plain mean of one of the imputation's own groups."""
-    request, known = domain.request, manifest.skewness
-    if request.model != "mean" or request.at_least is not None:
-        return None
-    if domain.group is None:
-        return next(iter(known.values())) if len(known) == 1 else None
-    return known.get(domain.group) if request.by == manifest.by else None
-
-
-def _of_real_count(domain: Domain, real: Floats | None) -> Estimates | None:
-    if real is None:
-        return None
-    known = domain.where(~np.isnan(real))
-    return known.estimates(real[None]) if len(known.rows) >= _FEWEST_REAL_COUNTS else None
+def _means_or_regressions(
+    copies: _Copies, domains: Sequence[Domain], findings: _Findings, progress: Progress
+) -> None:
+    """In one pass over the stored copies."""
+    analysed: list[Estimates] = []
+    for batch in copies.batches():
+        latest = [domain.estimates(batch) for domain in domains]
+        analysed = list(map(Estimates.stacked, zip(analysed, latest, strict=False))) or latest
+        progress(len(analysed[0].values) / copies.count)
+    for domain, found in zip(domains, analysed, strict=True):
+        if found.covariance is None:
+            findings.add(domain, found.pooled_mean(copies.rule, copies.nests, domain.limits))
+            continue
+        findings.add(domain, found.pooled(copies.rule, copies.nests))
+        penalised = np.flatnonzero(np.isfinite(found.finite[0]) * found.separated)
+        findings.warnings.append(
+            (entries.SOME_COPIES_SEPARATED, [domain.names[x] for x in penalised])
+        )
+        for name, tested in domain.tested().items():
+            within = found.covariance[np.ix_(tested, tested)] / copies.count
+            test = wald_test(
+                found.finite[:, tested], within, copies.rule, copies.nests, found.df[0]
+            )
+            findings.tests.append(joint_test(name, test, domain.group))
 
 
 def _label(estimate: PooledEstimate) -> str:
@@ -108,14 +167,7 @@ def _label(estimate: PooledEstimate) -> str:
     return estimate.name if same else f"{estimate.name} in {estimate.group}"
 
 
-def _null_warnings(estimates: Sequence[PooledEstimate]) -> list[Notice]:
-    unbounded = [_label(each) for each in estimates if each.estimate is None]
-    lone = [_label(each) for each in estimates if each.estimate is not None and each.se is None]
-    messages = {
-        "separation": unbounded
-        and f"In some copy the outcome does not vary within a level, so {listed(unbounded)} has no "
-        "finite estimate or variance. Merge sparse levels.",
-        "no_degrees_of_freedom": lone
-        and f"Too few respondents or clusters inform {listed(lone)}, so it has no standard error.",
-    }
-    return [Notice(code=code, message=text) for code, text in messages.items() if text]
+def _nulls(estimates: Sequence[PooledEstimate]) -> Found:
+    yield entries.SEPARATION, [_label(each) for each in estimates if each.estimate is None]
+    lone = (each for each in estimates if each.estimate is not None and each.se is None)
+    yield entries.NO_STANDARD_ERROR, list(map(_label, lone))

@@ -1,21 +1,24 @@
 """The columns that an analysis names, and whether the copies can speak of them."""
 
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
+from veilstat.analyses.pooling import Found, raised
+from veilstat.analyses.rare_levels import pool_rare_levels
 from veilstat.errors import InputError
-from veilstat.imputation.stored import Imputed, Manifest, Stored
+from veilstat.notices import imputation as entries
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import term_name
-from veilstat.tables.names import listed, quoted
+from veilstat.releases.legend import Legend
+from veilstat.releases.stored import Imputed, Manifest, Stored
+from veilstat.tables.names import quoted
 from veilstat.tables.rows import RowTally
 from veilstat_schemas.base import Notice
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest
-from veilstat_schemas.terms import categorical_in, columns_in, terms_of
-
-_ADD_COVARIATE = "Impute again with that column among the `covariates`."
+from veilstat_schemas.terms import categorical_in, columns_in, references_of, terms_of
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,14 @@ class Columns:
     imputed: Imputed
     imputed_name: str
     outcome: Floats | None
-    """None where the imputed count is the outcome."""
+    """None where the imputed variable is the outcome."""
+    level_code: float | None
+    """The imputed variable's value that counts as 1, where the request names a level of it."""
+    limits: tuple[float, float]
+    """Of the imputed variable's mean."""
     predictors: dict[str, Variable]
-    """Without the imputed count."""
+    """Without the imputed variable."""
+    references: dict[str, str]
     groups: Categorical | None
     kept: Bools
     tally: RowCount
@@ -42,29 +50,49 @@ def read_columns(stored: Stored, request: PooledAnalysisRequest) -> Columns:
     name = _the_imputed(named, manifest, request)
     imputed = manifest.imputed[manifest.imputed_names.index(name)]
     others = {pointer: each for pointer, each in named.items() if each != name}
-    warnings = _outside_the_model(others, manifest, imputed)
+    found = list(_outside_the_model(others, manifest, imputed))
 
     columns = {each: stored.column(each) for each in others.values()}
     tally = RowTally(stored.rows)
     tally.drop_missing(columns)
-    categories = {*categorical_in(request.predictors), request.by}
-    recast = [x for x in columns if x in categories and not isinstance(columns[x], Categorical)]
-    warnings += _unmodelled_terms(request, manifest, name, recast)
-    declared = categorical_in(request.predictors)
+    rows, categories = tally.count(), {*categorical_in(request.predictors), request.by}
+    recast = [x for x in columns if x in categories and _has_many_values(columns[x])]
+    warnings = raised([*found, *_unmodelled_terms(request, manifest, name, recast)])
+    references, named_levels = references_of(request.predictors), {}
+    for pointer, each in others.items():
+        if pointer != "/outcome" and (each in categories or isinstance(columns[each], Categorical)):
+            levels = _as_categories(columns[each], stored.legend(each))
+            used = Categorical(np.where(tally.kept, levels.codes, -1), levels.levels)
+            pooled = pool_rare_levels(used, each, pointer)
+            named_levels[each] = pooled.categories
+            warnings += pooled.warnings
+            if each in references:
+                references[each] = pooled.renamed.get(references[each], references[each])
+    outcome, level_code = None, None
+    if request.outcome == name:
+        level_code = _imputed_outcome(request, manifest, stored.legend(name))
+    else:
+        legend = stored.legend(request.outcome)
+        outcome = _outcome(request, columns[request.outcome], legend, tally.kept)
+    low, high = manifest.limits
     return Columns(
         imputed,
         name,
-        _outcome(request, columns.get(request.outcome), tally.kept),
-        {
-            each: _as_categories(columns[each]) if each in declared else columns[each]
-            for each in predictors.values()
-            if each != name
-        },
-        _as_categories(columns[request.by]) if request.by else None,
+        outcome,
+        level_code,
+        (-np.inf if low is None else low, np.inf if high is None else high),
+        {x: named_levels.get(x, columns[x]) for x in predictors.values() if x != name},
+        references,
+        named_levels[request.by] if request.by else None,
         tally.kept,
-        tally.count(),
+        rows,
         warnings,
     )
+
+
+def _has_many_values(column: Variable) -> bool:
+    """Whether its categories say more than a straight line does."""
+    return not isinstance(column, Categorical) and len(np.unique(column[~np.isnan(column)])) > 2
 
 
 def _require_known(named: dict[str, str], stored: Stored) -> None:
@@ -93,37 +121,33 @@ def _the_imputed(named: dict[str, str], manifest: Manifest, request: PooledAnaly
     if name == request.by or name in categorical_in(request.predictors):
         raise InputError(
             "imputed_as_categories",
-            "The imputed count cannot be used as categories, which would differ from copy to copy.",
-            "Use it as a number, or as an outcome with `at_least`.",
+            "The imputed variable cannot be used as categories, which differ from copy to copy.",
+            "Use it as a number, or as an outcome with `at_least` or `outcome_level`.",
             "/by" if name == request.by else "/predictors",
         )
     return name
 
 
-def _outside_the_model(named: dict[str, str], manifest: Manifest, imputed: Imputed) -> list[Notice]:
-    modelled = {manifest.by, *(name for term in manifest.terms for name in term)}
+def _outside_the_model(named: dict[str, str], manifest: Manifest, imputed: Imputed) -> Found:
+    partly = manifest.partly_informed_by.get(imputed, [])
+    modelled = manifest.informing(imputed).union(partly)
     outside = {pointer: name for pointer, name in named.items() if name not in modelled}
-    if not outside:
-        return []
-    names = quoted(list(outside.values()))
-    if not (manifest.conditional and imputed == "corrected"):
+    if outside and not (manifest.conditional and imputed == "corrected"):
         raise InputError(
             "outside_the_model",
-            f"The {imputed} count was drawn without regard to {names}, so an analysis against it "
-            "would find a false zero.",
-            _ADD_COVARIATE,
+            f"The {imputed} values were drawn without regard to {quoted(list(outside.values()))}, "
+            "so an analysis against it could find a false zero.",
+            "Impute again with that column among the `covariates`. For the corrected values, the "
+            "validation survey needs it too.",
             next(iter(outside)),
         )
-    message = (
-        f"The corrected count is related to {names} only through the reported count and the "
-        "assumed correlation, so that association is weakened."
-    )
-    return [Notice(code="weakened_association", message=f"{message} {_ADD_COVARIATE}")]
+    yield entries.WEAKENED_BY_REPORT, list(outside.values())
+    yield entries.WEAKENED_IN_GROUPS, [name for name in named.values() if name in partly]
 
 
 def _unmodelled_terms(
     request: PooledAnalysisRequest, manifest: Manifest, imputed: str, recast: list[str]
-) -> list[Notice]:
+) -> Found:
     """A power or interaction that the imputation's models lacked is missing from the copies too."""
     asked = [()] * (request.outcome == imputed) + [
         term if request.outcome == imputed else (request.outcome, *term)
@@ -136,58 +160,101 @@ def _unmodelled_terms(
         factors = [x for x in (*term, request.by) if x and x not in (imputed, manifest.by)]
         if len(factors) > 1 and sorted(factors) not in modelled:
             lacking.append(term_name(tuple(factors)))
-    if not lacking:
-        return []
-    message = (
-        f"The imputation's models had no term for {listed(lacking)}, so the copies show only what "
-        "the other terms imply. To study it, impute again with that term among the `covariates`."
-    )
-    return [Notice(code="term_not_in_model", message=message)]
+    yield entries.TERM_NOT_IN_MODEL, lacking
 
 
-def _as_categories(column: Variable) -> Categorical:
+def _as_categories(column: Variable, legend: Legend) -> Categorical:
+    """With the levels that the CSV file has."""
     if isinstance(column, Categorical):
         return column
     distinct, codes = np.unique(column, return_inverse=True)
-    levels = tuple(repr(number).removesuffix(".0") for number in distinct.tolist())
-    return Categorical(codes, levels)
+    texts = dict(legend.texts)
+    levels = tuple(texts.get(x, repr(x).removesuffix(".0")) for x in distinct.tolist())
+    return Categorical(np.where(np.isnan(column), -1, codes), levels)
 
 
-def _outcome(request: PooledAnalysisRequest, column: Variable | None, kept: Bools) -> Floats | None:
-    """As numbers, before `at_least` is applied."""
-    if column is not None and request.outcome_level is not None:
-        categories, level = _as_categories(column), str(request.outcome_level)
-        if level not in categories.levels:
-            raise InputError(
-                "unknown_level",
-                "The outcome has no such level.",
-                "Name a level that occurs, spelled as in the release.",
-                "/outcome_level",
-            )
-        return np.equal(categories.codes, categories.levels.index(level)).astype(float)
-    if isinstance(column, Categorical) or request.outcome_level is not None:
+def _imputed_outcome(
+    request: PooledAnalysisRequest, manifest: Manifest, legend: Legend
+) -> float | None:
+    """The code of `outcome_level`. Refuses a model that does not suit the variable."""
+    low, high = manifest.limits
+    if request.outcome_level is not None:
+        if manifest.variable_type not in ("binary", "ordered"):
+            _refuse_level_of_number()
+        return _code_of(str(request.outcome_level), dict(legend.texts) or {0.0: "0", 1.0: "1"})
+    if request.at_least is None and request.model == "logistic" and (low, high) != (0, 1):
+        _refuse_logistic()
+    if request.at_least is None and request.model == "poisson" and (low is None or low < 0):
         raise InputError(
             "outcome_type",
-            "An outcome of categories needs `outcome_level`, and the imputed count takes none.",
-            "Name the level that counts as 1. For a number, use `at_least`.",
-            "/outcome_level",
-        )
-    if request.at_least is not None:
-        return column
-    if request.model == "logistic" and (column is None or not np.isin(column[kept], (0, 1)).all()):
-        raise InputError(
-            "outcome_type",
-            "A logistic regression needs an outcome of 0 and 1.",
-            "Say with `at_least` or `outcome_level` what counts as 1.",
+            "A Poisson regression needs a count, and the imputed variable is none.",
+            "Use a linear model.",
             "/outcome",
         )
-    if column is not None:
-        lowest = 0 if request.model == "poisson" else -1e15
-        if not ((column[kept] >= lowest) & (column[kept] <= 1e15)).all():
-            raise InputError(
-                "outcome_type",
-                "The outcome has values beyond 1e15, or for a Poisson regression below 0.",
-                "Use a linear model, or other units.",
-                "/outcome",
-            )
+    return None
+
+
+def _code_of(level: str, labels: dict[float, str]) -> float:
+    """Of a level that is named by its label, or else by its number."""
+    codes = {repr(code).removesuffix(".0"): code for code in labels}
+    codes |= {label: code for code, label in labels.items()}
+    if level not in codes:
+        _refuse_unknown_level()
+    return codes[level]
+
+
+def _refuse_unknown_level() -> NoReturn:
+    raise InputError(
+        "unknown_level",
+        "The outcome has no such level.",
+        "Name a level that occurs, spelled as in the release.",
+        "/outcome_level",
+    )
+
+
+def _refuse_level_of_number() -> NoReturn:
+    raise InputError(
+        "outcome_type",
+        "An outcome of categories needs `outcome_level`, and an imputed number takes none.",
+        "Name the level that counts as 1. For a number, use `at_least`.",
+        "/outcome_level",
+    )
+
+
+def _refuse_logistic() -> NoReturn:
+    raise InputError(
+        "outcome_type",
+        "A logistic regression needs an outcome of 0 and 1.",
+        "Say with `at_least` or `outcome_level` what counts as 1.",
+        "/outcome",
+    )
+
+
+def _outcome(
+    request: PooledAnalysisRequest, column: Variable, legend: Legend, kept: Bools
+) -> Floats:
+    """A released column as numbers, before `at_least` is applied."""
+    if request.outcome_level is not None:
+        level = str(request.outcome_level)
+        if not isinstance(column, Categorical):
+            distinct = np.unique(column[kept]).tolist()
+            code = _code_of(level, dict.fromkeys(distinct, "") | dict(legend.texts))
+            return np.equal(column, code).astype(float)
+        if level not in column.levels:
+            _refuse_unknown_level()
+        return np.equal(column.codes, column.levels.index(level)).astype(float)
+    if isinstance(column, Categorical):
+        _refuse_level_of_number()
+    if request.at_least is not None:
+        return column
+    if request.model == "logistic" and not np.isin(column[kept], (0, 1)).all():
+        _refuse_logistic()
+    lowest = 0 if request.model == "poisson" else -1e15
+    if not ((column[kept] >= lowest) & (column[kept] <= 1e15)).all():
+        raise InputError(
+            "outcome_type",
+            "The outcome has values beyond 1e15, or for a Poisson regression below 0.",
+            "Use a linear model, or other units.",
+            "/outcome",
+        )
     return column

@@ -1,20 +1,21 @@
-"""One group's analysis, ready to be run on any copies of the count."""
+"""One group's analysis, ready to be run on any copies of the imputed variable."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from veilstat.analyses.pooled_analysis.columns import Columns
 from veilstat.errors import InputError
-from veilstat.imputation.estimators import Estimates, Regression, Values, means
+from veilstat.imputation.estimators import Estimates, Regression, means
+from veilstat.imputation.family import Values
 from veilstat.imputation.patterns import Patterns
-from veilstat.numerics.arrays import Bools, Floats, Ints, Variable
-from veilstat.numerics.model_matrix import Coding, learn_coding
+from veilstat.numerics.arrays import Ints, Variable
+from veilstat.numerics.model_matrix import Coding, learn_coding, term_name
 from veilstat.numerics.scaling import require_full_rank, standardise
 from veilstat.survey.sample import Sample
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest
-from veilstat_schemas.terms import references_of, terms_of
+from veilstat_schemas.terms import terms_of
 
 MOST_GROUPS = 200
 MOST_COEFFICIENTS = 100
@@ -28,32 +29,51 @@ class Domain:
     robust: bool
     group: str | None
     rows: Ints
-    given_coding: Coding | None = None
 
     @property
     def names(self) -> list[str]:
+        if self.request.model == "quantile":
+            return [f"{100 * each:g}%" for each in self.request.probabilities]
         return [self.group or "overall"] if self.request.model == "mean" else self._coding.names
 
-    def where(self, chosen: Bools) -> "Domain":
-        """The same model on those of its rows that are `chosen` (all rows,)."""
-        return replace(self, rows=self.rows[chosen[self.rows]], given_coding=self._coding)
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Of a mean."""
+        is_share = self.request.at_least is not None or self.columns.level_code is not None
+        return (0, 1) if is_share else self.columns.limits
+
+    @cached_property
+    def sample(self) -> Sample:
+        return self.whole[self.rows].normalised()
+
+    def tested(self) -> dict[str, Ints]:
+        """A regression's joint tests by name, each with the places of its coefficients."""
+        coding, terms = self._coding, terms_of(self.request.predictors)
+        tests = {term_name(term): coding.columns_of(term) for term in terms}
+        tests = {name: places for name, places in tests.items() if len(places) > 1}
+        for names in self.request.tests:
+            involved = [not set(column.term).isdisjoint(names) for column in coding.columns]
+            if any(involved):
+                tests[f"all terms with {' or '.join(names)}"] = np.flatnonzero(involved)
+        return tests
+
+    def own_rows(self, copies: Values) -> Values:
+        return copies if len(self.rows) == copies.shape[1] else copies[:, self.rows]
 
     def estimates(self, copies: Values) -> Estimates:
         """Of `copies` (copies, all rows)."""
-        counts = copies if len(self.rows) == copies.shape[1] else copies[:, self.rows]
+        values = self.own_rows(copies)
         if self.columns.outcome is not None:
             outcome = self._threshold(self.columns.outcome[None, self.rows])
-            return Estimates.stacked(self._regression(each).fit(outcome) for each in counts)
+            return Estimates.stacked(self._regression(each).fit(outcome) for each in values)
+        code = self.columns.level_code
+        outcomes = self._threshold(values) if code is None else values == code
         if self.request.model == "mean":
-            return means(self._threshold(counts), self._sample)
-        return self._shared_regression.fit(self._threshold(counts))
+            return means(outcomes, self.sample)
+        return self._shared_regression.fit(outcomes)
 
     def _threshold(self, outcomes: Values) -> Values:
         return outcomes if self.request.at_least is None else outcomes >= self.request.at_least
-
-    @cached_property
-    def _sample(self) -> Sample:
-        return self.whole[self.rows].normalised()
 
     @cached_property
     def _predictors(self) -> dict[str, Variable]:
@@ -63,11 +83,11 @@ class Domain:
     def _coding(self) -> Coding:
         predictors = self.request.predictors
         variables = self._predictors | {self.columns.imputed_name: np.empty(0)}
-        coding = self.given_coding or learn_coding(
-            variables, terms_of(predictors), references_of(predictors), pointer="/predictors"
+        coding = learn_coding(
+            variables, terms_of(predictors), self.columns.references, pointer="/predictors"
         )
         width = len(coding.columns)
-        if self.request.model != "mean" and not width < min(len(self.rows), MOST_COEFFICIENTS + 1):
+        if not width < min(len(self.rows), MOST_COEFFICIENTS + 1):
             raise InputError(
                 "too_many_coefficients",
                 f"A regression has {width} coefficients and {len(self.rows):,} rows. It needs more "
@@ -81,15 +101,16 @@ class Domain:
     def _shared_regression(self) -> Regression:
         return self._regression(None)
 
-    def _regression(self, counts: Floats | None) -> Regression:
-        """With one copy's `counts` (rows,) among the predictors, or with none."""
+    def _regression(self, values: Values | None) -> Regression:
+        """With one copy's `values` (rows,) among the predictors, or with none."""
         assert self.request.model != "mean"
-        own = {} if counts is None else {self.columns.imputed_name: counts.astype(float)}
+        assert self.request.model != "quantile"
+        own = {} if values is None else {self.columns.imputed_name: values.astype(float)}
         matrix = self._coding.matrix(self._predictors | own, len(self.rows))
         require_full_rank(self._coding, matrix)
         scaling = standardise(matrix, leave=self._coding.indicators)
-        patterns = Patterns.of(matrix) if counts is None else Patterns.each_row(matrix)
-        return Regression(self.request.model, patterns, scaling, self._sample, self.robust)
+        patterns = Patterns.of(matrix) if values is None else Patterns.each_row(matrix)
+        return Regression(self.request.model, patterns, scaling, self.sample, self.robust)
 
 
 def domains_of(
@@ -98,7 +119,7 @@ def domains_of(
     """Everyone, unless the regression is by group, and then each group."""
     rows = np.flatnonzero(columns.kept)
     chosen: dict[str | None, Ints] = {}
-    if columns.groups is None or request.model == "mean":
+    if columns.groups is None or request.model in ("mean", "quantile"):
         chosen[None] = rows
     if columns.groups is not None:
         groups = columns.groups[rows]

@@ -1,16 +1,26 @@
-"""The report of an imputation: what the correction does to the count."""
+"""The report of an imputation: what the correction does to the variable.
+
+It is made from the result alone, and holds no seed, so it can be shared beside a release.
+"""
 
 from veilstat.reports.document import Column, Report, Row, Section, Table, estimate_columns, record
 from veilstat.reports.figures import Axis, Figure, Forest, Interval, Layer, Plot, Point
 from veilstat.reports.kinds.imputation_checks import comparability_section, model_sections
 from veilstat.reports.kinds.imputation_release import release_found, release_section
-from veilstat.reports.kinds.imputation_text import caution, gap_found, means_found, methods
+from veilstat.reports.kinds.imputation_text import (
+    caution,
+    gap_found,
+    mean_style,
+    means_found,
+    methods,
+)
 from veilstat.reports.kinds.pooling import variance_table
 from veilstat.reports.wording import (
     capitalised,
     counted,
     fixed,
     named,
+    number,
     p_value,
     percent,
     sentences,
@@ -21,6 +31,12 @@ from veilstat_schemas.base import Estimate
 from veilstat_schemas.imputation import ImputationRequest, ImputationResult
 from veilstat_schemas.imputation_result import Group, HistogramBin, SensitivityRow
 
+_TYPES = {
+    "count": "a count",
+    "binary": "a variable with two values",
+    "ordered": "ordered categories",
+    "continuous": "a number",
+}
 _SOURCES = ("observed", "corrected", "perturbed", "validation")
 
 
@@ -33,7 +49,8 @@ def describe(request: ImputationRequest, result: ImputationResult) -> Report:
         counted(result.nests * result.copies_per_nest, "copy", "copies"),
     ]
     return Report(
-        title=("Correction and perturbation" if validation else "Perturbation") + " of a count",
+        title=("Correction and perturbation" if validation else "Perturbation")
+        + f" of {_TYPES[result.variable_type]}",
         subject=" · ".join(subject),
         result=result,
         caution=caution(result),
@@ -41,16 +58,14 @@ def describe(request: ImputationRequest, result: ImputationResult) -> Report:
         sections=[
             Section("Means", [_means_figure(result), _means(result), _contrasts(result)]),
             Section("Distributions", _distributions(result)),
-            Section("Dependence between the accurate and the reported count", _dependence(result)),
+            Section("Dependence between the accurate and the reported value", _dependence(result)),
             release_section(result),
             comparability_section(result),
             *model_sections(result),
             Section("Pooling", [variance_table(result.pooling).download_only()]),
         ],
-        methods=methods(request, result),
-        labels=[each.name for each in result.groups],
-        private=f"The seed was {result.seed}. It stands apart from the paragraph because it must "
-        "not be published if the copies are released.",
+        methods=methods(result),
+        labels=[*(each.name for each in result.groups), *result.levels],
     )
 
 
@@ -62,25 +77,28 @@ def _means_of(group: Group) -> dict[str, Estimate]:
 def _means_figure(result: ImputationResult) -> Figure:
     rows = [(each.name, [*map(Interval.of, _means_of(each).values())]) for each in result.groups]
     return Figure(
-        f"Mean counts with {short_percent(result.level)} intervals.",
-        [Forest(Axis("Mean count", covers=[0]), rows)],
+        f"Means with {short_percent(result.level)} intervals.",
+        [Forest(Axis("Mean", covers=[0] if result.variable_type == "count" else []), rows)],
         [*map(capitalised, _means_of(result.groups[0]))],
     )
 
 
 def _means(result: ImputationResult) -> Table:
+    errors = {(x.group, x.name): {"mcse": x.mcse} for x in result.pooling if x.mcse is not None}
     return Table(
         "means",
         "Means",
         [
             Column("group", "Group" if result.by else None),
-            Column("source", "Count"),
+            Column("source", "Values"),
             Column("n", "n"),
-            *estimate_columns(result.level, fixed(2), "Mean"),
+            *estimate_columns(result.level, mean_style(result, 2), "Mean"),
+            Column("mcse", "Monte Carlo error", number, optional=True),
         ],
         [
             record(
                 mean,
+                **errors.get((group.name, mean.name), {}),
                 group=group.name,
                 source=source,
                 n=group.validation_rows if source == "validation" else group.rows,
@@ -88,9 +106,9 @@ def _means(result: ImputationResult) -> Table:
             for group in result.groups
             for source, mean in _means_of(group).items()
         ],
-        note="Observed: as reported in the main survey. Perturbed: the reported count, drawn afresh"
+        note="Observed: as reported in the main survey. Perturbed: the reported value, drawn afresh"
         + (
-            ". Corrected: the accurate count, imputed from the validation survey."
+            ". Corrected: the accurate value, imputed from the validation survey."
             if result.validation_rows
             else "."
         ),
@@ -102,21 +120,23 @@ def _contrasts(result: ImputationResult) -> Table | None:
     if not result.contrasts:
         return None
     first, level = result.contrasts[0], short_percent(result.level)
-    columns = [Column("first"), Column("second"), Column("source", "Count")]
+    columns = [Column("first"), Column("second"), Column("source", "Values")]
     for name in ("gap", "ratio"):
         columns += [
-            Column(f"{name}_estimate", capitalised(name), fixed(2)),
+            Column(f"{name}_estimate", capitalised(name), mean_style(result, 2)),
             Column(f"{name}_se"),
-            Column(f"{name}_lower", f"Lower {level}", fixed(2)),
-            Column(f"{name}_upper", f"Upper {level}", fixed(2)),
+            Column(f"{name}_lower", f"Lower {level}", mean_style(result, 2)),
+            Column(f"{name}_upper", f"Upper {level}", mean_style(result, 2)),
         ]
-    columns += [Column(f"log_gap_{part}") for part in ("estimate", "se", "lower", "upper")]
+    if first.log_gap:
+        columns += [Column(f"log_gap_{part}") for part in ("estimate", "se", "lower", "upper")]
+    tested = "the difference in the mean of log(count + 0.5)" if first.log_gap else "the gap"
     return Table(
         "contrasts",
         f"{named(first.first)} against {named(first.second)}",
         [*columns, Column("t", "t", fixed(2)), Column("df"), Column("p_value", "p", p_value)],
         list(map(record, result.contrasts)),
-        note="The t-test is of the difference in the mean of log(count + 0.5).",
+        note=f"The t-test is of {tested}.",
         headline=True,
     )
 
@@ -127,20 +147,21 @@ def _distributions(result: ImputationResult) -> list[Figure | Table]:
     for each in result.histograms:
         groups.setdefault(each.group, []).append(each)
     figure = Figure(
-        "The distribution of the count before and after imputation, over all copies. Bins widen "
-        "with the count, so that each holds at least five real respondents: a rise where they "
-        "widen is no peak.",
+        "The distribution before and after imputation, over all copies. Bins differ in width, so "
+        "that each holds at least five real respondents: a rise where they widen is no peak.",
         [_histogram(bins, sources, name * bool(result.by)) for name, bins in groups.items()],
         [*map(capitalised, sources)],
         across=1 if len(groups) == 1 else 2,
     )
     columns = [Column(name) for name in ("group", "lower", "upper", *sources)]
     rows = list(map(record, result.histograms))
-    return [figure, Table("distributions", "Shares of each group by count", columns, rows)]
+    return [figure, Table("distributions", "Shares of each group by value", columns, rows)]
 
 
 def _histogram(bins: list[HistogramBin], sources: list[str], title: str) -> Plot:
     def label(each: HistogramBin) -> str:
+        if each.label is not None:
+            return each.label
         if each.upper is None:
             return f"{each.lower}+"
         return str(each.lower) if each.upper == each.lower else f"{each.lower}–{each.upper}"
@@ -150,7 +171,7 @@ def _histogram(bins: list[HistogramBin], sources: list[str], title: str) -> Plot
         aside = 0.34 * (series - len(sources) / 2)
         points: list[Point] = [(n + aside, getattr(each, source)) for n, each in enumerate(bins)]
         layers.append(Layer("dots", points, series))
-    x = Axis("Count", ticks=dict(enumerate(map(label, bins))))
+    x = Axis("Value", ticks=dict(enumerate(map(label, bins))))
     return Plot(x, Axis("Share of respondents", percent=True, covers=[0]), layers, title)
 
 
@@ -194,7 +215,7 @@ def _sensitivity_figure(result: ImputationResult, rows: list[SensitivityRow]) ->
         for n, mean in enumerate(rows[0].corrected_means)
     ]
     return Figure(
-        "Sensitivity to the correlation between the accurate and the reported count, with "
+        "Sensitivity to the correlation between the accurate and the reported value, with "
         f"{short_percent(result.level)} intervals. The data cannot tell this correlation, and it "
         "does not move the expected mean: small bumps are Monte Carlo error.",
         panels,
@@ -236,7 +257,7 @@ def _sensitivity_tables(result: ImputationResult, rows: list[SensitivityRow]) ->
         [
             Column("correlation", "Assumed", short),
             Column("name", "Group"),
-            *estimate_columns(result.level, fixed(2), "Mean"),
+            *estimate_columns(result.level, mean_style(result, 2), "Mean"),
         ],
         means,
     )

@@ -11,7 +11,7 @@ from veilstat.reports.wording import (
     sentences,
     short_percent,
 )
-from veilstat_schemas.imputation_result import Comparability, CountModel, ImputationResult, Trace
+from veilstat_schemas.imputation_result import Comparability, FittedModel, ImputationResult, Trace
 
 _CHECKS = {
     "zeros": Axis("Share of zeros", percent=True),
@@ -27,7 +27,7 @@ def comparability_section(result: ImputationResult) -> Section:
     by_group = [(name, each) for name, each in named if each.group is not None]
     overlap = Figure(
         "Propensity overlap: each survey’s distribution of the fitted chance of being in the main "
-        "survey. Where main respondents have no counterpart, their correction is extrapolated. "
+        "survey. Where main respondents have no counterpart, their correction may be biased. "
         "The outer bars include the tails.",
         [_scores(each, name * bool(result.by)) for name, each in by_group],
         ["Main survey", "Validation survey"],
@@ -112,6 +112,8 @@ def _comparability_downloads(
 
 
 def model_sections(result: ImputationResult) -> list[Section]:
+    if result.priors is None:
+        return [Section("The models", [_donors(result)])]
     return [
         Section("Do the count models fit?", [_checks_figure(result), _checks(result)]),
         Section("Did the chains mix?", [_models(result), _chains(result), _parameters(result)]),
@@ -120,6 +122,27 @@ def model_sections(result: ImputationResult) -> list[Section]:
 
 def _of_model(result: ImputationResult) -> list[Column]:
     return [Column("group", "Group" if result.by else None), Column("survey", "Survey")]
+
+
+def _donors(result: ImputationResult) -> Table:
+    return Table(
+        "models",
+        "The models of tilted donors",
+        [
+            *_of_model(result),
+            Column("family"),
+            Column("rows", "Donors"),
+            Column("classes", "Classes of values"),
+            Column("kept_columns", "Kept columns"),
+            Column("intracluster_correlation", "Intracluster correlation", optional=True),
+            Column("top_variance_share", "Variance from three donors", percent),
+        ],
+        [record(model, kept_columns=len(model.kept_columns)) for model in result.models],
+        note="Where three donors carry over half of a mean’s variance, its interval may cover less "
+        "often than it states.",
+        nulls="only a main survey’s model has an intracluster correlation, and equal values have "
+        "no variance",
+    )
 
 
 def _checks_figure(result: ImputationResult) -> Figure:
@@ -210,8 +233,8 @@ def _chains(result: ImputationResult) -> Figure:
     )
 
 
-def _chain_panels(result: ImputationResult, model: CountModel, trace: Trace) -> list[Plot]:
-    step = model.draws / len(trace.chains[0])
+def _chain_panels(result: ImputationResult, model: FittedModel, trace: Trace) -> list[Plot]:
+    step = (model.draws or 0) / len(trace.chains[0])
     chains = [
         Layer("trace", [(n * step, value) for n, value in enumerate(chain)], series)
         for series, chain in enumerate(trace.chains)
@@ -252,5 +275,5 @@ def _parameters(result: ImputationResult) -> Table:
             for each in model.parameters
         ],
         note="“positive:” marks a hurdle’s log-odds of a count above 0."
-        * any(model.family.startswith("hurdle") for model in result.models),
+        * any(model.family == "hurdle_negative_binomial" for model in result.models),
     )

@@ -7,6 +7,7 @@ from veilstat_schemas.imputation_result import ImputationResult, Risk
 
 _GUESSES = {
     "covariates": "From the covariates alone",
+    "columns": "From the kept columns too",
     "perturbed": "From the perturbed copies",
     "corrected": "From the corrected copies",
 }
@@ -15,14 +16,14 @@ _GUESSES = {
 def release_found(result: ImputationResult) -> str:
     risks = [each for each in result.disclosure_risk if each.rows_considered == "all"]
     baseline = _exact_share(risks, "covariates")
-    attack = max(_exact_share(risks, source) or 0 for source in ("perturbed", "corrected"))
+    attack = max(_exact_share(risks, source) or 0 for source in _GUESSES if source != "covariates")
     overlaps = [e.overlap for e in result.information_loss.overlaps if e.overlap is not None]
     return sentences(
         baseline is not None
-        and f"Someone who holds all the copies would guess {percent(attack)} of the real counts "
-        f"exactly, against {shown(baseline, percent)} from the covariates alone.",
+        and f"The best of the guesses that were tried on the files finds {percent(attack)} of the "
+        f"real values exactly, against {shown(baseline, percent)} from the covariates alone.",
         bool(overlaps)
-        and "Intervals from the perturbed count overlap those from the real one by "
+        and "Intervals from the perturbed copies overlap those from the real values by "
         f"{sum(overlaps) / len(overlaps):.0%} on average.",
     )
 
@@ -48,7 +49,7 @@ def _loss_figure(result: ImputationResult) -> Figure:
     axis = Axis("Overlap of the two intervals", percent=True, covers=[0, 1])
     return Figure(
         "Information loss: how far the interval from the perturbed copies overlaps that from the "
-        "real count, for the mean and for a linear regression on the covariates. At 100% they "
+        "real values, for the mean and for a linear regression on the covariates. At 100% they "
         "coincide, and under 0 they do not meet.",
         [Forest(axis, rows, [1], name * bool(result.by)) for name, rows in groups.items()],
         across=1 if len(groups) == 1 else 2,
@@ -67,7 +68,7 @@ def _loss_tables(result: ImputationResult) -> list[Table]:
         ]
     overlaps = Table(
         "overlaps",
-        "Estimates from the real and from the perturbed count",
+        "Estimates from the real and from the perturbed values",
         [*columns, Column("overlap", "Overlap", percent), Column("overlap_same_se")],
         records(result.information_loss.overlaps),
         nulls="a standard error is 0 or does not exist, so there is no interval to compare",
@@ -95,18 +96,19 @@ def _risk_figure(result: ImputationResult) -> Figure:
             label = f"{each.group}, {who}" if result.by else who
             rows.setdefault(label, []).append(Interval(each.exact_share))
     return Figure(
-        "Disclosure risk: the share of real counts that are guessed exactly. The copies disclose "
+        "Disclosure risk: the share of real values that are guessed exactly. The files disclose "
         "something only if they beat the covariates alone by more than chance. A unique row "
         "shares its covariates with nobody in its group.",
-        [Forest(Axis("Real counts guessed exactly", percent=True, covers=[0]), [*rows.items()])],
+        [Forest(Axis("Real values guessed exactly", percent=True, covers=[0]), [*rows.items()])],
         [_GUESSES[name] for name in dict.fromkeys(r.guess_from for r in result.disclosure_risk)],
     )
 
 
 def _risk_table(result: ImputationResult) -> Table:
+    close = "1 or 20%" if result.variable_type == "count" else "a fifth of a standard deviation"
     return Table(
         "disclosure_risk",
-        "How well each way of guessing finds the real count",
+        "How well each way of guessing finds the real value",
         [
             Column("group", "Group" if result.by else None),
             Column("rows_considered", "Rows"),
@@ -118,7 +120,7 @@ def _risk_table(result: ImputationResult) -> Table:
             Column("partial_correlation", "Partial correlation", fixed(2)),
         ],
         list(map(record, result.disclosure_risk)),
-        note="Close is within 1, or within 20%. The partial correlation is between the copies’ "
-        "mean and the real count, given the covariates.",
+        note=f"Close is within {close}. The partial correlation is between the copies’ mean and "
+        "the real value, given the model’s terms.",
         nulls="there are too few such rows, or for the correlation no copies are used",
     )

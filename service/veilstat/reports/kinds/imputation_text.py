@@ -3,32 +3,42 @@
 from veilstat.reports.kinds.pooling import RULES, intervals_in_words
 from veilstat.reports.methods import cautions, rows_in_words, sampling_in_words, software, warned
 from veilstat.reports.wording import (
+    Style,
     counted,
     excludes,
     fixed,
     listed,
     named,
+    number,
     sentences,
     short,
     shown,
     with_interval,
 )
-from veilstat_schemas.imputation import ImputationRequest, ImputationResult
-from veilstat_schemas.imputation_result import CountModel
+from veilstat_schemas.imputation import ImputationResult
+from veilstat_schemas.imputation_result import FittedModel, PriorsUsed
 
 FAMILIES = {
+    "donors": "tilted donors",
     "poisson": "Poisson",
     "negative_binomial": "negative binomial",
     "hurdle_negative_binomial": "hurdle negative binomial",
 }
 _CAUTIONS = {
-    "in_house_only": "These copies leak the reported count. They are for in-house use: never "
+    "in_house_only": "These copies leak the reported values. They are for in-house use: never "
     "release them.",
-    "disclosure_risk": "The copies help to guess real counts. Read the disclosure risk before any "
+    "guards_off": "Under diffuse priors an extreme respondent can decide their own copies.",
+    "disclosure_risk": "The files help to guess real values. Read the disclosure risk before any "
     "release.",
-    "unstable_imputation": "A few draws dominate some imputed means, so those are not reliable.",
+    "unstable_imputation": "A few values or draws dominate some imputed means, so those are not "
+    "reliable.",
 }
 _MOST_NAMED = 4
+
+
+def mean_style(result: ImputationResult, decimals: int) -> Style:
+    """Counts have `decimals`. A share or a measure may be of any size."""
+    return fixed(decimals) if result.variable_type == "count" else number
 
 
 def caution(result: ImputationResult) -> str:
@@ -40,20 +50,27 @@ def means_found(result: ImputationResult) -> str:
     for n, group in enumerate(result.groups[:_MOST_NAMED]):
         imputed = group.corrected_mean or group.perturbed_mean
         said.append(
-            f"from {shown(group.observed_mean.estimate, fixed(1))} to "
-            + with_interval(imputed, fixed(1), None if n else result.level)
+            f"from {shown(group.observed_mean.estimate, mean_style(result, 1))} to "
+            + with_interval(imputed, mean_style(result, 1), None if n else result.level)
             + f" for {named(group.name)}" * bool(result.by)
         )
     verb = "Correction from the validation survey" if result.validation_rows else "Perturbation"
     rest = len(result.groups) - len(said)
     return sentences(
         f"{verb} takes the mean of {named(result.count)} {listed(said)}.",
+        _coding(result),
         rest and f"The tables give the other {counted(rest, 'group')}.",
         result.validation_rows
-        and "This holds if the validation survey measures the count accurately, and its "
-        "respondents are like the main survey’s, given the covariates.",
+        and "The correction holds if the validation survey measures the variable accurately, and "
+        "its respondents are like the main survey’s, given the covariates"
+        + (" and the report." if result.linked else "."),
         warned(result, "not_comparable") and "The two surveys do differ in those covariates.",
     )
+
+
+def _coding(result: ImputationResult) -> str:
+    codes = listed(f"{named(each.label)} as {short(each.code)}" for each in result.categories)
+    return codes and f"The means count {codes}."
 
 
 def gap_found(result: ImputationResult) -> str:
@@ -64,8 +81,8 @@ def gap_found(result: ImputationResult) -> str:
     after = gaps.get("corrected", gaps["perturbed"])
     return sentences(
         f"The gap between {named(before.first)} and {named(before.second)} is "
-        f"{with_interval(before.gap, fixed(1))} as reported, and "
-        f"{with_interval(after.gap, fixed(1))} when {after.source}.",
+        f"{with_interval(before.gap, mean_style(result, 1))} as reported, and "
+        f"{with_interval(after.gap, mean_style(result, 1))} when {after.source}.",
         after.source == "corrected"
         and after.gap.lower is not None
         and (
@@ -76,38 +93,72 @@ def gap_found(result: ImputationResult) -> str:
     )
 
 
-def model_name(result: ImputationResult, model: CountModel) -> str:
+def model_name(result: ImputationResult, model: FittedModel) -> str:
     return f"{model.survey} survey" + f", {named(model.group)}" * bool(result.by)
 
 
-def methods(request: ImputationRequest, result: ImputationResult) -> str:
-    validation, priors, models = result.validation_rows, result.priors, result.models
+def methods(result: ImputationResult) -> str:
+    validation = result.validation_rows
     terms = listed(map(named, result.terms), 30) or "an intercept alone"
-    draws = sorted({model.draws for model in models})
-    rhat = max(each.rhat or 1 for model in models for each in model.parameters)
-    size = min(each.ess_bulk or 0 for model in models for each in model.parameters)
+    kept = list(dict.fromkeys(name for model in result.models for name in model.kept_columns))
+    lacking = (x for x in result.columns if x.role == "covariate" and x.informs == ["perturbed"])
+    only_main = listed(named(each.name) for each in lacking) if validation else ""
     return sentences(
         f"We multiply imputed {named(result.count)} for the "
-        f"{counted(result.rows.used, 'respondent')} of the main survey: a perturbed count, drawn "
-        "from a model of the reported one"
+        f"{counted(result.rows.used, 'respondent')} of the main survey: perturbed values, drawn "
+        "from a model of the reported ones"
         + (
-            ", and a corrected count, drawn from a model of the accurate one in a validation "
+            ", and corrected values, drawn from a model of the accurate ones in a validation "
             f"survey of {counted(validation.used, 'respondent')}."
             if validation
             else "."
         ),
         rows_in_words(result.rows, " of the main survey"),
         rows_in_words(validation, " of the validation survey"),
-        f"The models were Bayesian regressions on {terms}"
+        f"The models were regressions on {terms}"
         + (f", fitted separately by {named(result.by)}." if result.by else "."),
-        _families(request, result),
+        only_main and f"The model of the accurate values did not have {only_main}.",
+        result.linked and "The model of the accurate values also had each respondent’s own report.",
+        bool(kept) and f"After screening, one model or more also had {listed(map(named, kept))}.",
+        _count_models(result, result.priors) if result.priors else _donors(result),
+        result.guarded
+        and "For each model the five highest and five lowest values were replaced by their means, "
+        "and covariates were winsorised at the fifth value from each end.",
+        sampling_in_words(result.sampling, "For the main survey we"),
+        sampling_in_words(result.validation_sampling, "For the validation survey we"),
+        any(model.intracluster_correlation for model in result.models)
+        and "Each perturbed copy had fresh random cluster effects, sized to the design effect.",
+        _dependence(result),
+        _copies(result),
+        intervals_in_words(result.pooling, result.level),
+        software(result),
+    )
+
+
+def _donors(result: ImputationResult) -> str:
+    return sentences(
+        "Each respondent drew a donor’s value, with odds from a stereotype logit model of classes "
+        "of those values.",
+        result.validation_rows
+        and "The validation survey’s donors were entropy-balanced to the main survey, and "
+        "reweighted by a Bayesian bootstrap for each draw of the parameters.",
+    )
+
+
+def _count_models(result: ImputationResult, priors: PriorsUsed) -> str:
+    models = result.models
+    draws = sorted({model.draws or 0 for model in models})
+    rhat = max(each.rhat or 1 for model in models for each in model.parameters)
+    size = min(each.ess_bulk or 0 for model in models for each in model.parameters)
+    return sentences(
+        _families(result),
         f"Priors were normal, with mean {short(priors.intercept_mean)} and SD "
         f"{short(priors.intercept_sd)} for intercepts, mean 0 and SD "
         f"{short(priors.coefficient_sd)} for standardised slopes and category effects"
         + (
             f", and mean {short(priors.log_size_mean)} and SD {short(priors.log_size_sd)} for the "
             "log of the size parameter."
-            if request.family != "poisson"
+            if models[0].family != "poisson"
             else "."
         ),
         f"We ran {models[0].chains} Markov chains of "
@@ -118,28 +169,32 @@ def methods(request: ImputationRequest, result: ImputationResult) -> str:
         "wider.",
         result.calibrated
         and "Each model’s intercept was shifted until its draws predicted its own survey’s mean.",
-        sampling_in_words(result.sampling, "For the main survey we"),
-        sampling_in_words(result.validation_sampling, "For the validation survey we"),
-        _dependence(result),
-        f"We drew {result.nests * result.copies_per_nest} copies"
-        + (
-            f", with {result.copies_per_nest} corrected counts under each of {result.nests} "
-            f"parameter draws. Corrected estimates were combined by {RULES['reiter_2008']}, and "
-            "perturbed ones by "
-            if validation
-            else ", and combined the estimates by "
-        )
-        + f"{RULES['reiter_2003']}.",
-        intervals_in_words(result.pooling, result.level),
-        software(result),
     )
 
 
-def _families(request: ImputationRequest, result: ImputationResult) -> str:
+def _copies(result: ImputationResult) -> str:
+    copies, corrected = result.released_copies, result.nests * result.copies_per_nest
+    perturbed = (
+        f"We drew {copies:,} perturbed copies, and combined their estimates by "
+        f"{RULES['reiter_2003']}."
+    )
+    if not result.validation_rows:
+        return perturbed
+    return sentences(
+        f"We drew {corrected:,} corrected copies, {result.copies_per_nest} under each of "
+        f"{result.nests:,} parameter draws, and combined their estimates by "
+        f"{RULES[result.corrected_rule]}.",
+        perturbed,
+        copies < corrected and f"The files hold the first {copies:,} corrected copies.",
+    )
+
+
+def _families(result: ImputationResult) -> str:
     places: dict[str, list[str]] = {}
     for model in result.models:
         places.setdefault(FAMILIES[model.family], []).append(model_name(result, model))
-    chosen = ", chosen by cross-validation," * (request.family == "auto")
+    is_chosen = any(model.hurdle_gain is not None for model in result.models)
+    chosen = ", chosen by cross-validation," if is_chosen else ""
     if len(places) == 1:
         return f"The distribution{chosen} was the {next(iter(places))}."
     own = (
@@ -153,12 +208,14 @@ def _dependence(result: ImputationResult) -> str:
     if not result.dependence:
         return ""
     if not result.correlation:
-        return "The two counts were taken as independent, given the covariates."
+        return (
+            "The accurate and the reported value were taken as independent, given the covariates."
+        )
     is_copula = result.dependence[0].model == "gaussian_copula"
     model = "a Gaussian copula" if is_copula else "a bivariate Poisson"
     return sentences(
-        f"The two counts were joined by {model} with an assumed correlation of "
-        f"{short(result.correlation)}, given the covariates.",
+        f"The accurate and the reported value were joined by {model} with an assumed "
+        f"correlation of {short(result.correlation)}, given the covariates.",
         result.draw == "conditional"
-        and "Each corrected count was drawn given the respondent’s own reported count.",
+        and "Each corrected value was drawn given the respondent’s own report.",
     )

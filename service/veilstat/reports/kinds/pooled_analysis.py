@@ -21,6 +21,7 @@ from veilstat_schemas.terms import terms_of
 
 _MODELS = {
     "mean": ("mean", "Mean"),
+    "quantile": ("quantiles", "Quantile"),
     "linear": ("linear regression", "Coefficient"),
     "logistic": ("logistic regression", "Log odds ratio"),
     "poisson": ("Poisson regression", "Log rate ratio"),
@@ -30,17 +31,16 @@ _MOST_NAMED = 5
 
 def describe(request: PooledAnalysisRequest, result: PooledAnalysisResult) -> Report:
     analysis = f"{_MODELS[result.model][0]} of {_outcome(request)}"
+    tables = pooled_tables(result.estimates, result.tests, result.level)
     return Report(
         title="Pooled analysis of an imputation",
         subject=f"{capitalised(analysis)} · {counted(result.rows.used, 'respondent')} · "
         f"{counted(result.copies, 'copy', 'copies')}",
         result=result,
         finding=[_finding(result, analysis)],
-        sections=[
-            Section("Estimates", [_figure(result), *pooled_tables(result.estimates, result.level)])
-        ],
+        sections=[Section("Estimates", [_figure(result), *tables])],
         methods=_methods(request, result, analysis),
-        labels=[each.group for each in result.estimates if each.group],
+        labels=[*(each.group for each in result.estimates if each.group), *result.levels],
     )
 
 
@@ -53,10 +53,12 @@ def _outcome(request: PooledAnalysisRequest) -> str:
 
 
 def _slopes(result: PooledAnalysisResult) -> dict[str | None, list[PooledEstimate]]:
-    """By group, without each group's intercept."""
+    """By group, without a regression's intercept."""
     groups: dict[str | None, list[PooledEstimate]] = {}
     for each in result.estimates:
         groups.setdefault(each.group, []).append(each)
+    if result.model == "quantile":
+        return groups
     return {group: own[1:] or own for group, own in groups.items()}
 
 
@@ -68,6 +70,13 @@ def _finding(result: PooledAnalysisResult, analysis: str) -> str:
             f"The {analysis} is {with_interval(overall, level=result.level)}.",
             means and f"By {named(result.by or '')} it is {means}.",
         )
+    if result.model == "quantile":
+        overall_quantiles = _slopes(result)[None]
+        said = [
+            f"{with_interval(each, level=None if n else result.level)} at {each.name}"
+            for n, each in enumerate(overall_quantiles)
+        ]
+        return f"Over all respondents, the {analysis} are {listed(said, _MOST_NAMED)}."
     slopes = [each for own in _slopes(result).values() for each in own]
     if len(slopes) == 1:
         value = with_interval(slopes[0], level=result.level)
@@ -90,6 +99,9 @@ def _figure(result: PooledAnalysisResult) -> Figure:
     axis, level = Axis(_MODELS[result.model][1]), short_percent(result.level)
     if result.model == "mean":
         return Figure(f"Means with {level} intervals.", [forest_of(result.estimates, axis)])
+    if result.model == "quantile":
+        panels = [forest_of(own, axis, title=group or "") for group, own in _slopes(result).items()]
+        return Figure(f"Quantiles with {level} intervals.", panels, across=2 if result.by else 1)
     panels = [forest_of(own, axis, 0, title=group or "") for group, own in _slopes(result).items()]
     caption = f"Coefficients with {level} intervals, each in its predictor’s own units."
     return Figure(caption, panels, across=1 if len(panels) == 1 else 2)
@@ -101,10 +113,11 @@ def _methods(request: PooledAnalysisRequest, result: PooledAnalysisResult, analy
     return sentences(
         f"We computed the {analysis}{f' on {terms}' if terms else ''}"
         + (f", by {named(result.by)}," if result.by else "")
-        + f" for {counted(result.rows.used, 'respondent')} in each of {result.copies} imputed "
+        + f" for {counted(result.rows.used, 'respondent')} in each of {result.copies:,} imputed "
         "copies" + (f" ({counted(result.nests, 'nest')})." if result.nests else "."),
         rows_in_words(result.rows),
-        result.model != "mean" and f"Standard errors within a copy were {errors}.",
+        result.model not in ("mean", "quantile")
+        and f"Standard errors within a copy were {errors}.",
         sampling_in_words(result.sampling),
         f"The results were combined by {RULES[result.rule]}"
         + (
@@ -112,6 +125,9 @@ def _methods(request: PooledAnalysisRequest, result: PooledAnalysisResult, analy
             if result.within_variance == "real"
             else "."
         ),
-        intervals_in_words(result.estimates, result.level),
+        "Quantiles are those of the pooled distribution function, with Woodruff’s "
+        f"{short_percent(result.level)} intervals."
+        if result.model == "quantile"
+        else intervals_in_words(result.estimates, result.level),
         software(result),
     )

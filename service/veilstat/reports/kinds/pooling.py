@@ -16,7 +16,7 @@ from veilstat.reports.wording import (
     short_percent,
     with_interval,
 )
-from veilstat_schemas.pooling import PooledEstimate, PoolingRequest, PoolingResult
+from veilstat_schemas.pooling import JointTest, PooledEstimate, PoolingRequest, PoolingResult
 
 RULES = {
     "rubin": "Rubin’s rules for missing data",
@@ -43,7 +43,9 @@ def describe(request: PoolingRequest, result: PoolingResult) -> Report:
         subject=f"{counted(len(estimates), 'quantity', 'quantities')} · {sets}",
         result=result,
         finding=[f"Pooled over {sets}, the estimate is {listed(said, _MOST_NAMED)}."],
-        sections=[Section("Estimates", [figure, *pooled_tables(estimates, result.level)])],
+        sections=[
+            Section("Estimates", [figure, *pooled_tables(estimates, result.tests, result.level)])
+        ],
         methods=sentences(
             f"Estimates and variances from {sets}"
             + (f" in {counted(result.nests, 'nest')}" if result.nests else "")
@@ -63,12 +65,13 @@ def intervals_in_words(estimates: Sequence[PooledEstimate], level: float) -> str
     return sentences(
         f"Intervals are {short_percent(level)} t intervals.",
         any(each.skewness for each in estimates)
-        and "That of a group’s corrected mean allows for the skewness of the validation sample, by "
-        "the approximate bootstrap (ABC) method.",
+        and "The interval of a corrected mean allows for the validation sample’s skewness.",
     )
 
 
-def pooled_tables(estimates: Sequence[PooledEstimate], level: float) -> list[Table]:
+def pooled_tables(
+    estimates: Sequence[PooledEstimate], tests: Sequence[JointTest], level: float
+) -> list[Table]:
     pooled = Table(
         "estimates",
         "Pooled estimates",
@@ -77,7 +80,22 @@ def pooled_tables(estimates: Sequence[PooledEstimate], level: float) -> list[Tab
         note="p is that of the two-sided test against 0.",
         headline=True,
     )
-    return [pooled, variance_table(estimates)]
+    joint = Table(
+        "tests",
+        "Joint Wald tests against 0",
+        [
+            Column("group", "Group", optional=True),
+            Column("name", "Test"),
+            Column("statistic", "F", fixed(2)),
+            Column("df", "df"),
+            Column("denominator_df", "Denominator df", fixed(1)),
+            Column("p_value", "p", p_value),
+        ],
+        records(tests),
+        nulls="the denominator’s degrees of freedom may be infinite; otherwise see the warnings",
+        headline=True,
+    )
+    return [pooled, joint, variance_table(estimates)]
 
 
 def variance_table(estimates: Sequence[PooledEstimate]) -> Table:
@@ -90,6 +108,8 @@ def variance_table(estimates: Sequence[PooledEstimate]) -> Table:
             Column("between", "Between sets or nests"),
             Column("within_nests", "Within nests", optional=True),
             Column("df", "df", fixed(1)),
+            Column("mcse", "Monte Carlo error", optional=True),
+            Column("se_mcse", "That of the SE", optional=True),
         ],
         records(estimates),
         nulls="the degrees of freedom are infinite where the sets do not differ; for other figures "

@@ -6,24 +6,21 @@ A count model is never quite right. These two steps keep its mean and its uncert
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import ndtri
 
-from veilstat.imputation.margins import margin_of
+from veilstat.imputation.counts.margins import margin_of
+from veilstat.imputation.family import CountFamily
 from veilstat.imputation.observations import Observations
 from veilstat.imputation.posterior import Posterior
 from veilstat.inference.mcmc.proposal import matrix_root
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.scaling import row_blocks
-from veilstat.numerics.student import quantile
 
 _CALIBRATION_DRAWS = (16, 200)
 _CALIBRATION_CELLS = 200_000
 _LARGEST_SHIFT = 5.0
-# One outlier leaves 2 degrees of freedom, but its own square has already widened the sandwich.
-_FEWEST_TAIL_DF = 8.0
 
 
-def calibrated(draws: Floats, data: Observations) -> Floats:
+def calibrated(family: CountFamily, draws: Floats, data: Observations) -> Floats:
     """`draws` (D, k), with one shift of the intercept that centres them on the survey's own mean.
 
     Uncertain coefficients inflate a mean through exp, by 13% with 60 rows and six coefficients.
@@ -32,14 +29,16 @@ def calibrated(draws: Floats, data: Observations) -> Floats:
     count = int(np.clip(_CALIBRATION_CELLS // len(data.patterns.matrix), *_CALIBRATION_DRAWS))
     some = draws[:: len(draws) // count]
     some = some + draws.mean(axis=0) - some.mean(axis=0)
-    shift = _root(lambda shift: _log_excess(_shifted(some, shift), data).mean(keepdims=True), 1)
+    shift = _root(
+        lambda shift: _log_excess(family, _shifted(some, shift), data).mean(keepdims=True), 1
+    )
     return _shifted(draws, shift)
 
 
-def each_calibrated(draws: Floats, data: Observations) -> Floats:
+def each_calibrated(family: CountFamily, draws: Floats, data: Observations) -> Floats:
     """`draws` (D, k), each with the intercept under which it predicts the survey's own mean."""
     return _shifted(
-        draws, _root(lambda shift: _log_excess(_shifted(draws, shift), data), len(draws))
+        draws, _root(lambda shift: _log_excess(family, _shifted(draws, shift), data), len(draws))
     )
 
 
@@ -47,13 +46,13 @@ def _shifted(draws: Floats, shifts: Floats) -> Floats:
     return np.column_stack([draws[:, 0] + shifts, draws[:, 1:]])
 
 
-def _log_excess(draws: Floats, data: Observations) -> Floats:
+def _log_excess(family: CountFamily, draws: Floats, data: Observations) -> Floats:
     """(D,): the log of each draw's predicted weighted total over the observed one."""
     matrix, weights = data.patterns.matrix, data.patterns.totals(data.sample.weights)
     totals = np.zeros(len(draws))
     for rows in row_blocks(len(matrix), 512):
-        totals += margin_of(draws, matrix[rows]).mean @ weights[rows]
-    return np.asarray(np.log(totals / (data.counts @ data.sample.weights)))
+        totals += margin_of(family, draws, matrix[rows]).mean @ weights[rows]
+    return np.asarray(np.log(totals / (data.values @ data.sample.weights)))
 
 
 def _root(excess: Callable[[Floats], Floats], size: int) -> Floats:
@@ -75,9 +74,8 @@ def sandwich(posteriors: Sequence[Posterior], data: Observations) -> Floats:
     influence = [
         each.likelihood.scores(each.mode.parameters) @ each.mode.covariance for each in posteriors
     ]
-    covariance = data.sample.covariance(np.hstack(influence))
-    # The combining rules take this covariance as known, so its own noise has to go in here.
-    covariance *= (quantile(0.95, _sandwich_df(data)) / ndtri(0.975)) ** 2
+    covariance = data.sample.covariance(np.hstack(influence), np.sqrt(data.blurring_loss))
+    covariance *= data.student_factor
     start = 0
     for each in posteriors:
         block = slice(start, start + len(each.prior_sd))
@@ -86,13 +84,6 @@ def sandwich(posteriors: Sequence[Posterior], data: Observations) -> Floats:
         )
         start = block.stop
     return covariance
-
-
-def _sandwich_df(data: Observations) -> float:
-    """The design's, or Satterthwaite's for the sum of squares where a few counts dominate it."""
-    squares = data.squares
-    tails = 2 * squares.sum() ** 2 / (squares @ squares) if squares.any() else np.inf
-    return float(min(max(data.sample.degrees_of_freedom, 2), max(tails, _FEWEST_TAIL_DF)))
 
 
 def widened(draws: Floats, target: Floats) -> tuple[Floats, float]:

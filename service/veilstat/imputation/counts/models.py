@@ -1,23 +1,22 @@
 """One survey's Bayesian count regression: choosing its family, and sampling it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from veilstat.imputation.adjustments import calibrated, sandwich, widened
+from veilstat.imputation.counts.adjustments import calibrated, each_calibrated, sandwich, widened
+from veilstat.imputation.counts.margins import CountMargin, margin_of
+from veilstat.imputation.counts.negative_binomial import NegativeBinomial
+from veilstat.imputation.family import CountFamily, Rows, spread_rows, stratified_choice
 from veilstat.imputation.likelihoods import Likelihood, Logistic, Poisson
-from veilstat.imputation.margins import Margin, margin_of
-from veilstat.imputation.negative_binomial import NegativeBinomial
 from veilstat.imputation.observations import Observations
 from veilstat.imputation.posterior import Posterior
 from veilstat.inference.mcmc.sampler import Chains, Schedule, sample
 from veilstat.numerics.arrays import Floats
 
-Family = Literal["poisson", "negative_binomial", "hurdle_negative_binomial"]
-
 _FOLDS = 5
+_STRATIFYING_ROWS = 100
 # Below this gain in log-likelihood its standard error is unreliable, and the models predict alike.
 _CLEAR_GAIN = 4.0
 # A sparse level often has no zeros, or only ones, so that a hurdle's likelihood is flat on one side
@@ -51,7 +50,7 @@ DIFFUSE = Priors(intercept_sd=1000.0, coefficient_sd=1000.0, log_size_sd=10.0)
 
 @dataclass(frozen=True)
 class Specification:
-    family: Literal["auto", Family] = "auto"
+    family: Literal["auto", CountFamily] = "auto"
     priors: Priors = Priors()
     widen: bool = True
     calibrate: bool = True
@@ -62,15 +61,13 @@ class Specification:
 class CountModel:
     """Parameters are the p coefficients, then log size, then a hurdle's p log-odds."""
 
-    family: Family
+    family: CountFamily
     parts: tuple[Chains, ...]
     """A hurdle's two parts are independent, so each has its own chains."""
     mode: Floats
     adjusted: Floats
     """(all draws, parameters): the draws, calibrated and widened as the specification says."""
     widening: float
-    held_out: Margin
-    """Each row's distribution under a fit that did not see the row."""
     hurdle_gain: tuple[float, float]
     """With its standard error. NaN if the family was given."""
 
@@ -78,6 +75,57 @@ class CountModel:
     def chains(self) -> Floats:
         """(chains, draws, parameters) of the raw posterior."""
         return np.concatenate([part.draws for part in self.parts], axis=2)
+
+
+@dataclass(frozen=True)
+class CountDraws:
+    """A count model's parameter draws, bound to the rows that it imputes."""
+
+    fitted: CountModel
+    recipients: Floats
+    """(rows, p)"""
+    parameters: Floats
+    """(draws, k). Copies beyond these start again from the first."""
+    copies_per_draw: int
+
+    @classmethod
+    def to_correct(
+        cls, fitted: CountModel, recipients: Floats, nests: int, each: int, rng: np.random.Generator
+    ) -> "CountDraws":
+        some = recipients[spread_rows(len(recipients), _STRATIFYING_ROWS)]
+        means = margin_of(fitted.family, fitted.adjusted, some).mean.mean(axis=1)
+        return cls(fitted, recipients, fitted.adjusted[stratified_choice(means, nests, rng)], each)
+
+    @classmethod
+    def to_perturb(
+        cls,
+        fitted: CountModel,
+        recipients: Floats,
+        copies: int,
+        calibrate_to: Observations | None,
+        rng: np.random.Generator,
+    ) -> "CountDraws":
+        """Each copy has its own draw: the rule for perturbed values takes them to be independent.
+
+        A draw only has to give back the real mean, since that rule adds the uncertainty.
+        """
+        parameters = rng.choice(fitted.adjusted, copies, replace=copies > len(fitted.adjusted))
+        if calibrate_to is not None:
+            parameters = each_calibrated(fitted.family, parameters, calibrate_to)
+        return cls(fitted, recipients, parameters, 1)
+
+    @property
+    def family(self) -> CountFamily:
+        return self.fitted.family
+
+    def margin(self, copies: slice, rows: Rows) -> CountMargin:
+        draws = np.arange(copies.start, copies.stop) // self.copies_per_draw
+        parameters = self.parameters.take(draws, axis=0, mode="wrap")
+        return margin_of(self.family, parameters, self.recipients[rows])
+
+    def at_mode(self, copies: int, rows: Rows) -> CountMargin:
+        parameters = np.tile(self.fitted.mode, (copies, 1))
+        return margin_of(self.family, parameters, self.recipients[rows])
 
 
 def fit_count_model(
@@ -97,22 +145,22 @@ def fit_count_model(
     draws = np.hstack([part.draws.reshape(-1, part.draws.shape[2]) for part in parts])
     widening = 1.0
     if specification.calibrate:
-        draws = calibrated(draws, data)
+        draws = calibrated(chosen.family, draws, data)
     if specification.widen:
         draws, widening = widened(draws, sandwich(chosen.posteriors, data))
     mode = np.concatenate([posterior.mode.parameters for posterior in chosen.posteriors])
-    return CountModel(chosen.family, parts, mode, draws, widening, chosen.held_out, gain)
+    return CountModel(chosen.family, parts, mode, draws, widening, gain)
 
 
 class _Candidate:
     """A family on some data, before any sampling."""
 
-    def __init__(self, data: Observations, family: Family, priors: Priors) -> None:
+    def __init__(self, data: Observations, family: CountFamily, priors: Priors) -> None:
         self.data, self.family, self.priors = data, family, priors
         self.posteriors = [priors.on(each) for each in self._likelihoods(data.sample.weights)]
 
     def _likelihoods(self, weights: Floats) -> list[Likelihood]:
-        patterns, counts = self.data.patterns, self.data.counts
+        patterns, counts = self.data.patterns, self.data.values
         if self.family == "poisson":
             return [Poisson(patterns, counts, weights)]
         if self.family == "negative_binomial":
@@ -123,10 +171,9 @@ class _Candidate:
             Logistic(patterns, positive, weights),
         ]
 
-    @cached_property
-    def held_out(self) -> Margin:
-        """(rows,): row i is predicted from the mode without the rows of fold i mod 5."""
-        folds = np.arange(len(self.data.counts)) % _FOLDS
+    def held_out(self) -> Floats:
+        """(rows,): row i's log probability under the mode without the rows of fold i mod 5."""
+        folds = np.arange(len(self.data.values)) % _FOLDS
         parts = zip(
             *(self._likelihoods(self.data.sample.weights * (folds != x)) for x in range(_FOLDS)),
             strict=True,
@@ -137,25 +184,16 @@ class _Candidate:
                 for whole, part in zip(self.posteriors, parts, strict=True)
             ]
         )
-        rate, size, positive = np.empty((3, len(folds)))
+        logs = np.empty(len(folds))
         for fold, mode in enumerate(modes):
             held = slice(fold, None, _FOLDS)
-            margin = margin_of(mode[None], self.data.matrix[held])
-            rate[held] = margin.rate[0]
-            if margin.size is not None:
-                size[held] = margin.size[0]
-            if margin.positive is not None:
-                positive[held] = margin.positive[0]
-        return Margin(
-            rate,
-            None if margin.size is None else size,
-            None if margin.positive is None else positive,
-        )
+            margin = margin_of(self.family, mode[None], self.data.matrix[held])
+            logs[held] = margin.log_probability(self.data.values[held])[0]
+        return logs
 
 
 def _predictive_gain(challenger: _Candidate, holder: _Candidate) -> tuple[float, float]:
     """The challenger's gain in cross-validated log-likelihood, and its standard error."""
-    counts, design = holder.data.counts, holder.data.sample
-    gains = challenger.held_out.log_probability(counts) - holder.held_out.log_probability(counts)
-    mean, variance = design.means(gains[:, None])
-    return float(len(counts) * mean[0]), float(len(counts) * np.sqrt(variance[0, 0]))
+    gains = challenger.held_out() - holder.held_out()
+    mean, variance = holder.data.sample.means(gains[:, None])
+    return float(len(gains) * mean[0]), float(len(gains) * np.sqrt(variance[0, 0]))

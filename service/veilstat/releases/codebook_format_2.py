@@ -1,4 +1,4 @@
-"""The text that goes with the files. It is released too, so it holds no seed and no real count."""
+"""The codebook of an imputation that was stored in format 1 or 2. Its text never changes."""
 
 from collections.abc import Iterator
 from textwrap import fill

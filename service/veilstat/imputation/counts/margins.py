@@ -1,42 +1,37 @@
 """The distribution of each row's count under given parameters: moments, tails and draws."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import betainc, expit, gammainc, gammaln, xlogy
 
+from veilstat.imputation.family import CountFamily, Values
 from veilstat.numerics.arrays import Floats, Ints
 
 # Sequential search costs a few nanoseconds a step, and bisection by the tail function 10 µs.
 _STEPS_AT_A_TIME, _MOST_STEPS = 8, 768
-SMALLEST_TAIL = 1e-12
+_SMALLEST_TAIL = 1e-12
 # Rates stay where a Poisson draw and a hurdle's inflation can still be computed.
 _LINEAR_RANGE = (-60.0, 30.0)
 
 
 @dataclass(frozen=True)
-class Margin:
-    """Poisson if `size` is None, else negative binomial. All arrays broadcast to that of `rate`.
+class CountMargin:
+    """All arrays broadcast to that of `rate`. A Poisson has no `size`.
 
-    With `positive`, the chance of passing the hurdle, the distribution applies to the counts above
+    With `positive`, the chance of passing a hurdle, the distribution applies to the counts above
     zero only, and `rate` is its mean before truncation.
     """
 
+    family: CountFamily
     rate: Floats
     size: Floats | None = None
     positive: Floats | None = None
 
-    def __getitem__(self, rows: Ints) -> "Margin":
-        """Those rows, of a margin whose arrays all have one shape."""
-        size, positive = (
-            None if part is None else part[rows] for part in (self.size, self.positive)
-        )
-        return Margin(self.rate[rows], size, positive)
-
-    def repeated(self, copies: int) -> "Margin":
-        """(copies, rows), from one distribution for each row."""
-        return replace(self, rate=np.tile(self.rate, (copies, 1)))
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rate.shape
 
     @cached_property
     def _log_zero(self) -> Floats:
@@ -59,10 +54,6 @@ class Margin:
         excess = 0.0 if self.size is None else 1 / self.size
         return np.asarray(self.mean * (1 + self.rate * (1 + excess) - self.mean))
 
-    def standardised(self, counts: Floats | Ints) -> Floats:
-        """Pearson residuals."""
-        return np.asarray((counts - self.mean) / np.sqrt(np.maximum(self.variance, 1e-100)))
-
     def log_probability(self, counts: Floats) -> Floats:
         if self.size is None:
             kernel = xlogy(counts, self.rate)
@@ -80,10 +71,15 @@ class Margin:
         plain = _plain_tail(np.maximum(counts, 0), self.rate, self.size)
         return np.where(counts < 0, 1.0, self._inflation * plain)
 
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        counts = values.astype(float)
+        above = self.tail(counts)
+        return above, above + np.exp(self.log_probability(counts))
+
     def quantile(self, tails: Floats) -> Ints:
         """The smallest count that is exceeded with a probability of at most `tails`."""
         shape, rate, size = self.rate.shape, self.rate, self.size
-        targets = np.broadcast_to(np.maximum(tails, SMALLEST_TAIL), shape)
+        targets = np.broadcast_to(np.maximum(tails, _SMALLEST_TAIL), shape)
         if self.positive is not None:
             targets = targets / self._inflation
         if size is None:
@@ -108,22 +104,22 @@ class Margin:
             return counts
         # A draw that came out positive is already one from the truncated distribution.
         zero = counts == 0
-        truncated = Margin(self.rate[zero], size[zero], np.ones(1))
+        truncated = CountMargin(self.family, self.rate[zero], size[zero], np.ones(1))
         counts[zero] = truncated.quantile(rng.random(truncated.rate.shape))
         return counts * (rng.random(counts.shape) < self.positive)
 
 
-def margin_of(parameters: Floats, matrix: Floats) -> Margin:
-    """The distributions (B, rows) under `parameters` (B, k), whose width tells the family."""
+def margin_of(family: CountFamily, parameters: Floats, matrix: Floats) -> CountMargin:
+    """The distributions (B, rows) under `parameters` (B, k), laid out as `CountModel` says."""
     width = matrix.shape[1]
     rate = parameters[:, :width] @ matrix.T
     np.exp(np.clip(rate, *_LINEAR_RANGE, out=rate), out=rate)
-    if parameters.shape[1] == width:
-        return Margin(rate)
+    if family == "poisson":
+        return CountMargin(family, rate)
     size = np.exp(np.clip(parameters[:, width, None], -40, 20))
-    if parameters.shape[1] == width + 1:
-        return Margin(rate, size)
-    return Margin(rate, size, expit(parameters[:, width + 1 :] @ matrix.T))
+    if family == "negative_binomial":
+        return CountMargin(family, rate, size)
+    return CountMargin(family, rate, size, expit(parameters[:, width + 1 :] @ matrix.T))
 
 
 def _plain_tail(counts: Floats, rate: Floats, size: Floats | None) -> Floats:
@@ -160,7 +156,7 @@ def _sequential_search(state: Floats) -> tuple[Ints, Ints]:
 def _bisect(targets: Floats, rate: Floats, size: Floats | None) -> Floats:
     """The quantiles of counts that are known to be positive, between Cantelli's bounds."""
     spread = np.sqrt(rate if size is None else rate + rate**2 / size)
-    odds = np.sqrt(np.maximum(1 - targets, SMALLEST_TAIL) / targets)
+    odds = np.sqrt(np.maximum(1 - targets, _SMALLEST_TAIL) / targets)
     low = np.maximum(np.floor(rate - spread / odds) - 1, 0)
     high = np.minimum(np.ceil(rate + spread * odds) + 1, 2.0**50)
     while (high - low).max() > 1:

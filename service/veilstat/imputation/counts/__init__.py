@@ -1,0 +1,1 @@
+"""The parametric families: Bayesian count regressions, as in the paper."""
