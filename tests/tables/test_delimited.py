@@ -130,6 +130,7 @@ def test_columns_lined_up_with_spaces():
         ("a,b\nja,nee\n\nnee,ja\n", {"a": ["ja", "nee"], "b": ["nee", "ja"]}),
         ("By:,An\n\nk,n\n0,7\n1,9\n", {"k": ["0", "1"], "n": ["7", "9"]}),
         ("a,b\nx,refused\ny,1\nz,2\n", {"a": ["x", "y", "z"], "b": ["refused", "1", "2"]}),
+        ("To,Age\nx,old\ny,1\nz,2\n", {"To": ["x", "y", "z"], "Age": ["old", "1", "2"]}),
         ("a,b\ntotal,1\ntotal,2\n", {"a": ["total", "total"], "b": ["1", "2"]}),
         ("q,q,q (1)\n1,2,3\n", {"q (2)": ["1"], "q (3)": ["2"], "q (1)": ["3"]}),
     ],

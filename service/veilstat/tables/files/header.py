@@ -125,7 +125,8 @@ class _Rows:
         if 3 * len(groups) <= 2 * len(names):
             return True
         return (
-            len(names) == len(self.records[row + 1])
+            self._is_names(row + 1, least=2)
+            and len(names) == len(self.records[row + 1])
             and all(group.isalpha() and group.istitle() for group in groups)
             and all(name.isidentifier() and name.islower() for name in names)
             and not any(map(_UNIT.fullmatch, names))
