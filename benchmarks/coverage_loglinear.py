@@ -4,61 +4,19 @@ python -m benchmarks.coverage_loglinear [SURVEYS]
 """
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table
-from benchmarks.loglinear_peer import CARDS, DICE, PlainModel
-from veilstat.randomized.designs import Transitions
+from tests.oracles.loglinear import CARDS, DICE, Scenario
 from veilstat.randomized.loglinear import batch, quantities
 from veilstat.randomized.loglinear.bootstrap import Bootstrap
-from veilstat.randomized.loglinear.inference import Analyst
-from veilstat.randomized.loglinear.likelihood import Likelihood
-from veilstat.randomized.loglinear.model import Model, interactions
-from veilstat.randomized.loglinear.search import BUDGET, find_maximum
-from veilstat.randomized.loglinear.weighting import Weighting
+from veilstat.randomized.loglinear.fit import fit_table, infer_shares
 from veilstat.survey.sample import Sample
-
-
-@dataclass(frozen=True)
-class Scenario:
-    people: int
-    prevalences: tuple[float, ...]
-    odds_ratio: float
-    """Between each pair of traits, given the others."""
-    theta: float
-    order: int = 2
-    self_protection: str = "basic"
-    chances: tuple[float, float] = DICE
-
-    @property
-    def plain(self):
-        return PlainModel(len(self.prevalences), self.chances, self.order, self.self_protection)
-
-    def true_probabilities(self):
-        """By iterative proportional fitting to the prevalences."""
-        profiles = self.plain.profiles
-        traits = profiles.sum(axis=1)
-        true = self.odds_ratio ** (traits * (traits - 1) / 2)
-        for _ in range(300):
-            for has, prevalence in zip(profiles.T, self.prevalences, strict=True):
-                true = (
-                    true / np.bincount(has, true)[has] * np.where(has, prevalence, 1 - prevalence)
-                )
-        return true
-
-    def draw(self, surveys, rng):
-        answers = self.plain.answers(self.true_probabilities(), self.theta)
-        return rng.multinomial(self.people, answers, surveys).astype(float)
-
-    def likelihood(self):
-        design, questions = Transitions(self.plain.design[None], 0), len(self.prevalences)
-        terms = interactions(questions, self.order)
-        return Likelihood(Model([design] * questions, terms, self.self_protection))
-
+from veilstat.survey.variance import Domains
 
 DIRECT = (0.0, 1.0)
 DESIGNS = {DICE: "dice", CARDS: "cards", DIRECT: "direct"}
@@ -88,30 +46,26 @@ MANY = [
 
 def coverage(scenario, surveys, rng):
     """The share of surveys whose interval holds each prevalence, and then each θ."""
-    likelihood, counts = scenario.likelihood(), scenario.draw(surveys, rng)
-    rates = quantities.protection_rates(likelihood.model)
-    wanted = quantities.prevalences(likelihood.model) + rates
-    critical = batch.critical_values(likelihood, counts, wanted, 0.95)
-    fits = batch.fit_tables(likelihood, counts)
-    ends = batch.share_intervals(
-        likelihood, counts, fits, quantities.Shares(likelihood, wanted), critical
-    )
-    truth = np.array([*scenario.prevalences, *[scenario.theta] * len(rates)])
-    return ((ends.lower <= truth) & (truth <= ends.upper)).mean(axis=0)
+    evaluator, counts = scenario.evaluator(), scenario.draw(surveys, rng)
+    wanted, fits = quantities.main_shares(evaluator.model), batch.fit_tables(evaluator, counts)
+    ends = batch.share_intervals(evaluator, counts, fits, wanted, 0.95)
+    truth = np.array([*scenario.prevalences, *[scenario.theta] * len(evaluator.model.protection)])
+    return ((ends[..., 0] <= truth) & (truth <= ends[..., 1])).mean(axis=0)
+
+
+def covers(scenario, table, method="auto"):
+    ends = infer_shares(
+        table, quantities.main_shares(table.evaluator.model), 0.95, method
+    ).estimates
+    truth = np.array([*scenario.prevalences, scenario.theta])
+    return (ends.lower <= truth) & (truth <= ends.upper)
 
 
 def many_questions(scenario, method, surveys, rng):
     """Like `coverage`, but one survey at a time, with the search that a job makes."""
-    likelihood = scenario.likelihood()
-    wanted = quantities.prevalences(likelihood.model) + quantities.protection_rates(
-        likelihood.model
-    )
-    truth, covered = np.array([*scenario.prevalences, scenario.theta]), []
-    for counts in scenario.draw(surveys, rng):
-        search = find_maximum(likelihood, counts, budget=BUDGET / 30)
-        ends = Analyst(likelihood, counts, search).infer(wanted, method, curve=()).shares
-        covered.append((ends.lower <= truth) & (truth <= ends.upper))
-    return np.mean(covered, axis=0)
+    evaluator = scenario.evaluator()
+    tables = (fit_table(evaluator, each, effort=1 / 30) for each in scenario.draw(surveys, rng))
+    return np.mean([covers(scenario, table, method) for table in tables], axis=0)
 
 
 def complex_sample(scenario, surveys, rng):
@@ -119,34 +73,27 @@ def complex_sample(scenario, surveys, rng):
 
     Each of a cluster's people is, with chance 0.3, like its first in their true profile.
     """
-    likelihood, plain, people = scenario.likelihood(), scenario.plain, scenario.people
-    wanted = quantities.prevalences(likelihood.model) + quantities.protection_rates(
-        likelihood.model
-    )
-    truth, covered = np.array([*scenario.prevalences, scenario.theta]), []
+    evaluator, plain, people, covered = scenario.evaluator(), scenario.plain, scenario.people, []
     true, clusters = scenario.true_probabilities(), np.arange(people) % 50
     for _ in range(surveys):
         cells = rng.choice(len(true), people, p=true)
         cells = np.where(rng.random(people) < 0.3, cells[clusters], cells)
         rows = (rng.random((people, 1)) > plain.transition.cumsum(axis=0).T[cells]).sum(axis=1)
         rows *= rng.random(people) >= scenario.theta
-        sample = Sample.of(people, rng.lognormal(0, 0.6, people), clusters=clusters).normalised()
-        counts = np.bincount(rows, sample.weights, len(true))
-        search = find_maximum(likelihood, counts, budget=BUDGET / 2000)
-        analyst = Analyst(likelihood, counts, search, weighting=Weighting(sample, rows))
-        ends = analyst.infer(wanted, curve=()).shares
-        covered.append((ends.lower <= truth) & (truth <= ends.upper))
+        sample = Sample.of(people, rng.lognormal(0, 0.6, people), clusters=clusters)
+        sampled = Domains.whole(sample, rows, len(true))
+        covered.append(covers(scenario, fit_table(evaluator, sampled.counts, sampled, effort=1e-3)))
     return np.mean(covered, axis=0)
 
 
 def false_alarms(scenario, richer, surveys, rng):
     """How often the bootstrap test, and χ², reject the true model for a richer one at 5%."""
-    null, other = scenario.likelihood(), replace(scenario, **richer).likelihood()
+    null, other = scenario.evaluator(), replace(scenario, **richer).evaluator()
     counts = scenario.draw(surveys, rng)
     fits = batch.fit_tables(null, counts)
     ratios = batch.likelihood_ratios(null, other, counts, fits)
     p_values = [
-        Bootstrap(null, counts[each], fits[[each]]).test(other, ratios[each], 59, rng)[0]
+        Bootstrap(null, counts[each], fits.parameters[each]).test(other, ratios[each], 59, rng)[0]
         for each in range(surveys)
     ]
     plain = chdtrc(other.model.size - null.model.size, ratios)

@@ -8,8 +8,9 @@ import sys
 import numpy as np
 
 import veilstat
-from benchmarks.coverage_prevalence import DESIGNS, simulated_surveys
+from benchmarks.coverage_prevalence import simulated_surveys
 from benchmarks.harness import print_table
+from tests.oracles.designs import DESIGNS
 from veilstat_schemas.power import PowerRequest
 
 QUESTIONS = {

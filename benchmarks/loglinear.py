@@ -3,38 +3,20 @@
 python -m benchmarks.loglinear
 """
 
-import json
 import resource
-from pathlib import Path
 
 import numpy as np
 
 import veilstat
 from benchmarks.harness import cpu_seconds, print_table, run_r
-from benchmarks.loglinear_peer import CARDS, DICE, PlainModel, as_counts, survey, tally
+from tests.oracles.loglinear import CHANCES, TABLES, THESIS, PlainModel, as_counts, survey, tally
+from veilstat.inference.search import MAX_STEP
 from veilstat.numerics.newton import maximise
-from veilstat.randomized.designs import Transitions
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import draw_tables, fit_tables
-from veilstat.randomized.loglinear.climbs import MAX_STEP
-from veilstat.randomized.loglinear.inference import Analyst
-from veilstat.randomized.loglinear.likelihood import Likelihood
-from veilstat.randomized.loglinear.model import Model, interactions
-from veilstat.randomized.loglinear.search import find_maximum
+from veilstat.randomized.loglinear.fit import fit_table, infer_shares
 from veilstat_schemas.comparison import ComparisonRequest
 from veilstat_schemas.loglinear import SOCIAL_WELFARE_2002, LoglinearRequest
-
-THESIS = json.loads(
-    (Path(__file__).parents[1] / "examples/social-welfare-comparison.json").read_text()
-)
-CHANCES = {"2000": CARDS, "2002": DICE, "2004": DICE, "2006": (1 / 6, 11 / 12)}
-TABLES = {table["name"]: np.array([*table["counts"].values()], float) for table in THESIS["tables"]}
-
-
-def likelihood_of(plain):
-    designs = [Transitions(plain.design[None], 0)] * plain.questions
-    terms = interactions(plain.questions, plain.order)
-    return Likelihood(Model(designs, terms, plain.self_protection))
 
 
 def nlm(cases):
@@ -62,13 +44,13 @@ def row(name, target, ours, theirs):
 
 def bootstrap(rng):
     plain = PlainModel(4)
-    likelihood = likelihood_of(plain)
-    estimate = find_maximum(likelihood, TABLES["2002"]).maximum.parameters
+    likelihood = plain.evaluator()
+    estimate = fit_table(likelihood, TABLES["2002"]).fit.point[None]
     tables = draw_tables(
-        likelihood, likelihood.answer_probabilities(estimate)[0], [1760], 1000, rng
+        likelihood.layout, likelihood.answer_probabilities(estimate)[0], [1760], 1000, rng
     )
     starts = estimate.repeat(1000, axis=0)
-    ours = cpu_seconds(lambda: fit_tables(likelihood_of(plain), tables, starts).value)
+    ours = cpu_seconds(lambda: fit_tables(plain.evaluator(), tables, starts).value)
     seconds, maxima = nlm([(plain, tables, starts)])
     return row("1,000 bootstrap refits of 2002", 20, ours, (seconds, maxima[0]))
 
@@ -80,14 +62,14 @@ def from_the_same_starts(name, target, models, starts, spread, rng):
         for plain, counts in models
     ]
 
-    def climb():
-        objectives = [(likelihood_of(plain).objective(counts), x) for plain, counts, x in cases]
+    def fit():
+        objectives = [(plain.evaluator().objective(counts), x) for plain, counts, x in cases]
         return [
             maximise(*each, max_step=MAX_STEP, tolerance=1e-6).value.max() for each in objectives
         ]
 
     seconds, maxima = nlm(cases)
-    return row(name, target, cpu_seconds(climb), (seconds, [each.max() for each in maxima]))
+    return row(name, target, cpu_seconds(fit), (seconds, [each.max() for each in maxima]))
 
 
 def beside_a_whole_job(label, counts, rng):
@@ -96,15 +78,13 @@ def beside_a_whole_job(label, counts, rng):
     without_theta = PlainModel(plain.questions, self_protection="none")
 
     def estimates():
-        likelihood = likelihood_of(plain)
-        model = likelihood.model
-        wanted = [*quantities.prevalences(model), *quantities.protection_rates(model)]
-        return Analyst(likelihood, counts, find_maximum(likelihood, counts)).infer(wanted, curve=())
+        table = fit_table(plain.evaluator(), counts)
+        return infer_shares(table, quantities.main_shares(table.evaluator.model), 0.95)
 
     request = LoglinearRequest(**plain.request(counts))
     whole, result = cpu_seconds(lambda: veilstat.run(request), repeats=5)
     first, _ = cpu_seconds(estimates, repeats=5)
-    uncorrected = find_maximum(likelihood_of(without_theta), counts)
+    uncorrected = fit_table(without_theta.evaluator(), counts).fit.search
     given = {
         "matrix": plain.design,
         "counts": counts,

@@ -10,18 +10,17 @@ from threadpoolctl import threadpool_limits
 
 import veilstat
 from benchmarks.harness import cpu_seconds, print_table
-from benchmarks.loglinear import likelihood_of
-from benchmarks.loglinear_peer import random_case
-from veilstat.randomized.loglinear.search import BUDGET, find_maximum
+from tests.oracles.loglinear import random_case
+from veilstat.randomized.loglinear.fit import fit_table
 from veilstat_schemas.loglinear import LoglinearRequest
 
 
 def longer(model, counts, rng):
     """The best of three searches that each begin with 100 starts more, some of them far out."""
-    likelihood = likelihood_of(model)
     hints = rng.normal(size=(3, 100, model.size)) * rng.choice([0.3, 1, 3], (3, 100, 1))
-    searches = (find_maximum(likelihood, counts, hints=each, budget=2 * BUDGET) for each in hints)
-    return max(search.maximum.value[0] for search in searches)
+    return max(
+        fit_table(model.evaluator(), counts, hints=each, effort=2).fit.value for each in hints
+    )
 
 
 def study(questions, tables, starts, rng):

@@ -8,10 +8,10 @@ import sys
 import numpy as np
 
 import veilstat
-from benchmarks.coverage_prevalence import FORCED, force
 from benchmarks.harness import cpu_seconds, print_table, run_r
 from benchmarks.peer_tables import run_r_on
 from benchmarks.workloads.prevalence import COMPLEX
+from tests.oracles.designs import FORCED, force
 from veilstat.tables.packed import pack_columns
 from veilstat_schemas.correlation import CorrelationRequest
 from veilstat_schemas.power import PowerRequest

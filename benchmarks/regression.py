@@ -12,8 +12,8 @@ import sys
 import numpy as np
 import pandas as pd
 
-from benchmarks import regression_cases as cases
 from benchmarks.harness import SHARED, cpu_seconds, print_table, run_r
+from tests.oracles import regression as cases
 from veilstat.tables.packed import pack_columns
 
 

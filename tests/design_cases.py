@@ -7,10 +7,11 @@ from veilstat.analyses.parsing import validate
 from veilstat.analyses.registry import KINDS
 
 
-def run(kind, columns=None, coding=None, **fields):
+def run(kind, columns=None, coding=None, given=None, **fields):
+    """`columns` are the request's `data`. A dataset that is `given` is one that it names itself."""
     if columns is not None:
         fields["data"] = {"dataset_id": "given", **(coding or {})}
-    return veilstat.run(validate(KINDS[kind].request, fields), {"given": columns})
+    return veilstat.run(validate(KINDS[kind].request, fields), {"given": given or columns})
 
 
 def refusal(kind, columns=None, coding=None, **fields):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.harness import Workload
-from benchmarks.loglinear_peer import as_counts, survey, tally
+from tests.oracles.loglinear import as_counts, survey, tally
 
 DESIGN = {"type": "forced", "p_forced_yes": 0.1868, "p_forced_no": 0.0671}
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.coverage_prevalence import DESIGNS, FORCED
 from benchmarks.harness import Workload
+from tests.oracles.designs import DESIGNS, FORCED
 
 
 def workloads(rng: np.random.Generator) -> Iterator[Workload]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, FORCED, SCRAMBLED, force, scramble
 from benchmarks.harness import Workload
+from tests.oracles.designs import BY_ROW, DESIGNS, FORCED, SCRAMBLED, force, scramble
 
 COMPLEX = {"weights": "weight", "strata": "stratum", "clusters": "cluster"}
 ROWS = {"small": 1_000, "usual": 100_000, "large": 1_000_000}

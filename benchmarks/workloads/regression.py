@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from benchmarks import regression_cases as cases
 from benchmarks.harness import Workload
+from tests.oracles import regression as cases
 
 
 def _awkward(rng, rows, regions):

@@ -79,6 +79,23 @@ class Estimate(Output):
     upper: Number
 
 
+class KeyedEstimate(Estimate):
+    """An estimate that says in fields what it is of. Results of 0.2.0 have null in them."""
+
+    estimand: str | None = None
+    """Such as "prevalence", "self_protection" or the name of a design's rate."""
+    among: str | None = None
+    """Whom it describes: "everybody", "carriers", "non_one_sayers" or "non_cheaters"."""
+    question: str | None = None
+    other_question: str | None = None
+    """Of an odds ratio."""
+    category: str | None = None
+    """The true class, where there are more than two."""
+    subgroup: str | None = None
+    traits: int | None = None
+    """Of a rate of self-protection that depends on it: the number of traits, or 1 for any."""
+
+
 class Notice(Output):
     """Something that a reader must know, with a stable code and a message in plain words."""
 

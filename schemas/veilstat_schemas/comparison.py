@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import Estimate, Level, Name, Number, Output, Seed, refuse
+from veilstat_schemas.base import KeyedEstimate, Level, Name, Number, Output, Seed, refuse
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.loglinear import SOCIAL_WELFARE_2002, Fit, IntervalMethod, ModelEcho, Range
@@ -23,6 +23,7 @@ from veilstat_schemas.loglinear_model import (
     resolve_terms,
 )
 from veilstat_schemas.loglinear_table import ProfileTable
+from veilstat_schemas.sampling import SamplingSummary
 
 MAX_FITS = 256
 
@@ -37,6 +38,7 @@ class TableSummary(Output):
     n: int
     rows: RowCount | None
     designs: list[DesignEcho]
+    sampling: SamplingSummary | None = None
 
 
 class ComparedFit(Output):
@@ -48,8 +50,8 @@ class ComparedFit(Output):
     fit: Fit
     boundary: bool
     identified: bool
-    prevalence: list[Estimate]
-    self_protection: list[Estimate]
+    prevalence: list[KeyedEstimate]
+    self_protection: list[KeyedEstimate]
     ranges: list[Range]
     interval_method: IntervalMethod
     warnings: list[str]
@@ -65,7 +67,8 @@ class RatioTest(Output):
     statistic: float
     df: int
     p_value: Number
-    method: Literal["bootstrap", "chi_squared"]
+    method: Literal["bootstrap", "chi_squared", "rao_scott"]
+    """With a sampling design, the statistic is over its mean design effect and referred to F."""
     replicates: int
     """A test that is plainly not significant stops early."""
 
@@ -116,8 +119,8 @@ class ComparisonRequest(AnalysisRequest[ComparisonResult]):
     """Further sets of interactions, such as [[["A", "B"]], [["A", "B"], ["C", "D"]]]."""
     level: Level = 0.95
     bootstrap: Annotated[int, Field(ge=19, le=10_000, strict=True)] | None = None
-    """The most replicates for each test. By default 199, and above about eight questions none:
-    the tests then use χ²."""
+    """The most replicates for each test. By default 199, and above eight questions none: the
+    tests then use χ². It is raised to 20 for each table, less 1: fewer could reject nothing."""
     seed: Seed | None = None
 
     @property
@@ -152,6 +155,8 @@ class ComparisonRequest(AnalysisRequest[ComparisonResult]):
         field = "terms" if self.terms else "orders"
         entries = 0
         for index, table in enumerate(self.tables):
+            if self.bootstrap:
+                table.check_bootstrap()
             if protections != ["none"]:
                 table.check_evasive("tables", index)
             if table.known_subsamples is not None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import Estimate, Level, Number, Output, Seed, refuse
+from veilstat_schemas.base import Estimate, KeyedEstimate, Level, Number, Output, Seed, refuse
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.loglinear_model import (
@@ -20,10 +20,10 @@ from veilstat_schemas.loglinear_model import (
     resolve_terms,
 )
 from veilstat_schemas.loglinear_table import ProfileTable
-from veilstat_schemas.sampling import Sampling, SamplingSummary
+from veilstat_schemas.sampling import SamplingSummary
 
 MAX_REPLICATES = 100_000
-IntervalMethod = Literal["profile", "profile_widened", "wilson"]
+IntervalMethod = Literal["exact", "profile", "profile_widened", "wilson"]
 
 SOCIAL_WELFARE_2002: dict[str, Any] = {
     "design": {"type": "forced", "p_forced_yes": 0.1868, "p_forced_no": 0.0671},
@@ -58,6 +58,8 @@ class Fit(Output):
     aic: Number
     bic: Number
     design_effect: Number = None
+    design_aic: Number = None
+    """With a sampling design, the AIC that counts each parameter by its design effect."""
 
 
 class ProfileFit(Output):
@@ -107,24 +109,24 @@ class BootstrapResult(Output):
     """Those that converged."""
     p_value: Number
     """Of Pearson's statistic. It holds on the boundary and in sparse tables."""
-    prevalence: list[Estimate]
-    self_protection: list[Estimate]
+    prevalence: list[KeyedEstimate]
+    self_protection: list[KeyedEstimate]
 
 
 class LoglinearResult(AnalysisResult):
-    prevalence: list[Estimate]
+    prevalence: list[KeyedEstimate]
     """In question order. A question with several categories has one for each."""
-    self_protection: list[Estimate]
+    self_protection: list[KeyedEstimate]
     """θ, the chance of giving the evasive profile: none, one, two, or one by number of traits."""
-    at_least_one: Estimate
+    at_least_one: KeyedEstimate
     """The share with at least one of the traits."""
-    uncorrected_prevalence: list[Estimate]
+    uncorrected_prevalence: list[KeyedEstimate]
     """Without self-protection. Empty if the model has none, or cannot be fitted without."""
     uncorrected_by_main_effects: bool
     """Whether that fit has main effects alone, and not the model's own terms."""
-    odds_ratios: list[Estimate]
+    odds_ratios: list[KeyedEstimate]
     """Between two true traits, over all the others, for each pair that the model leaves free."""
-    design_rates: list[Estimate]
+    design_rates: list[KeyedEstimate]
     """The rates that designs leave to estimate, such as an unknown harmless yes-rate."""
     parameters: list[Estimate]
     """Main effects, interactions, logits of `design_rates`, α and β, with Wald intervals."""
@@ -159,7 +161,7 @@ class LoglinearResult(AnalysisResult):
     profiles: list[ProfileFit]
 
 
-class LoglinearRequest(ProfileTable, Sampling, AnalysisRequest[LoglinearResult]):
+class LoglinearRequest(ProfileTable, AnalysisRequest[LoglinearResult]):
     """Estimate how common several sensitive traits are, and how many people evade the questions.
 
     The true answers follow a log-linear model. A share θ of people give the evasive profile,
@@ -181,8 +183,9 @@ class LoglinearRequest(ProfileTable, Sampling, AnalysisRequest[LoglinearResult])
     """Whether people who skipped some questions count with the answers that they did give."""
     level: Level = 0.95
     interval: Literal["auto", "profile", "wilson"] = "auto"
-    """`auto` is `profile` up to about eleven questions, and above that the cheaper `wilson`. It
-    widens the profile intervals of a fit with over 15 coefficients that lies on the boundary."""
+    """`auto` is `profile` up to eleven questions, and above that the cheaper `wilson`. It widens
+    the profile intervals of a fit with over 15 coefficients that lies on the boundary. One question
+    gets the interval of a prevalence analysis."""
     bootstrap: Annotated[int, Field(ge=0, le=MAX_REPLICATES, strict=True)] | None = None
     """The number of replicates of a parametric bootstrap."""
     seed: Seed | None = None
@@ -209,7 +212,7 @@ class LoglinearRequest(ProfileTable, Sampling, AnalysisRequest[LoglinearResult])
         return resolve_terms(self.names, self.order, self.terms, self.terms_field)
 
     def inputs(self) -> list[Input]:
-        return self.input(**self.sampling_fields())
+        return self.input()
 
     def is_long(self, rows: int) -> bool:
         return rows > 100_000 or cell_count(self.designs) > 32 or (self.bootstrap or 0) > 2000
@@ -227,15 +230,6 @@ class LoglinearRequest(ProfileTable, Sampling, AnalysisRequest[LoglinearResult])
             check_capacity(
                 designs, interactions, protection, self.known_subsamples, self.model_field
             )
-        for field in self.sampling_fields():
-            if self.data is None or self.count_column is not None:
-                message = f"`{field}` needs `data` with one row a respondent."
-                refuse("needs_data", message, "Send that, or leave the field out.", field)
-            if self.bootstrap:
-                refuse(
-                    "bootstrap_with_sampling",
-                    "A parametric bootstrap draws simple random samples.",
-                    "Leave it out: the intervals already allow for weights, strata and clusters.",
-                    "bootstrap",
-                )
+        if self.bootstrap:
+            self.check_bootstrap()
         return self

@@ -160,3 +160,27 @@ def check_capacity(
             lambda terms, protection: parameter_count(designs, terms, protection),
         )
         refuse("too_many_parameters", message, remedy, *at)
+
+
+def carriers_of(self_protection: str, traits: int) -> str:
+    """The people whom a rate of self-protection is for, such as "any trait"."""
+    if traits == 0:
+        return "no trait"
+    if self_protection == "two_parameter":
+        return "any trait"
+    return "1 trait" if traits == 1 else f"{traits} traits"
+
+
+def rate_name(self_protection: str, traits: int, symbol: str = "theta") -> str:
+    if self_protection == "basic":
+        return symbol
+    return f"{symbol} ({carriers_of(self_protection, traits)})"
+
+
+def terms_name(questions: Sequence[str], terms: Sequence[Sequence[str]]) -> str:
+    """Such as "all pairs" or "A:B + C:D", for interactions that hold all their own parts."""
+    order = max(map(len, terms), default=1)
+    if len(terms) == sum(math.comb(len(questions), size) for size in range(2, order + 1)):
+        return {1: "main effects", 2: "all pairs", 3: "all triples"}.get(order, f"order {order}")
+    largest = [term for term in terms if not any(set(term) < set(other) for other in terms)]
+    return " + ".join(map(":".join, largest))

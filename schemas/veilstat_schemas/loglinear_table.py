@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import Input
-from veilstat_schemas.base import Name, Strict, json_pointer, refuse
+from veilstat_schemas.base import Name, json_pointer, refuse
 from veilstat_schemas.data import Data
 from veilstat_schemas.design_base import MAX_GROUPS
 from veilstat_schemas.designs import (
@@ -26,8 +26,8 @@ from veilstat_schemas.loglinear_model import (
     default_questions,
     models_evasion,
 )
+from veilstat_schemas.sampling import MAX_RESPONDENTS, CountedSampling
 
-MAX_RESPONDENTS = 10**9
 MAX_PROFILES = 2 * MAX_CELLS
 SKIP, ANY_CLASS = "?", "*"
 EVASIVE_PROFILE_NEEDED = (
@@ -50,7 +50,7 @@ def _counts_form(counts: object) -> str:
     return "grouped" if isinstance(first, dict) else "flat"
 
 
-class ProfileTable(Strict):
+class ProfileTable(CountedSampling):
     """Give `counts`, or `data` with `questions`."""
 
     design: Annotated[
@@ -76,8 +76,6 @@ class ProfileTable(Strict):
     default A, B, C and so on."""
     profile_column: Name | None = None
     """The column of `data` that holds whole profiles, in place of one column a question."""
-    count_column: Name | None = None
-    """The column of `data` that says how many respondents each row stands for."""
     evasive_profile: Profile | None = None
     """What a self-protective respondent answers, such as "0000". By default each design's
     `evasive_answer`. Warner and crosswise designs have no default."""
@@ -122,20 +120,28 @@ class ProfileTable(Strict):
             return None
         return len(self.count_tables)
 
-    def input(self, *at: str | int, **columns: str) -> list[Input]:
-        """The data of this table, which stands at `at`, with any other `columns` by field."""
+    def input(self, *at: str | int) -> list[Input]:
+        """The data of this table, which stands at `at`."""
         if self.data is None:
             return []
-        fields = {
-            "profile_column": self.profile_column,
-            "count_column": self.count_column,
-        } | columns
-        named = {json_pointer(*at, field): name for field, name in fields.items() if name}
-        if self.profile_column is None:
+        named = self.respondent_columns(*at)
+        if self.profile_column is not None:
+            named[json_pointer(*at, "profile_column")] = self.profile_column
+        else:
             named |= {json_pointer(*at, "questions", n): name for n, name in enumerate(self.names)}
         for place, design in enumerate(self.designs):
             named |= design_columns(design, *at, *self._design_field(place))
         return [Input(json_pointer(*at, "data"), self.data, named)]
+
+    def check_bootstrap(self) -> None:
+        """In the validator of a request that asks for one."""
+        if self.is_complex:
+            refuse(
+                "bootstrap_with_sampling",
+                "A parametric bootstrap draws simple random samples.",
+                "Leave it out: the intervals and tests already allow for the sampling design.",
+                "bootstrap",
+            )
 
     def check_evasive(self, *at: str | int) -> None:
         """In a validator, for a model with self-protection."""
@@ -187,17 +193,12 @@ class ProfileTable(Strict):
             )
         if self.data is not None:
             return
-        for field in ("profile_column", "count_column"):
-            if getattr(self, field) is not None:
+        columns = {"profile_column": self.profile_column, "count_column": self.count_column}
+        for field, name in (columns | self.sampling_fields()).items():
+            if name is not None:
                 refuse("needs_data", f"`{field}` names a column of `data`.", "Leave it out.", field)
         total = sum(sum(table.values()) for table in self.count_tables.values())
-        if not 0 < total <= MAX_RESPONDENTS:
-            refuse(
-                "empty_table" if total == 0 else "too_many_respondents",
-                f"The counts must add up to between 1 and {MAX_RESPONDENTS:,}.",
-                'Give the number of respondents with each profile, such as {"00": 40, "01": 9}.',
-                "counts",
-            )
+        self.check_total(total, "too_many_respondents" if total else "empty_table")
 
     def _check_questions(self) -> None:
         names, designs = self.names, self.designs

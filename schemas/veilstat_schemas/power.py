@@ -8,7 +8,8 @@ from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Name, Number, Output, Probability, Strict, refuse
 from veilstat_schemas.design_base import MAX_GROUPS
 from veilstat_schemas.designs import AnyDesign, DesignEcho, Discrete, PerRow, Scrambled
-from veilstat_schemas.prevalence import MAX_RESPONDENTS, Evaders, EvasionRate
+from veilstat_schemas.prevalence import Evaders, EvasionRate
+from veilstat_schemas.sampling import MAX_RESPONDENTS
 
 Chance = Annotated[float, Field(ge=1e-6, le=1 - 1e-6, strict=True)]
 Mean = Annotated[float, Field(ge=-1e12, le=1e12, strict=True)]

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import Estimate, Level, Name, Number, Output, refuse
-from veilstat_schemas.data import MAX_ROWS, Data, RowCount
+from veilstat_schemas.base import KeyedEstimate, Level, Name, Number, Output, refuse
+from veilstat_schemas.data import Data, RowCount
 from veilstat_schemas.design_base import MAX_CATEGORIES, MAX_GROUPS, ONE_GROUP
 from veilstat_schemas.designs import (
     AnyDesign,
@@ -20,9 +20,7 @@ from veilstat_schemas.designs import (
     design_columns,
     response_columns,
 )
-from veilstat_schemas.sampling import FiniteSampling, SamplingSummary
-
-MAX_RESPONDENTS = 10**9
+from veilstat_schemas.sampling import MAX_RESPONDENTS, CountedSampling, SamplingSummary
 
 AnswerCounts = Annotated[
     dict[Name, Annotated[int, Field(ge=0, le=MAX_RESPONDENTS, strict=True)]],
@@ -52,6 +50,14 @@ class Subgroup(Output):
     n: int
 
 
+class Difference(KeyedEstimate):
+    """Of `subgroup` less `reference`."""
+
+    reference: str | None = None
+    p_value: Number = None
+    """That the two are equal. It agrees with the interval, and allows for no other comparison."""
+
+
 class HypothesisTest(Output):
     """`fit` compares the answers with the design. `compliance` tests that nobody evades."""
 
@@ -75,22 +81,24 @@ class AssumedEvasion(Output):
     """The overall prevalence if this share evades."""
 
     evasion_rate: float
-    prevalence: list[Estimate]
+    prevalence: list[KeyedEstimate]
 
 
 class PrevalenceResult(AnalysisResult):
     estimand: Literal["prevalence", "mean"]
     """With scrambled amounts, `prevalence` and `moment` hold means."""
-    prevalence: list[Estimate]
+    prevalence: list[KeyedEstimate]
     """Maximum likelihood within [0, 1]: the overall estimate, then each subgroup's. With more than
     two true classes each of those has an estimate for every class."""
-    moment: list[Estimate]
+    moment: list[KeyedEstimate]
     """The unbiased estimates in the same order, with Wald intervals. They may leave [0, 1]."""
-    nuisance: list[Estimate] = Field(default=[])
+    nuisance: list[KeyedEstimate] = Field(default=[])
     """The design's estimated rate, overall and then by subgroup. With cheaters, `prevalence` counts
     none of them as having the trait, and `prevalence_with_cheaters` here counts them all."""
+    among_non_cheaters: list[KeyedEstimate] = Field(default=[])
+    """With cheaters, the prevalence among the others, which a regression gives too."""
     subgroups: list[Subgroup]
-    differences: list[Estimate]
+    differences: list[Difference]
     """Between all pairs of up to 10 subgroups. Of more, between each and the first."""
     tests: list[HypothesisTest] = Field(default=[])
     sensitivity: list[AssumedEvasion] = Field(default=[])
@@ -111,7 +119,7 @@ class PrevalenceResult(AnalysisResult):
     """Null with `counts`."""
 
 
-class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
+class PrevalenceRequest(AnalysisRequest[PrevalenceResult], CountedSampling):
     """How many have a trait, from counts or from rows, with intervals that hold at 0 and 1."""
 
     model_config = ConfigDict(
@@ -132,8 +140,6 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
     data: Data | None = None
     response: Response | None = None
     """The column of answers. For a `joint` design, a list with a column for each question."""
-    count_column: Name | None = None
-    """Where the data is a frequency table: the column with the number of people in each row."""
     by: Name | None = None
     """A column of subgroups."""
     level: Level = 0.95
@@ -146,12 +152,11 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
     def inputs(self) -> list[Input]:
         if self.data is None or self.response is None:
             return []
-        named = {"/count_column": self.count_column, "/by": self.by}
         columns = (
             response_columns(self.response, "response")
             | design_columns(self.design, "design")
-            | {pointer: name for pointer, name in named.items() if name is not None}
-            | self.sampling_columns()
+            | ({"/by": self.by} if self.by else {})
+            | self.respondent_columns()
         )
         return [Input("/data", self.data, columns)]
 
@@ -171,7 +176,8 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
             )
         if self.data is None:
             self._check_counts()
-            self._check_total()
+            total = sum(sum(counts.values()) for counts in self.counts_by_group().values())
+            self.check_total(total, "counts_total")
         elif self.response is None:
             refuse(
                 "response_columns",
@@ -220,17 +226,3 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], FiniteSampling):
             for answer in sorted(counts.keys() - set(self.design.answer_names)):
                 remedy = f"Its answers are {', '.join(self.design.answer_names)}."
                 refuse("unknown_answer", "The design has no such answer.", remedy, *at, answer)
-
-    def _check_total(self) -> None:
-        total = sum(sum(counts.values()) for counts in self.counts_by_group().values())
-        most = MAX_RESPONDENTS if self.population_size is None else MAX_ROWS
-        if not 0 < total <= most:
-            refuse(
-                "counts_total",
-                f"The counts must sum to between 1 and {most:,}.",
-                "Send how many people gave each answer.",
-                "counts",
-            )
-        if isinstance(self.population_size, int) and not 2 <= total <= self.population_size:
-            message = "The sample must hold at least two people, and no more than the population."
-            refuse("population_size", message, "Check both sizes.", "population_size")

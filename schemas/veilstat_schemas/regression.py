@@ -25,7 +25,7 @@ from veilstat_schemas.designs import (
     response_columns,
 )
 from veilstat_schemas.regression_result import Link, Model, RegressionResult, SelfProtection
-from veilstat_schemas.sampling import Sampling
+from veilstat_schemas.sampling import CountedSampling
 from veilstat_schemas.terms import Predictor, Predictors, columns_in, references_of, terms_of
 
 __all__ = ["QUESTION", "Outcome", "RegressionRequest", "RegressionResult"]
@@ -81,7 +81,7 @@ _EXAMPLE: dict[str, Any] = {
 }
 
 
-class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
+class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
     """Who has the trait? Regress it on predictors, or use it as the predictor of an outcome.
 
     A design with several true classes gives a multinomial model. Several response columns give a
@@ -108,12 +108,13 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
     associations: StrictBool = True
     """For several questions without a random intercept: let each pair of traits be associated.
     Without that, self-protection mistakes association for evasion."""
-    random_intercept: Name | StrictBool = False
+    random_intercept: StrictBool | Name = False
     """The column that identifies a person in long data, or true for wide data, where `response`
     is a list and the predictor "question" tells its columns apart."""
     outcome: Outcome | None = None
-    count_column: Name | None = None
-    """Where the rows are a frequency table, its column of counts."""
+    estimator: Literal["auto", "maximum_likelihood", "penalised", "linear"] = "auto"
+    """`auto` is maximum likelihood where the data carry it, and otherwise `penalised`, which has a
+    weak prior. `linear` is least squares on the unbiased scores, with robust errors."""
     at: Annotated[list[Setting], Field(max_length=200)] = Field(default_factory=list)
     """Values to predict at, such as [{"age": 30}]. Other predictors stay as they were observed."""
     tests: StrictBool = False
@@ -172,11 +173,12 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
         others = {
             "/random_intercept": self.random_intercept,
             "/outcome/column": self.outcome and self.outcome.column,
-            "/count_column": self.count_column,
         }
         columns |= {pointer: name for pointer, name in others.items() if isinstance(name, str)}
         return [
-            Input("/data", self.data, columns | self.predictor_columns() | self.sampling_columns())
+            Input(
+                "/data", self.data, columns | self.predictor_columns() | self.respondent_columns()
+            )
         ]
 
     def is_long(self, rows: int) -> bool:
@@ -248,6 +250,19 @@ class RegressionRequest(Sampling, AnalysisRequest[RegressionResult]):
                 "A row of a known person stands for nobody else.",
                 "Leave out `count_column`.",
                 "count_column",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _a_model_for_least_squares(self) -> Self:
+        has_rate = self.self_protection != "none" or any(d.nuisance for _, d in self.questions)
+        is_plain = not (has_rate or self.outcome or self.random_intercept) and self.link == "logit"
+        if self.estimator == "linear" and not is_plain:
+            _conflict(
+                "The linear estimator takes no link, outcome, random intercept, self-protection or "
+                "rate to estimate.",
+                "Leave those out, or use another estimator. For repeated answers, use `clusters`.",
+                "estimator",
             )
         return self
 

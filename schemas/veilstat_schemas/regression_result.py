@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from veilstat_schemas.analysis import AnalysisResult
-from veilstat_schemas.base import Estimate, Number, Output
+from veilstat_schemas.base import KeyedEstimate, Number, Output
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.sampling import SamplingSummary
@@ -15,12 +17,13 @@ Model = Literal[
 ]
 
 
-class Quantity(Estimate):
+class Quantity(KeyedEstimate):
     """An estimate that names its interval. A null end is unbounded, and a warning says so."""
 
-    interval: Literal["wald", "profile"]
+    interval: Literal["wald", "profile", "profile_widened", "wilson", "exact", "newcombe"]
     """Wald's is on the logit scale for a share, and on the log scale for a ratio or an SD. Under
-    `auto`, neither arm of a share's is shorter than on the plain scale."""
+    `auto`, neither arm of a share's is shorter than on the plain scale. Without predictors, or with
+    one of categories alone, shares and differences have the intervals of the other analyses."""
 
 
 class Coefficient(Quantity):
@@ -28,6 +31,8 @@ class Coefficient(Quantity):
     """The class or question that it belongs to, where there are several."""
     term: str | None
     """The predictor that it comes from. Null for an intercept."""
+    levels: dict[str, str] = Field(default={})
+    """The level that it is for, of each of the term's columns that has categories."""
     p_value: Number
     """Of Wald's test that the coefficient is 0, or the odds ratio 1."""
 
@@ -38,6 +43,8 @@ class MarginalEffect(Quantity):
     of: str
     """A name from `prevalence` or `noncompliance`, or the outcome's column."""
     term: str
+    level: str | None = None
+    """The one that is compared with the reference level."""
     change: Literal["slope", "difference"]
     """A slope is per unit. A difference is from the reference level, or from 0 to 1."""
     p_value: Number
@@ -72,16 +79,25 @@ class Search(Output):
 
 class RegressionResult(AnalysisResult):
     model: Model
-    link: Link
+    estimator: Literal["maximum_likelihood", "penalised", "linear"] = "maximum_likelihood"
+    estimator_reason: str | None = None
+    """Why that one was used, as a sentence."""
+    information_per_slope: Number = None
+    """What the answers say of the trait's logit before any predictor is looked at, over the number
+    of slopes. For a direct question it is about the events for each slope."""
+    link: Link | Literal["identity"]
     """The trait's link."""
     self_protection: SelfProtection
     n: int
-    """The rows in the likelihood: respondents, or with a random intercept their answers."""
+    """The rows in the likelihood: respondents, or in long or stacked data their answers."""
     people: int
-    log_likelihood: float
-    """With weights, the weighted sum at weights of mean 1."""
+    """With a random intercept, its groups if those are people. Otherwise `n`."""
+    groups: int | None = None
+    """Those that share a random intercept."""
+    log_likelihood: Number
+    """With weights, the weighted sum at weights of mean 1. It holds no penalty."""
     aic: Number
-    """Null with weights, as is `bic`."""
+    """Null with weights or another estimator than maximum likelihood, as is `bic`."""
     bic: Number
     coefficients: list[Coefficient]
     """The intercept and then the predictors, of the trait, or else of the outcome."""
@@ -96,7 +112,7 @@ class RegressionResult(AnalysisResult):
     variation: list[Quantity]
     """`random_intercept_sd` and `intraclass_correlation`, or `residual_sd`."""
     prevalence: list[Quantity]
-    """The mean over the sample, for the trait or for each class or question."""
+    """The mean over the sample, for the trait or each class or question. `among` says of whom."""
     noncompliance: list[Quantity]
     """The mean rate of honesty, one-sayers, cheaters, harmless yeses or self-protection."""
     marginal_effects: list[MarginalEffect]

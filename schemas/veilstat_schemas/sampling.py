@@ -5,6 +5,9 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from veilstat_schemas.base import Name, Output, Strict, json_pointer, refuse
+from veilstat_schemas.data import MAX_ROWS
+
+MAX_RESPONDENTS = 10**9
 
 
 class Sampling(Strict):
@@ -59,6 +62,28 @@ class FiniteSampling(Sampling):
                 "population_size",
             )
         return self
+
+
+class CountedSampling(FiniteSampling):
+    """Who is behind the rows, for every analysis of one or several randomized questions."""
+
+    count_column: Name | None = None
+    """Where the data is a frequency table: the column with the number of people in each row."""
+
+    def respondent_columns(self, *at: str | int) -> dict[str, str]:
+        """By pointer, for `Input.columns`, where this model stands at `at`."""
+        counts = {json_pointer(*at, "count_column"): self.count_column} if self.count_column else {}
+        return counts | self.sampling_columns(*at)
+
+    def check_total(self, total: int, code: str) -> None:
+        """In a validator, for a request that has its own `counts`."""
+        most = MAX_RESPONDENTS if self.population_size is None else MAX_ROWS
+        if not 0 < total <= most:
+            message = f"The counts must sum to between 1 and {most:,}."
+            refuse(code, message, "Send how many people gave each answer.", "counts")
+        if isinstance(self.population_size, int) and not 2 <= total <= self.population_size:
+            message = "The sample must hold at least two people, and no more than the population."
+            refuse("population_size", message, "Check both sizes.", "population_size")
 
 
 class SamplingSummary(Output):

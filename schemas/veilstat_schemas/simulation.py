@@ -23,7 +23,7 @@ from veilstat_schemas.loglinear_model import (
     parameter_count,
     resolve_terms,
 )
-from veilstat_schemas.prevalence import MAX_RESPONDENTS
+from veilstat_schemas.sampling import MAX_RESPONDENTS
 
 MAX_QUESTIONS = 10
 MAX_PROFILES = 4096

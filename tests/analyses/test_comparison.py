@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import veilstat
-from benchmarks.coverage_loglinear import Scenario
-from benchmarks.loglinear_peer import as_counts
+from tests.oracles.loglinear import Scenario, as_counts
 from tests.social_welfare import COMPARISON, SURVEYS, as_data, codes, fit, people, refusal, values
 from veilstat_schemas.comparison import ComparisonRequest
 

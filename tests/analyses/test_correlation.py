@@ -2,15 +2,9 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from benchmarks.coverage_prevalence import (
-    DESIGNS,
-    FORCED,
-    SCRAMBLED,
-    correlation_coverage,
-    force,
-    scramble,
-)
+from benchmarks.coverage_prevalence import correlation_coverage
 from tests.design_cases import codes, near, refusal, run
+from tests.oracles.designs import DESIGNS, FORCED, SCRAMBLED, force, scramble
 from veilstat.analyses.designs import transitions_of
 from veilstat_schemas.designs import Design
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, DIRECT, FORCED
 from tests.design_cases import near, refusal, run
+from tests.oracles.designs import BY_ROW, DESIGNS, DIRECT, FORCED
 from tests.shared import ROOT
 from veilstat.analyses.designs import transitions_of
 from veilstat_schemas.designs import AnyDesign

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.stats import binomtest, chi2
 
 import veilstat
-from benchmarks.loglinear_peer import DICE, PlainModel, as_counts, random_case, survey, tally
+from tests.oracles.loglinear import DICE, PlainModel, as_counts, random_case, survey, tally
 from tests.shared import ROOT, reference
 from tests.social_welfare import SURVEYS, codes, fit, values
 from veilstat_schemas.loglinear import SOCIAL_WELFARE_2002, LoglinearRequest

@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from benchmarks.loglinear_peer import DICE, PlainModel, as_counts, survey
+from tests.oracles.loglinear import DICE, PlainModel, as_counts, survey
 from tests.shared import reference, shared
 from tests.social_welfare import SURVEYS, as_data, codes, fit, people, values
 

@@ -6,8 +6,8 @@ from scipy import stats
 
 import veilstat
 from benchmarks.coverage_power import QUESTIONS, attained
-from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, DIRECT, FORCED
 from tests.design_cases import codes, near, refusal, run
+from tests.oracles.designs import BY_ROW, DESIGNS, DIRECT, FORCED
 from veilstat.reports.kinds.power import describe
 from veilstat_schemas.power import PowerRequest
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks import coverage_prevalence as coverage
-from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, DIRECT, FORCED, SCRAMBLED
 from tests.design_cases import codes, near, refusal, run
+from tests.oracles.designs import BY_ROW, DESIGNS, DIRECT, FORCED, SCRAMBLED, scramble
 
 WARNER = DESIGNS["warner"][0]
 CROSSWISE = DESIGNS["extended_crosswise"][0]
@@ -166,15 +166,14 @@ def test_a_difference_of_direct_shares_is_close_to_newcombes():
 
 
 def test_subgroups_that_cannot_be_estimated_are_null_and_named():
-    columns = {"y": [1, 0, 1, 0, 1, 1], "group": [0, 0, 1, 1, 1, 1], "n": [60, 40, 30, 70, 1, 5]}
-    columns["by"] = ["one group", "one group", "other", "other", "one person", None]
+    columns = {"y": [1, 0, 1, 0, 1], "group": [0, 0, 1, 1, 1], "n": [60, 40, 30, 70, 5]}
+    columns["by"] = ["one group", "one group", "other", "other", None]
     design = DESIGNS["lie_detector"][0]
     result = run("prevalence", columns, response="y", count_column="n", by="by", design=design)
-    overall, one_group, one_person, _ = result.prevalence
+    overall, one_group, _ = result.prevalence
     assert overall.estimate > 0
     assert one_group.estimate is None
     assert 0 < one_group.lower < one_group.upper == 1
-    assert figures(one_person) == figures(result.moment[2]) == [None] * 4
     assert {"not_estimable", "missing_subgroup"} <= set(codes(result))
 
 
@@ -195,8 +194,7 @@ def test_scrambled_amounts_recover_the_mean_and_keep_the_device_noise_in_a_censu
     amounts = rng.gamma(2, 2, 2000)
     fields = {"response": "y", "design": SCRAMBLED, "population_size": 2000}
     found = [
-        run("prevalence", {"y": coverage.scramble(amounts, rng)}, **fields).prevalence[0]
-        for _ in range(200)
+        run("prevalence", {"y": scramble(amounts, rng)}, **fields).prevalence[0] for _ in range(200)
     ]
     errors = np.array([each.estimate for each in found]) - amounts.mean()
     assert abs(errors.mean()) < 3 * errors.std() / 200**0.5
@@ -220,7 +218,7 @@ def test_scrambled_amounts_recover_the_mean_and_keep_the_device_noise_in_a_censu
         ({"data": {"columns": {"y": [0]}}}, "response_columns", "/response"),
         ({"columns": {"y": [0, 2]}, "response": "y"}, "unmapped_answer", "/response"),
         (
-            {"columns": {"y": [0] * 1001, "id": range(1001)}, "response": "y", "by": "id"},
+            {"columns": {"y": [0] * 5005, "id": [*range(1001)] * 5}, "response": "y", "by": "id"},
             "subgroup_count",
             "/by",
         ),
@@ -257,7 +255,7 @@ def test_rounding_hides_no_boundary_in_a_huge_survey():
     assert (result.prevalence[0].estimate, result.prevalence[0].se) == (1, None)
     counts = {"0": {"0": 43_736_740, "1": 356_263_260}, "1": {"0": 236_252_417, "1": 163_747_583}}
     result = run("prevalence", design=DESIGNS["lie_detector"][0], counts=counts)
-    assert result.tests[0].p_value == 1
+    assert result.tests[-1].p_value == 1
 
 
 def test_each_rate_of_evasion_is_the_fit_of_its_own_design():

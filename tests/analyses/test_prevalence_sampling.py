@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.coverage_prevalence import DESIGNS, DIRECT, FORCED, force
 from tests.design_cases import codes, near, refusal, run
+from tests.oracles.designs import DESIGNS, DIRECT, FORCED, force
 
 ROW = np.arange(600)
 STRATA = np.where(ROW >= 590, 3, ROW % 3)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from benchmarks.coverage_prevalence import BY_ROW, DESIGNS, FORCED
 from tests.design_cases import codes, near, refusal, run
+from tests.oracles.designs import BY_ROW, DESIGNS, FORCED
 from veilstat.randomized.designs import Transitions
-from veilstat.randomized.loglinear.model import Model
+from veilstat.randomized.model import Model
 from veilstat.randomized.simulation import with_margins
 
 TRUTH = {"prevalence": [0.1, 0.2, 0.15, 0.3], "odds_ratios": {"A:B": 4}, "theta": 0.15}

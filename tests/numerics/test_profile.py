@@ -3,8 +3,9 @@ import pytest
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit, log_expit, xlogy
 
+from veilstat.inference.quantities import Contrasts
 from veilstat.numerics.newton import maximise
-from veilstat.numerics.profile import critical_value, linear, profile_intervals
+from veilstat.numerics.profile import critical_value, profile_intervals
 
 CRITICAL = critical_value(0.95)
 
@@ -53,7 +54,7 @@ def test_the_critical_value_is_the_tabulated_one():
 def test_many_data_sets_match_bisection():
     yes, no = [1, 5, 300, 19], [30, 5, 9000, 1]
     objective, found = binomials(np.c_[yes], np.c_[no])
-    ends = profile_intervals(objective, found, linear(np.eye(1)), 1, CRITICAL)
+    ends = profile_intervals(objective, found, Contrasts(np.eye(1)), 1, CRITICAL)
     expected = [by_bisection(*counts) for counts in zip(yes, no, strict=True)]
     assert expit(np.c_[ends.lower, ends.upper]) == pytest.approx(np.array(expected), abs=2e-5)
 
@@ -61,14 +62,14 @@ def test_many_data_sets_match_bisection():
 def test_each_quantity_may_have_its_own_critical_value():
     objective, found = binomials([[8]], [[30]])
     critical = np.array([0.1, 9.0])
-    ends = profile_intervals(objective, found, linear(np.ones((2, 1))), 2, critical)
+    ends = profile_intervals(objective, found, Contrasts(np.ones((2, 1))), 2, critical)
     expected = [by_bisection(8, 30, value) for value in critical]
     assert expit(np.r_[ends.lower, ends.upper].T) == pytest.approx(np.array(expected), abs=2e-5)
 
 
 def test_an_estimate_at_infinity_has_one_finite_end():
     objective, found = binomials([[0]], [[25]])
-    ends = profile_intervals(objective, found, linear(np.eye(1)), 1, CRITICAL)
+    ends = profile_intervals(objective, found, Contrasts(np.eye(1)), 1, CRITICAL)
     assert ends.lower[0, 0] == -np.inf
     assert expit(ends.upper[0, 0]) == pytest.approx(by_bisection(0, 25)[1], abs=2e-5)
 
@@ -101,7 +102,7 @@ def test_a_curved_function_of_two_parameters_matches_a_nested_search():
 
 def test_a_parameter_that_the_data_say_nothing_about_is_unbounded():
     objective, found = binomials([[5, 0]], [[5, 0]])
-    ends = profile_intervals(objective, found, linear(np.eye(2)), 2, CRITICAL)
+    ends = profile_intervals(objective, found, Contrasts(np.eye(2)), 2, CRITICAL)
     assert np.isfinite([ends.lower[0, 0], ends.upper[0, 0]]).all()
     assert (ends.lower[0, 1], ends.upper[0, 1]) == (-np.inf, np.inf)
 
@@ -114,7 +115,7 @@ def test_a_large_sample_needs_at_most_two_evaluations_an_end():
         rows.extend(members)
         return objective(x, members)
 
-    ends = profile_intervals(counted, found, linear(np.eye(1)), 1, CRITICAL)
+    ends = profile_intervals(counted, found, Contrasts(np.eye(1)), 1, CRITICAL)
     assert len(rows) <= 4
     assert expit(ends.upper[0, 0]) == pytest.approx(by_bisection(200_000, 800_000)[1], abs=1e-8)
 
@@ -126,6 +127,6 @@ def test_a_deviance_that_levels_off_just_above_the_critical_value_has_a_finite_e
         return bell[:, 0], -x * bell, ((1 - x**2) * bell)[:, :, None]
 
     found = maximise(objective, np.zeros((1, 1)))
-    ends = profile_intervals(objective, found, linear(np.eye(1)), 1, CRITICAL)
+    ends = profile_intervals(objective, found, Contrasts(np.eye(1)), 1, CRITICAL)
     deviance = ceiling * (1 - np.exp(-(ends.upper[0, 0] ** 2) / 2))
     assert deviance == pytest.approx(CRITICAL, abs=0.03)

@@ -4,8 +4,8 @@ from pydantic import TypeAdapter
 from scipy.optimize import approx_fprime
 from scipy.special import xlogy
 
-from benchmarks.coverage_prevalence import DESIGNS
 from tests.design_cases import near, run
+from tests.oracles.designs import DESIGNS
 from veilstat.analyses.designs import transitions_of
 from veilstat.randomized.prevalence.likelihood import Likelihood
 from veilstat.randomized.prevalence.mixture import mixture_of

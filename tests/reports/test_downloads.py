@@ -24,10 +24,11 @@ def test_a_csv_holds_every_digit_and_nothing_for_a_null():
     result = performed("boundary")[1].result
     rows = csv_rows("boundary", "odds_ratios.csv")
     assert None in [each.upper for each in result.odds_ratios]
+    assert list(rows[0]) == ["name", "estimate", "se", "lower", "upper"]
     assert [
         {key: cell if key == "name" else float(cell) if cell else None for key, cell in row.items()}
         for row in rows
-    ] == [each.model_dump() for each in result.odds_ratios]
+    ] == [each.model_dump(include=set(rows[0])) for each in result.odds_ratios]
 
 
 @pytest.mark.parametrize("kind", KINDS)

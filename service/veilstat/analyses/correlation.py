@@ -9,6 +9,7 @@ from veilstat.analyses.designs import echo, read_amounts, read_responses, scramb
 from veilstat.analyses.results import estimates
 from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
 from veilstat.errors import InputError
+from veilstat.notices import randomized as notices
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.student import quantile
 from veilstat.randomized.correlation import (
@@ -134,28 +135,12 @@ def _echo(
 
 def _warnings(found: Correlations, names: list[str], pairs: list[str], rows: int) -> list[Notice]:
     estimates, _, lower, upper = found.pairs.T
-    cases = {
-        "no_variance": (
-            np.array(names)[np.isnan(found.sds)],
-            "With the device's noise taken out, {} shows no variation, so it has no correlations. "
-            "The trait may be too rare for this sample, or the design's probabilities wrong.",
-        ),
-        "boundary": (
-            np.array(pairs)[np.abs(estimates) > 1 + 1e-9],
-            "The estimate for {} fell outside -1 to 1 and is put at the edge. It has no interval "
-            "if no correlation fits. Check that each question had its own throw of the device.",
-        ),
-        "uninformative": (
-            np.array(pairs)[(lower <= -1) & (upper >= 1)],
-            "The data allows any correlation for {}. A larger sample is needed.",
-        ),
-    }
-    warnings = [
-        Notice(code=code, message=message.format(quoted(about.tolist())))
-        for code, (about, message) in cases.items()
-        if len(about)
+    cases = [
+        (notices.NO_VARIANCE, np.array(names)[np.isnan(found.sds)]),
+        (notices.CORRELATION_AT_BOUNDARY, np.array(pairs)[np.abs(estimates) > 1 + 1e-9]),
+        (notices.UNINFORMATIVE, np.array(pairs)[(lower <= -1) & (upper >= 1)]),
     ]
+    warnings = [entry(names=quoted(about.tolist())) for entry, about in cases if len(about)]
     if rows < _FEW_ROWS:
-        message = f"With under {_FEW_ROWS} rows the intervals may be too narrow."
-        warnings.append(Notice(code="small_sample", message=message))
+        warnings.append(notices.FEW_ROWS(rows=_FEW_ROWS))
     return warnings

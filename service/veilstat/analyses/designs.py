@@ -1,10 +1,12 @@
 """From a request's design and its table to arrays, and back to the result's echo."""
 
+import math
+
 import numpy as np
 
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.grouping import renumber
-from veilstat.randomized.designs import Nuisance, Responses, Scrambling, Transitions
+from veilstat.randomized.designs import RATES, Nuisance, Responses, Scrambling, Transitions
 from veilstat.tables.rows import RowTally
 from veilstat.tables.table import Table
 from veilstat_schemas.design_base import LEAST_CONTRAST, MAX_GROUPS, GroupMatrix
@@ -28,7 +30,7 @@ def transitions_of(design: Discrete) -> Transitions:
     nuisance = None
     if design.nuisance is not None:
         shift = np.array(list(design.nuisance_matrices().values())) - matrices
-        nuisance = Nuisance(design.nuisance, shift)
+        nuisance = Nuisance(RATES[design.nuisance], shift)
     return Transitions(matrices, design.evasive, nuisance, counted=isinstance(design, Kuk))
 
 
@@ -84,10 +86,9 @@ def read_responses(
 
     possible = responses.transitions.possible()
     if not possible.all():
-        known = (answers >= 0) & (responses.groups >= 0)
         table.refuse_rows(
             names[0],
-            known & ~possible[responses.groups, answers],
+            responses.given & ~possible[responses.groups, answers],
             "impossible_answer",
             "an answer that the design never gives",
             "Check the answers' coding and the design's probabilities.",
@@ -118,12 +119,15 @@ def group_names(design: Discrete, transitions: Transitions) -> list[str]:
 def echo(
     design: Discrete | Scrambled, transitions: Transitions | None = None, rate: float = 0.0
 ) -> DesignEcho:
-    """The design for a result, at an estimated nuisance `rate`. `per_row` needs `transitions`."""
+    """The design for a result, at an estimated nuisance `rate`. `per_row` needs `transitions`.
+
+    A rate without an estimate is shown at a half.
+    """
     if isinstance(design, Scrambled):
         return DesignEcho(type=design.type, answers=[], classes=[], matrices=[])
     transitions = transitions or transitions_of(design)
     names = group_names(design, transitions)
-    matrices = transitions.at(rate).matrices[: len(names)]
+    matrices = transitions.at(0.5 if math.isnan(rate) else rate).matrices[: len(names)]
     return DesignEcho(
         type=design.model_dump(include={"type"})["type"],
         answers=list(design.answer_names),

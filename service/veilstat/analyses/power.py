@@ -7,6 +7,7 @@ import numpy as np
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, scrambling_of, transitions_of
+from veilstat.notices import planning as notices
 from veilstat.numerics.arrays import Floats
 from veilstat.randomized.planning.amounts import AmountStudy
 from veilstat.randomized.planning.survey import Survey, least_variances, most_precise
@@ -242,47 +243,24 @@ def _warnings(
     request: PowerRequest, planned: list[tuple[Plan, Study | AmountStudy]], *, has_best: bool
 ) -> list[Notice]:
     plans = [plan for plan, _ in planned]
-    cases = {
-        "out_of_reach": (
-            [plan for plan in plans if None in (plan.n, plan.power) or not plan.power_by_n],
-            "With {} that power cannot be reached: the sample is too small for any effect, or "
-            "evasion hides the effect. Figures that need the missing number are null.",
+    is_amount = request.amount is not None
+    cases = [
+        (notices.OUT_OF_REACH, [p for p in plans if None in (p.n, p.power) or not p.power_by_n], 0),
+        (notices.ANSWER_REVEALS, [p for p in plans if p.epsilon is None and p.disclosure], 0),
+        (notices.PRIVACY_UNKNOWN, plans if is_amount else [], 0),
+        (
+            notices.FEW_AMOUNTS,
+            [p for p in plans if is_amount and (p.n or math.inf) < _FEW_AMOUNTS],
+            _FEW_AMOUNTS,
         ),
-        "answer_reveals": (
-            [plan for plan in plans if plan.epsilon is None and plan.disclosure],
-            "With {} some answer proves whether a person has the trait, so ε is infinite "
-            "and given as null. `disclosure` shows which answer.",
-        ),
-        "privacy_unknown": (
-            plans if request.amount else [],
-            "For {} there is no prevalence, and ε and what an answer reveals are null: they depend "
-            "on more than the scrambling numbers' means and standard deviations.",
-        ),
-        "small_sample": (
-            [plan for plan in plans if request.amount and (plan.n or math.inf) < _FEW_AMOUNTS],
-            f"With {{}} there are under {_FEW_AMOUNTS} respondents, so the normal approximation "
-            "may overstate the power. Allow a few more.",
-        ),
-        "few_answers": (
-            [plan for plan, study in planned if _few_answers(plan, study)],
-            f"With {{}} some answer is expected under {_FEW_ANSWERS} times at the baseline, so the "
-            "normal approximation is rough. Allow a larger sample.",
-        ),
-        "biased": (
-            [plan for plan in plans if plan.bias],
-            "With {} evasion biases the estimate, by `bias`. Power that comes from bias is no "
-            "evidence of the trait.",
-        ),
-    }
+        (notices.FEW_ANSWERS, [p for p, study in planned if _few_answers(p, study)], _FEW_ANSWERS),
+        (notices.BIASED, [p for p in plans if p.bias], 0),
+    ]
     warnings = [
-        Notice(code=code, message=message.format(quoted([plan.name for plan in about])))
-        for code, (about, message) in cases.items()
+        entry(names=quoted([plan.name for plan in about]), least=least)
+        for entry, about, least in cases
         if about
     ]
     if request.privacy_limit is not None and not has_best:
-        message = (
-            "No design is known to be within the privacy limit. That needs a prevalence, given or "
-            "detectable, and a limit above it."
-        )
-        warnings.append(Notice(code="privacy_limit_unreachable", message=message))
+        warnings.append(notices.PRIVACY_LIMIT_UNREACHABLE())
     return warnings

@@ -7,12 +7,13 @@ from scipy.special import expit, logit
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo, transitions_of
-from veilstat.analyses.loglinear.fit import rate_name
+from veilstat.analyses.loglinear.fit import key_of
 from veilstat.errors import FitError, InputError
+from veilstat.inference.bootstrap import TIE
+from veilstat.inference.intervals import EDGE
+from veilstat.notices import planning as notices
 from veilstat.numerics.arrays import Bools, Floats
-from veilstat.randomized.loglinear.batch import EDGE
-from veilstat.randomized.loglinear.model import Model
-from veilstat.randomized.loglinear.quantities import Quantity
+from veilstat.randomized.model import Model
 from veilstat.randomized.simulation import (
     Population,
     Refits,
@@ -30,11 +31,9 @@ from veilstat_schemas.simulation import (
     SizeSummary,
 )
 
-_MOST_COST = 1e13
-"""In the operations of `Likelihood.cost`: under ten minutes of one core."""
+_MOST_WORK = 3e10
+"""In the units of `Study.work`: about ten minutes of one core."""
 _FEW_SURVEYS = 500
-_TIE = 1e-3
-"""Likelihood-ratio statistics are only this precise, and a tie must not count as a rejection."""
 
 
 def run(request: SimulationRequest, context: Context) -> SimulationResult:
@@ -90,7 +89,7 @@ def _population(request: SimulationRequest, model: Model) -> Population:
 
 
 def _require_affordable(study: Study, request: SimulationRequest) -> None:
-    most = int(_MOST_COST / (study.cost * len(request.sizes)))
+    most = int(_MOST_WORK / (study.work * len(request.sizes)))
     if request.surveys > most:
         raise InputError(
             "simulation_too_large",
@@ -111,18 +110,11 @@ def _converged(refits: Refits) -> int:
     return int(np.count_nonzero(~np.isnan(refits.estimates[:, 0])))
 
 
-def _name(request: SimulationRequest, quantity: Quantity) -> str:
-    if quantity.kind == "prevalence":
-        question, category = quantity.of
-        classes = request.designs[question].class_names
-        return request.names[question] + (f"={classes[category]}" if len(classes) > 2 else "")
-    return rate_name(request.protection, quantity.of[0])
-
-
 def _recoveries(
     request: SimulationRequest, study: Study, refits: Refits, size: int
 ) -> list[Recovery]:
-    names, truth = [_name(request, quantity) for quantity in study.quantities], study.truth()
+    keys = [key_of(each, request.names, request.designs, study.model) for each in study.quantities]
+    names, truth = [key["name"] for key in keys], study.truth()
     prevalences = range(refits.uncorrected.shape[1])
     found = [
         _recovery(
@@ -181,7 +173,7 @@ def _detections(request: SimulationRequest, refits: Refits, size: int) -> list[D
     found = []
     for step, (ratios, null) in enumerate(zip(refits.ratios.T, refits.null_ratios.T, strict=True)):
         critical = float(np.nanquantile(null, 1 - request.alpha, method="higher"))
-        power, power_se = _share(ratios[~np.isnan(ratios)] > critical + _TIE)
+        power, power_se = _share(ratios[~np.isnan(ratios)] > critical + TIE)
         found.append(
             Detection(
                 n=size,
@@ -206,15 +198,11 @@ def _warnings(
         if each.coverage is not None
         and each.coverage + 3 * (each.coverage_se or 0) < request.level - 0.02
     ]
-    messages = {
-        "refits_left_out": (failed or lost_ends)
-        and f"Fits that did not converge ({failed:,}) and intervals without an end ({lost_ends:,}) "
-        "are left out of the figures.",
-        "low_coverage": short
-        and f"Intervals miss the truth too often for {quoted(list(dict.fromkeys(short)))}. The "
-        "fitted model may lack terms, or a kind of self-protection, that the truth has.",
-        "few_surveys": request.surveys < _FEW_SURVEYS
-        and f"With under {_FEW_SURVEYS} surveys, coverage and power are rough. Use more for a "
-        "figure to publish.",
-    }
-    return [Notice(code=code, message=text) for code, text in messages.items() if text]
+    warnings = []
+    if failed or lost_ends:
+        warnings.append(notices.REFITS_LEFT_OUT(fits=failed, ends=lost_ends))
+    if short:
+        warnings.append(notices.LOW_COVERAGE(names=quoted(list(dict.fromkeys(short)))))
+    if request.surveys < _FEW_SURVEYS:
+        warnings.append(notices.FEW_SURVEYS(least=_FEW_SURVEYS))
+    return warnings

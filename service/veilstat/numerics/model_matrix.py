@@ -73,6 +73,11 @@ class Coding:
         """(columns,): which are 0 or 1 by construction, the intercept among them."""
         return np.array([all(f.level is not None for f in c.factors) for c in self.columns])
 
+    @property
+    def terms(self) -> list[Term]:
+        """But for the intercept."""
+        return list(dict.fromkeys(column.term for column in self.columns[1:]))
+
     def columns_of(self, term: Term) -> Ints:
         return np.flatnonzero([sorted(column.term) == sorted(term) for column in self.columns])
 

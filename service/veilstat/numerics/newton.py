@@ -1,4 +1,4 @@
-"""The optimiser: Newton's method with a capped step, on a batch of problems at once.
+"""The optimiser: a trust-region Newton method (Nocedal and Wright, 2006, ch. 4), in batches.
 
 Starts, bootstrap replicates and the ends of intervals are all members of one batch, so Python's
 overhead is paid once an iteration and not once a member. Parameters should be on a scale where a
@@ -7,7 +7,8 @@ change of 1 is large but not absurd, as logits and the coefficients of standardi
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -48,14 +49,16 @@ class Maximum:
     evaluations: Ints
     """(B,)"""
 
+    @property
+    def _arrays(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, field.name) for field in fields(self))
+
     def __getitem__(self, members: Ints | Bools | slice) -> "Maximum":
-        return Maximum(**{name: array[members] for name, array in vars(self).items()})
+        return Maximum(*(array[members] for array in self._arrays))
 
     @classmethod
     def join(cls, batches: Sequence["Maximum"]) -> "Maximum":
-        return cls(
-            *map(np.concatenate, zip(*(vars(each).values() for each in batches), strict=True))
-        )
+        return cls(*map(np.concatenate, zip(*(each._arrays for each in batches), strict=True)))
 
     def improved(self, members: Ints, others: "Maximum") -> "Maximum":
         """With each of `members` replaced by its own member of `others`, where that is better."""
@@ -83,12 +86,13 @@ def maximise(
     max_step: float = 1.0,
     tolerance: float = 1e-9,
     max_iterations: int = 200,
+    stop: Callable[[Ints], Bools] | None = None,
 ) -> Maximum:
-    """Climb from each row of `starts` (B, p) to a local maximum.
+    """The local maximum from each row of `starts` (B, p).
 
     An iteration evaluates the objective once, on the members that have not finished. `max_step`
     caps the length of a step. A member has converged when the gain that its next step promises is
-    under `tolerance`, in the objective's own units.
+    under `tolerance`, in the objective's own units, or when `stop` says so of it.
     """
     parameters = np.array(starts, dtype=float)
     size, width = parameters.shape
@@ -97,24 +101,26 @@ def maximise(
         value, gradient, information = map(np.array, first)
         allowed, once = np.isfinite(value), np.ones(size, np.int64)
         found = Maximum(parameters, value, gradient, information, allowed & (width == 0), once)
-        climb = _Climb.begin(found, (allowed & (width > 0)).nonzero()[0], max_step)
-        for iteration in range(max_iterations + 1 if len(climb.members) else 0):
-            negligible = tolerance + ROUNDING * np.abs(climb.top)
+        active = _Active.begin(found, (allowed & (width > 0)).nonzero()[0], max_step)
+        for iteration in range(max_iterations + 1 if len(active.members) else 0):
+            negligible = tolerance + ROUNDING * np.abs(active.highest)
             step, promised, remaining = propose(
-                climb.gradient, climb.information, climb.reach, max_step, negligible
+                active.gradient, active.information, active.reach, max_step, negligible
             )
-            stalled = climb.radius < _SMALLEST_STEP
-            done = (remaining <= negligible) & climb.direct
+            stalled = active.radius < _SMALLEST_STEP
+            done = (remaining <= negligible) & active.at_best
+            if stop is not None:
+                done |= stop(active.members)
             ended = done | stalled if iteration < max_iterations else np.ones_like(done)
             if count := np.count_nonzero(ended):
-                done |= stalled & climb.direct & (remaining <= _STALL_ALLOWANCE * negligible)
-                found.converged[climb.members] = done
-                found.evaluations[climb.members] = iteration + 1
+                done |= stalled & active.at_best & (remaining <= _STALL_ALLOWANCE * negligible)
+                found.converged[active.members] = done
+                found.evaluations[active.members] = iteration + 1
                 if count == len(ended):
                     break
                 (going,) = (~ended).nonzero()
-                climb, step, promised = climb[going], step.take(going, axis=0), promised[going]
-            climb.advance(objective, found, step, promised, max_step)
+                active, step, promised = active[going], step.take(going, axis=0), promised[going]
+            active.advance(objective, found, step, promised, max_step)
     return found
 
 
@@ -128,24 +134,25 @@ def _evaluate(objective: Objective, parameters: Floats, members: Ints) -> Deriva
 
 
 @dataclass
-class _Climb:
+class _Active:
     """The members still at work, each at the point that its next step leaves from.
 
-    That is its best point so far, except on a detour. A straight step along a curved ridge lands
-    beside it and lower, so a step that fails gets one more to climb back before it is undone.
+    That is its best point so far, except after a non-monotone step. A straight step along a curved
+    ridge lands beside it and lower, so a step that fails gets one more before it is undone: the
+    watchdog technique of Chamberlain, Powell, Lemaréchal and Pedersen (1982).
     """
 
     members: Ints
     point: Floats
     gradient: Floats
     information: Floats
-    top: Floats
+    highest: Floats
     """The value at the best point."""
     radius: Floats
     reach: Floats
-    """The radius, or less on a detour."""
-    direct: Bools
-    """Not on a detour."""
+    """The radius, or less after a non-monotone step."""
+    at_best: Bools
+    """Whether the point is the best so far."""
     promised: Floats
     """What the last step from a best point promised."""
     length: Floats
@@ -154,7 +161,7 @@ class _Climb:
     """Its direction (B, p) if it gained as a step towards infinity does, and otherwise 0."""
 
     @classmethod
-    def begin(cls, found: Maximum, members: Ints, max_step: float) -> "_Climb":
+    def begin(cls, found: Maximum, members: Ints, max_step: float) -> "_Active":
         start, zeros = found[members], np.zeros(len(members))
         return cls(
             members,
@@ -164,14 +171,14 @@ class _Climb:
             start.value,
             radius=zeros + max_step,
             reach=zeros + max_step,
-            direct=zeros == 0,
+            at_best=zeros == 0,
             promised=zeros,
             length=zeros,
             heading=np.zeros_like(start.gradient),
         )
 
-    def __getitem__(self, kept: Ints) -> "_Climb":
-        return _Climb(*[array.take(kept, 0) for array in vars(self).values()])
+    def __getitem__(self, kept: Ints) -> "_Active":
+        return _Active(*[getattr(self, field.name).take(kept, 0) for field in _STATE])
 
     def advance(
         self, objective: Objective, found: Maximum, step: Floats, promised: Floats, max_step: float
@@ -186,32 +193,35 @@ class _Climb:
             self.point += extra[:, None] * self.heading
         value, self.gradient, self.information = _evaluate(objective, self.point, self.members)
 
-        direct, gain = self.direct, value - self.top
-        self.promised = np.where(direct, promised, self.promised)
-        self.length = np.where(direct, np.minimum(length, self.radius), self.length)
-        share = gain / self.promised
-        in_tail = direct & (share > _TAIL[0]) & (share < _TAIL[1])
+        at_best, gain = self.at_best, value - self.highest
+        self.promised = np.where(at_best, promised, self.promised)
+        self.length = np.where(at_best, np.minimum(length, self.radius), self.length)
+        ratio = gain / self.promised
+        in_tail = at_best & (ratio > _TAIL[0]) & (ratio < _TAIL[1])
         self.heading = step * (in_tail / length)[:, None]
-        grown = np.where(share > 0.6, np.minimum(2 * self.radius, max_step), self.radius)
-        resized = np.where(share > 0.1, grown, self.length / 3)
+        grown = np.where(ratio > 0.6, np.minimum(2 * self.radius, max_step), self.radius)
+        resized = np.where(ratio > 0.1, grown, self.length / 3)
 
         better = gain > 0
         reached = self.point, value, self.gradient, self.information
         if np.count_nonzero(better) == len(better):
             _note(found, self.members, *reached)
-            self.top, self.radius, self.reach, self.direct = value, resized, resized, better
+            self.highest, self.radius, self.reach, self.at_best = value, resized, resized, better
             return
         (kept,) = better.nonzero()
         _note(found, self.members[kept], *[part.take(kept, 0) for part in reached])
-        detour = direct & ~better & (value > -np.inf) & (length > 1e-4)
-        self.top, self.direct = np.maximum(self.top, value), ~detour
-        self.radius = np.where(detour, self.radius, resized)
-        self.reach = np.where(detour, 0.3 * self.length, resized)
-        if len(undone := (~(better | detour)).nonzero()[0]):
+        watched = at_best & ~better & (value > -np.inf) & (length > 1e-4)
+        self.highest, self.at_best = np.maximum(self.highest, value), ~watched
+        self.radius = np.where(watched, self.radius, resized)
+        self.reach = np.where(watched, 0.3 * self.length, resized)
+        if len(undone := (~(better | watched)).nonzero()[0]):
             back = self.members[undone]
             self.gradient, self.information = np.array(self.gradient), np.array(self.information)
             self.point[undone], self.gradient[undone] = found.parameters[back], found.gradient[back]
             self.information[undone] = found.information[back]
+
+
+_STATE = fields(_Active)
 
 
 def _note(found: Maximum, members: Ints, *reached: Floats) -> None:

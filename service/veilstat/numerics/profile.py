@@ -1,9 +1,10 @@
 """Profile-likelihood intervals of any smooth function of the parameters.
 
 An end of an interval is the furthest that the quantity goes while the deviance stays under the
-critical value. It is found by the method of multipliers: maximise the quantity less a steep penalty
-on the deviance, then reweigh the two until the deviance lands on the critical value. Nothing is
-solved for or held fixed, so flat profiles and maxima at infinity need no special case.
+critical value. It is found by the method of multipliers (Hestenes, 1969): maximise the quantity
+less a steep penalty on the deviance, then reweigh the two until the deviance lands on the critical
+value. Nothing is solved for or held fixed, so flat profiles and maxima at infinity need no special
+case.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from scipy.special import ndtri
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Derivatives, Maximum, Objective, maximise
 
-Quantities = Callable[[Floats, Ints], tuple[Floats, Floats, Floats | None]]
+Functions = Callable[[Floats, Ints], tuple[Floats, Floats, Floats | None]]
 """Takes parameters (B, p) and which quantity (B,) each row asks for.
 
 Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all are linear.
@@ -25,7 +26,7 @@ Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all ar
 # The penalty grows twice as steep each round, so that the method settles on profiles of any shape.
 _FIRST_STEEPNESS, _MOST_STEEPNESS = 6.0, 200.0
 _ROUNDS = 20
-# The last stretch to an end is extrapolated, once the deviance is within this share of its target.
+# The last stretch to an end is extrapolated, once the deviance is within this part of its target.
 _CLOSE = 0.02
 # In units of the quantity's standard error.
 _TOLERANCE = 1e-5
@@ -53,19 +54,10 @@ def critical_value(level: float) -> float:
     return float(ndtri(0.5 + level / 2) ** 2)
 
 
-def linear(contrasts: Floats) -> Quantities:
-    """The quantities `contrasts @ parameters`, for contrasts (Q, p)."""
-
-    def quantities(parameters: Floats, which: Ints) -> tuple[Floats, Floats, None]:
-        return (contrasts[which] * parameters).sum(axis=1), contrasts[which], None
-
-    return quantities
-
-
 def profile_intervals(
     objective: Objective,
     maximum: Maximum,
-    quantities: Quantities,
+    quantities: Functions,
     count: int,
     critical: float | Floats,
     *,
@@ -75,6 +67,7 @@ def profile_intervals(
     most_starts: Ints | None = None,
     guesses: Guesses | None = None,
     max_step: float = 1.0,
+    tolerance: float = _TOLERANCE,
 ) -> Intervals:
     """The intervals of `count` quantities, Q, in each of the D data sets of `maximum`.
 
@@ -126,11 +119,12 @@ def profile_intervals(
         which,
         sign,
         estimate=sign * estimate,
-        top=maximum.value[dataset],
+        maximum=maximum.value[dataset],
         allowed=allowed,
         limit=limit,
         scale=scale,
         steepness=np.full(len(scale), _FIRST_STEEPNESS),
+        tolerance=tolerance,
     )
     refuges = np.stack([points, maximum.parameters[dataset]])
     rows = np.flatnonzero(origin < spread(shape[3] if most_starts is None else most_starts))
@@ -156,26 +150,27 @@ class _Search:
     """A batch of searches, each for the highest value of sign × quantity. Arrays are (B,)."""
 
     objective: Objective
-    quantities: Quantities
+    quantities: Functions
     dataset: Ints
     which: Ints
     sign: Floats
     estimate: Floats
-    top: Floats
+    maximum: Floats
     allowed: Floats
     limit: Floats
     scale: Floats
     """How far the quantity moves for a unit of root deviance at the end: the multiplier."""
     steepness: Floats
+    tolerance: float
 
-    def penalised(self, parameters: Floats, rows: Ints) -> tuple[Derivatives, Floats]:
-        """Quantity less penalty with its derivatives, and the deviance as a share of its target."""
+    def penalised(self, parameters: Floats, rows: Ints) -> tuple[Derivatives, Floats, Bools]:
+        """Quantity less penalty, the deviance over its target, and whether the limit is passed."""
         value, gradient, information = self.objective(parameters, self.dataset[rows])
         quantity, slope, hessian = self.quantities(parameters, self.which[rows])
         allowed, sign = self.allowed[rows], self.sign[rows]
         weight, root = sign / self.scale[rows], np.sqrt(allowed)
-        share = 2 * (self.top[rows] - value) / allowed
-        penalty, first, second = _penalty(share, self.steepness[rows])
+        ratio = 2 * (self.maximum[rows] - value) / allowed
+        penalty, first, second = _penalty(ratio, self.steepness[rows])
         pull = (first / root)[:, None]
 
         merit = weight * quantity - 0.5 * root * penalty
@@ -184,40 +179,45 @@ class _Search:
         bend += pull[:, None] * information
         if hessian is not None:
             bend -= weight[:, None, None] * hessian
-
-        # Past its limit a search is over, which the optimiser is told by a level top.
-        if np.count_nonzero(over := sign * quantity >= self.limit[rows]):
-            rise[over], bend[over] = 0, 0
-        return (merit, rise, bend), share
+        return (merit, rise, bend), ratio, sign * quantity >= self.limit[rows]
 
 
-def _penalty(share: Floats, steepness: Floats) -> tuple[Floats, Floats, Floats]:
-    """A penalty with slope 1 at a share of 1, and its two derivatives.
+def _penalty(ratio: Floats, steepness: Floats) -> tuple[Floats, Floats, Floats]:
+    """A penalty with slope 1 at a ratio of 1, and its two derivatives.
 
     It is exponential below, so that it never vanishes, and quadratic above, so that Newton's method
     returns quickly from an overshoot.
     """
-    excess = steepness * (share - 1)
+    excess = steepness * (ratio - 1)
     below, above = np.exp(np.minimum(excess, 0)), np.maximum(excess, 0)
     return (below + above + above**2 / 2) / steepness, below + above, steepness * below
 
 
-def _climb(
+def _one_round(
     search: _Search, rows: Ints, points: Floats, max_step: float
 ) -> tuple[Floats, Floats, Bools]:
-    """One round for some searches: where each stopped, its share there, and if it converged."""
-    highest, shares = np.full(len(rows), -np.inf), np.full(len(rows), np.nan)
+    """One round for some searches: where each stopped, its ratio there, and if it converged."""
+    highest, ratios = np.full(len(rows), -np.inf), np.full(len(rows), np.nan)
+    passed = np.zeros(len(rows), bool)
 
     def objective(parameters: Floats, members: Ints) -> Derivatives:
-        derivatives, share = search.penalised(parameters, rows[members])
-        # Noting the share at the best point so far saves evaluating the likelihood there again.
+        derivatives, ratio, beyond = search.penalised(parameters, rows[members])
+        # Noting the ratio at the best point so far saves evaluating the likelihood there again.
         better = derivatives[0] > highest[members]
         moved = members[better]
-        highest[moved], shares[moved] = derivatives[0][better], share[better]
+        highest[moved], ratios[moved] = derivatives[0][better], ratio[better]
+        passed[moved] = beyond[better]
         return derivatives
 
-    found = maximise(objective, points, max_step=max_step, tolerance=_TOLERANCE, max_iterations=60)
-    return found.parameters, shares, found.converged
+    found = maximise(
+        objective,
+        points,
+        max_step=max_step,
+        tolerance=search.tolerance,
+        max_iterations=60,
+        stop=passed.take,
+    )
+    return found.parameters, ratios, found.converged
 
 
 def _find_ends(
@@ -230,20 +230,20 @@ def _find_ends(
     lie within the interval.
     """
     size = len(points)
-    ends, last_share, restarts = np.full(size, np.nan), np.full(size, np.inf), np.zeros(size, int)
+    ends, last_ratio, restarts = np.full(size, np.nan), np.full(size, np.inf), np.zeros(size, int)
     first_scale = search.scale.copy()
     ends[search.estimate >= search.limit] = np.inf
     rows = rows[np.isnan(ends[rows])]
     for _ in range(_ROUNDS):
         if not len(rows):
             break
-        points[rows], share, converged = _climb(search, rows, points[rows], max_step)
+        points[rows], ratio, converged = _one_round(search, rows, points[rows], max_step)
         reached = search.sign[rows] * search.quantities(points[rows], search.which[rows])[0]
-        beyond, inside = reached >= search.limit[rows], share <= 1
-        correction = np.where(converged, _penalty(share, search.steepness[rows])[1], 1)
-        rest = search.scale[rows] * correction * np.sqrt(search.allowed[rows]) * (1 - share) / 2
-        level = inside & (rest < 10 * _TOLERANCE * first_scale[rows])
-        done = np.where(beyond, inside, converged & (level | (np.abs(share - 1) < _CLOSE)))
+        beyond, inside = reached >= search.limit[rows], ratio <= 1
+        correction = np.where(converged, _penalty(ratio, search.steepness[rows])[1], 1)
+        rest = search.scale[rows] * correction * np.sqrt(search.allowed[rows]) * (1 - ratio) / 2
+        level = inside & (rest < 10 * search.tolerance * first_scale[rows])
+        done = np.where(beyond, inside, converged & (level | (np.abs(ratio - 1) < _CLOSE)))
         ends[rows[done]] = np.where(beyond, np.inf, reached + rest)[done]
         if done.all():
             break
@@ -253,34 +253,34 @@ def _find_ends(
         search.scale[rows] *= np.maximum(correction, 0.03)
         search.steepness[rows] = np.minimum(2 * search.steepness[rows], _MOST_STEEPNESS)
 
-        # No penalty leads back from past the limit, or off a hill that is too low for the interval.
-        stuck = converged & (share - 1 > 0.9 * (last_share[rows] - 1)) & (last_share[rows] > 1)
-        astray = (beyond & ~inside) | np.isnan(share) | stuck
-        last_share[rows] = np.where(astray, np.inf, share)
+        # No penalty leads back from past the limit, or out of a basin that is too low.
+        stuck = converged & (ratio - 1 > 0.9 * (last_ratio[rows] - 1)) & (last_ratio[rows] > 1)
+        astray = (beyond & ~inside) | np.isnan(ratio) | stuck
+        last_ratio[rows] = np.where(astray, np.inf, ratio)
         anew = rows[astray]
         points[anew] = refuges[np.minimum(restarts[anew], 1), anew]
         restarts[anew] += 1
         # How far it went for its deviance is a better scale than the one that sent it there.
         secant = (reached - search.estimate[rows]) / np.sqrt(
-            search.allowed[rows] * np.fmax(share, 1)
+            search.allowed[rows] * np.fmax(ratio, 1)
         )
         search.scale[anew] = np.fmax(first_scale[anew] * 4.0 ** restarts[anew], secant[astray])
 
         if rivals > 1:
-            done |= _outdone(rows, reached, share, converged, ends, rivals)
+            done |= _outdone(rows, reached, ratio, converged, ends, rivals)
         rows = rows[~done]
     return ends
 
 
 def _outdone(
-    rows: Ints, reached: Floats, share: Floats, settled: Bools, ends: Floats, rivals: int
+    rows: Ints, reached: Floats, ratio: Floats, settled: Bools, ends: Floats, rivals: int
 ) -> Bools:
     """The searches that repeat a rival's work, or can no longer pass its end."""
     best = np.fmax.reduce(ends.reshape(-1, rivals), axis=1)[rows // rivals]
     marks = np.full((2, len(ends)), np.nan)
-    marks[:, rows[settled]] = reached[settled], share[settled]
+    marks[:, rows[settled]] = reached[settled], ratio[settled]
     grid = marks.reshape(2, -1, rivals, 1)
     same = (np.abs(grid - grid.mT) <= 1e-3 * np.abs(grid)).all(axis=0)
     repeated = np.tril(same, -1).any(axis=2).ravel()[rows]
-    outdone: Bools = repeated | (best == np.inf) | (settled & (share > 1) & (reached <= best))
+    outdone: Bools = repeated | (best == np.inf) | (settled & (ratio > 1) & (reached <= best))
     return outdone

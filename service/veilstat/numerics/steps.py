@@ -1,4 +1,4 @@
-"""The optimiser's steps: the top of each member's quadratic model, within a radius."""
+"""The optimiser's steps: the maximum of each member's quadratic model, within a radius."""
 
 from typing import NamedTuple
 
@@ -10,9 +10,7 @@ ROUNDING = 8 * np.finfo(float).eps
 # An upward curve counts as a saddle when it promises this many times the negligible gain.
 _SADDLE = 1e3
 # Members times parameters squared, under which the exact step costs less than factorising does.
-_FEW_MEMBERS, _LITTLE_WORK = 4, 2000
-# Factorising across the batch beats LAPACK, one member at a time, only for many small matrices.
-_MANY_MEMBERS, _FEW_PARAMETERS = 120, 14
+_LITTLE_WORK = 2000
 _FACTORISATIONS = 5
 # A step up to this many times the radius is cut back to it.
 _OVERSHOOT = 1.5
@@ -32,7 +30,7 @@ def propose(
 ) -> Steps:
     """Each member's next step. `radius` and the `negligible` gain are (B,)."""
     size, width = gradient.shape
-    if size < _FEW_MEMBERS or size * width**2 < _LITTLE_WORK:
+    if size * width**2 < _LITTLE_WORK:
         return _exact(gradient, information, radius, max_step, negligible)
     flat = negligible * (0.1 / max_step**2)
     step, damping = _damped(gradient, information, radius, flat)
@@ -41,7 +39,7 @@ def propose(
     promised = kept * (rise - 0.5 * kept * (rise - damping * square))
     newton = (damping == flat) & (kept == 1)
     steps = Steps(step * kept[:, None], promised, np.where(newton, promised, np.inf))
-    # Only the axes can tell a top from a saddle, or from a slope that the damping hides.
+    # Only the axes can tell a maximum from a saddle, or from a slope that the damping hides.
     (rest,) = (~(newton | (promised > negligible))).nonzero()
     if len(rest):
         exact = _exact(gradient[rest], information[rest], radius[rest], max_step, negligible[rest])
@@ -77,34 +75,15 @@ def _solve(information: Floats, gradient: Floats, damping: Floats) -> Floats:
 
     numpy's and scipy's batched routines refuse the whole batch if one matrix is not.
     """
-    size, width = gradient.shape
-    if size >= _MANY_MEMBERS and width <= _FEW_PARAMETERS:
-        return _solve_across(information, gradient, damping)
     from scipy.linalg.lapack import dposv
 
+    size, width = gradient.shape
     matrices, step = information.copy(), gradient.copy()
     matrices.reshape(size, -1)[:, :: width + 1] += damping[:, None]
     # The transposes are in Fortran's order, so each is solved where it lies.
     pairs = zip(matrices.transpose(0, 2, 1), step, strict=True)
     step[[dposv(matrix, row, 1, 1, 1)[2] != 0 for matrix, row in pairs]] = np.nan
     return step
-
-
-def _solve_across(information: Floats, gradient: Floats, damping: Floats) -> Floats:
-    size = gradient.shape[1]
-    # The gradient rides along as a last column, which does the forward substitution.
-    upper = np.empty((size, size + 1, len(gradient)))
-    upper[:, :size], upper[:, size] = information.transpose(1, 2, 0), gradient.T
-    for index in range(size):
-        row = upper[index, index:]
-        row -= np.einsum("kb,kjb->jb", upper[:index, index], upper[:index, index:])
-        row[0] += damping
-        row /= np.sqrt(row[0])
-    step = upper[:, size]
-    for index in reversed(range(size)):
-        step[index] /= upper[index, index]
-        step[:index] -= upper[:index, index] * step[index]
-    return step.T.copy()
 
 
 def _exact(

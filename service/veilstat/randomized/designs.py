@@ -8,11 +8,45 @@ from veilstat.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Nuisance:
-    """A rate in [0, 1], estimated beside the trait, that moves a design's matrices linearly."""
+class Rate:
+    """A kind of share that is estimated beside the trait. Code asks for these, and not its name."""
 
     name: str
-    """One of harmless_rate, honesty, one_sayers and cheaters."""
+    typical: float
+    """Where a search for it starts."""
+    compliant: float | None
+    """Its value if everybody follows the instructions. None if it is no matter of following."""
+    evades: bool = False
+    """Whether the people whom it counts give an answer that says nothing of their trait."""
+    of_carriers: bool = False
+    """Whether it is a share of those with the trait."""
+    bounds_trait: bool = False
+    """Whether those who evade are not taken to be like the others."""
+    among: str = "everybody"
+    """The people whom a model's prevalence describes."""
+
+    @property
+    def share_of(self) -> str:
+        return "carriers" if self.of_carriers else "everybody"
+
+
+RATES = {
+    rate.name: rate
+    for rate in [
+        Rate("harmless_rate", 0.5, None),
+        Rate("honesty", 0.75, 1.0, of_carriers=True),
+        Rate("one_sayers", 0.2, 0.0, evades=True, among="non_one_sayers"),
+        Rate("cheaters", 0.2, 0.0, evades=True, bounds_trait=True, among="non_cheaters"),
+        Rate("self_protection", 0.2, 0.0, evades=True),
+    ]
+}
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """A rate in [0, 1] that moves a design's matrices linearly."""
+
+    rate: Rate
     shift: Floats
     """(groups, answers, classes): the matrices at rate 1 minus those at rate 0."""
 
@@ -71,7 +105,7 @@ class Transitions:
 
     def with_one_sayers(self) -> "Transitions":
         """The design with the share who always give the evasive answer as its nuisance rate."""
-        return replace(self, nuisance=Nuisance("one_sayers", self.evasion_shift()))
+        return replace(self, nuisance=Nuisance(RATES["one_sayers"], self.evasion_shift()))
 
     def evaded(self, rate: float | Floats, *, carriers_only: bool = False) -> "Transitions":
         """The design when a known share evades whatever the device says.
@@ -94,17 +128,13 @@ class Responses:
     answers: Ints
     """(rows,)"""
 
-    def __getitem__(self, rows: Bools | Ints) -> "Responses":
+    def __getitem__(self, rows: Bools | Ints | slice) -> "Responses":
         return Responses(self.transitions, self.groups[rows], self.answers[rows])
 
-    def likelihoods(self) -> Floats:
-        """(rows, classes): the chance of each row's answer in each class, at nuisance rate 0."""
-        return self._of_rows(self.transitions.matrices)
-
-    def shifts(self) -> Floats | None:
-        """(rows, classes): the derivative of `likelihoods` in the nuisance rate."""
-        nuisance = self.transitions.nuisance
-        return None if nuisance is None else self._of_rows(nuisance.shift)
+    @property
+    def given(self) -> Bools:
+        """(rows,): whether both are known."""
+        return (self.answers >= 0) & (self.groups >= 0)
 
     @property
     def cells(self) -> Ints:
@@ -112,9 +142,6 @@ class Responses:
         if self.transitions.groups == 1:
             return self.answers
         return self.groups * self.transitions.answers + self.answers
-
-    def _of_rows(self, matrices: Floats) -> Floats:
-        return matrices.reshape(-1, self.transitions.classes).take(self.cells, axis=0)
 
 
 @dataclass(frozen=True)

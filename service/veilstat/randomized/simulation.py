@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit, logsumexp
@@ -12,9 +13,9 @@ from veilstat.numerics.arrays import Floats, Ints, Progress
 from veilstat.numerics.newton import Derivatives, Maximum, maximise
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.loglinear import batch
-from veilstat.randomized.loglinear.likelihood import Likelihood
-from veilstat.randomized.loglinear.model import Model
-from veilstat.randomized.loglinear.quantities import Shares, prevalences, protection_rates
+from veilstat.randomized.loglinear.likelihood import TableEvaluator
+from veilstat.randomized.loglinear.quantities import Shares, main_shares, prevalences
+from veilstat.randomized.model import Model
 
 _ENTRIES_A_BATCH = 4_000_000
 _ITERATIONS_A_FIT = 40
@@ -29,8 +30,7 @@ class Population:
     """(questions + 1,): the chance of evading, by number of traits."""
 
 
-@dataclass(frozen=True)
-class Refits:
+class Refits(NamedTuple):
     """A row for each survey. The quantities are the prevalences, then θ."""
 
     estimates: Floats
@@ -92,18 +92,18 @@ class Study:
         """`level` is that of the intervals, or None for no intervals."""
         self.model, self._population, self._level = model, population, level
         steps = ["none", "basic", model.self_protection][: 1 + model.protection.shape[1]]
-        self.ladder = [Likelihood(replace(model, self_protection=step)) for step in steps]
-        self.quantities = prevalences(model) + protection_rates(model)
+        self.ladder = [TableEvaluator(replace(model, self_protection=step)) for step in steps]
+        self.quantities = main_shares(model)
         self._shares = Shares(self.ladder[-1], self.quantities)
         self._uncorrected = Shares(self.ladder[0], prevalences(model))
 
     @property
-    def cost(self) -> float:
-        """Of one survey, in the operations of `Likelihood.cost`."""
+    def work(self) -> float:
+        """For one survey: its iterations times the model's extent, with Python's overhead."""
         fits = [1, 4, 14][len(self.ladder) - 1]
         intervals = 0 if self._level is None else self._shares.count
         steps = fits * _ITERATIONS_A_FIT + intervals * _ITERATIONS_AN_INTERVAL
-        return self.ladder[-1].cost * steps
+        return (self.ladder[-1].extent + 500) * steps
 
     def truth(self) -> Floats:
         """(Q,). Where the model has one θ for people whose true rates differ, it is their mean."""
@@ -120,7 +120,7 @@ class Study:
         population = self._population
         source = self.ladder[0]
         if population.theta.any():
-            source = Likelihood(replace(self.model, self_protection="multiple_parameter"))
+            source = TableEvaluator(replace(self.model, self_protection="multiple_parameter"))
         answers: Floats = source.observe(population.true_profiles[None], population.theta[None])[0]
         return answers
 
@@ -128,28 +128,26 @@ class Study:
         plain = self.ladder[0]
         groups = len(plain.layout.first_rows)
         sizes = (size + np.arange(groups)) // groups
-        tables = batch.draw_tables(plain, self.answer_probabilities(), sizes, surveys, rng)
+        tables = batch.draw_tables(plain.layout, self.answer_probabilities(), sizes, surveys, rng)
         entries = (self.model.size**2 + plain.layout.rows) * 2 * self._shares.count
         parts = []
         for rows in row_blocks(surveys, max(1, min(1000, _ENTRIES_A_BATCH // entries))):
-            parts.append(vars(self._refit(tables[rows], sizes, rng)).values())
+            parts.append(self._refit(tables[rows], sizes, rng))
             progress(rows.stop / surveys)
         return Refits(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _refit(self, tables: Floats, sizes: Ints, rng: np.random.Generator) -> Refits:
-        fits = [batch.fit_tables(likelihood, tables) for likelihood in self.ladder]
+        fits = [batch.fit_tables(each, tables) for each in self.ladder]
         ratios, null_ratios = np.empty((2, len(tables), len(fits) - 1))
         for step, (null, richer) in enumerate(pairwise(fits)):
-            gain = 2 * np.maximum(richer.value - null.value, 0)
-            ratios[:, step] = np.where(null.converged & richer.converged, gain, np.nan)
+            ratios[:, step] = batch.ratios_of(null, richer)
             null_ratios[:, step] = self._null_ratios(step, null, sizes, rng)
 
         ends = np.full((len(tables), self._shares.count, 2), np.nan)
         if self._level is not None:
-            fitted = self.ladder[-1]
-            critical = batch.critical_values(fitted, tables, self.quantities, self._level)
-            found = batch.share_intervals(fitted, tables, fits[-1], self._shares, critical)
-            ends = np.stack([found.lower, found.upper], axis=2)
+            ends = batch.share_intervals(
+                self.ladder[-1], tables, fits[-1], self.quantities, self._level
+            )
         estimates = _values(self._shares, fits[-1])
         return Refits(estimates, _values(self._uncorrected, fits[0]), ends, ratios, null_ratios)
 
@@ -158,13 +156,8 @@ class Study:
     ) -> Floats:
         """One bootstrap replicate of each survey's test. Pooled, they give the critical value."""
         null, richer = self.ladder[step : step + 2]
-        parts = np.split(null.answer_probabilities(fits.parameters), null.layout.first_rows[1:], 1)
-        drawn = np.hstack(
-            [
-                rng.multinomial(size, part / part.sum(axis=1, keepdims=True))
-                for size, part in zip(sizes, parts, strict=True)
-            ]
-        ).astype(float)
+        chances = null.answer_probabilities(fits.parameters)
+        drawn = batch.draw_tables(null.layout, chances, sizes, len(chances), rng)
         return batch.likelihood_ratios(null, richer, drawn, batch.fit_tables(null, drawn))
 
 

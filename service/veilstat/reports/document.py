@@ -109,8 +109,6 @@ class Report:
     methods: str
     caution: str = ""
     """Why the finding cannot be taken at face value. It stands above the finding."""
-    private: str = ""
-    """What belongs with the methods, but not in a paper."""
     labels: Sequence[str] = ()
     """Names of groups that came from the data. `describe` adds the request's own names."""
 

@@ -6,24 +6,20 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from veilstat.reports.document import MOST_ROWS, Report
+from veilstat.reports.document import Report
 from veilstat_schemas.data import Data
 
 _LONGEST = 48
 _SHORT = 32
 _SHARED = 16
 _MOST_LABELS = 200
-_LEVEL = re.compile(r"\[([^][]+)\]")
 
 
 class Abbreviations:
     """Shortens each long label wherever it stands, and remembers which ones a reader has met."""
 
     def __init__(self, report: Report) -> None:
-        tables = (table.rows[:MOST_ROWS] for table in report.tables)
-        names = (str(row.get("name")) for rows in tables for row in rows)
-        levels = (level for name in names for level in _LEVEL.findall(name))
-        found = dict.fromkeys(each for each in (*report.labels, *levels) if len(each) > _LONGEST)
+        found = dict.fromkeys(each for each in report.labels if len(each) > _LONGEST)
         labels = list(islice(found, _MOST_LABELS))
         # A term such as "A:B" reads better as its shortened parts.
         labels = [each for each in labels if sum(other in each for other in labels) == 1]

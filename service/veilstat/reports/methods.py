@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from veilstat.randomized.designs import RATES as RATE_KINDS
 from veilstat.reports.document import Column, Row, Table
 from veilstat.reports.wording import counted, listed, named, plain, short, short_percent
 from veilstat_schemas.analysis import AnalysisResult
@@ -24,6 +25,7 @@ RATES = {
     "prevalence_with_cheaters": "the prevalence if all cheaters have the trait",
     "self_protection": "the share who answer self-protectively",
 }
+_AMONG = {"non_cheaters": "cheat", "non_one_sayers": "always give the safe answer"}
 _MOST_VALUES = 32
 _DESIGNS = {
     "direct": "direct questioning",
@@ -137,6 +139,30 @@ def evasion_in_words(rates: Iterable[float], evaders: str, design: DesignEcho) -
     who = "all respondents" if evaders == "anyone" else "those with the trait"
     how = "answered at random" if design.evasive_answer is None else "gave the safe answer"
     return f"{listed(map(short_percent, rates), 20)} of {who} {how} whatever the device said"
+
+
+def among_in_words(designs: Sequence[DesignEcho]) -> str:
+    """Whom a model's prevalences describe, to follow the word "prevalence". Empty for everybody."""
+    groups = {RATE_KINDS[each.nuisance].among if each.nuisance else "everybody" for each in designs}
+    if groups == {"everybody"}:
+        return ""
+    words = " or ".join(_AMONG[each] for each in sorted(groups - {"everybody"}))
+    if len(groups) > 1:
+        return f" (among those who do not {words}, where the design estimates how many do)"
+    return f" among those who do not {words}"
+
+
+def sample_in_words(rows: int, sampling: SamplingSummary | None) -> str:
+    """Rows in clusters may be one person's answers, so they are not called respondents."""
+    if sampling is None or sampling.clusters is None:
+        return counted(rows, "respondent")
+    return f"{counted(rows, 'response')} in {counted(sampling.clusters, 'cluster')}"
+
+
+def answers_in_words(rows: int, sampling: SamplingSummary | None) -> str:
+    if sampling is None or sampling.clusters is None:
+        return f"the answers of {counted(rows, 'respondent')}"
+    return counted(rows, "response")
 
 
 def sampling_in_words(sampling: SamplingSummary | None, subject: str = "The analysis") -> str:

@@ -8,6 +8,7 @@ from veilstat.reports.document import Report
 from veilstat.reports.downloads import table_files
 from veilstat.reports.page import to_html
 from veilstat_schemas.files import FileEntry
+from veilstat_schemas.stored import read_stored
 
 
 def report_page(kind: Kind, request: str, result: str) -> bytes:
@@ -31,9 +32,7 @@ def table_file(kind: Kind, request: str, result: str, name: str) -> tuple[bytes,
 
 
 def _report(kind: Kind, request: str, result: str) -> Report:
-    return describe(
-        kind.request.model_validate_json(request), kind.result.model_validate_json(result)
-    )
+    return describe(read_stored(kind.request, request), kind.result.model_validate_json(result))
 
 
 def _entries(kind: Kind, report: Report) -> list[FileEntry]:

@@ -1,18 +1,22 @@
-"""Separation, boundaries, local maxima and input that cannot be analysed."""
+"""Under maximum likelihood: separation, boundaries, local maxima, and bad input."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import optimize, stats
 from scipy.special import expit, logit
 
-from benchmarks import regression_cases as cases
-from benchmarks.regression_cases import FORCED, regress
+from tests.oracles import regression as cases
+from tests.oracles.regression import FORCED
 from tests.shared import ROOT
 from veilstat.errors import FitError, InputError, InvalidFieldsError
 
 DIRECT = {"type": "direct"}
+LIKELIHOOD = {"estimator": "maximum_likelihood"}
+
+regress = partial(cases.regress, **LIKELIHOOD)
 
 
 def messages(result):
@@ -87,12 +91,13 @@ def test_a_predictor_in_the_codes_of_yes_and_no_is_pointed_out():
     assert "`smokes`" in messages(result)["doubtful_coding"]
 
 
-def test_an_outlier_is_not_mistaken_for_separation():
+@pytest.mark.parametrize("estimator", ["auto", "maximum_likelihood"])
+def test_an_outlier_is_not_mistaken_for_separation(estimator):
     case = cases.binary(np.random.default_rng(2), 1500)
     case.columns["x"][0], case.columns["answer"][0] = 8.0, 0
-    near = case.fit()
+    near = case.fit(estimator=estimator)
     case.columns["x"][0] = 1e7
-    far = case.fit()
+    far = case.fit(estimator=estimator)
     assert not far.boundary
     assert far.coefficients[1].estimate == pytest.approx(near.coefficients[1].estimate, rel=0.05)
 
@@ -108,35 +113,6 @@ def test_small_noisy_samples_beat_every_point_of_a_grid():
         middles = np.r_[np.sort(x) + 1e-3, -np.geomspace(1, 1e3, 20)][:, None]
         yes = 0.3 + 0.4 * expit(slopes * (x - middles))
         assert result.log_likelihood > np.log(np.where(answer, yes, 1 - yes)).sum(2).max() - 1e-6
-
-
-def test_a_step_in_two_dimensions_is_the_best_of_all_lines_through_two_people():
-    design, stepped = {"type": "warner", "p_sensitive": 0.7}, 0
-    for rng in np.random.default_rng(9).spawn(6):
-        points, answer = rng.normal(size=(2, 70)), cases.chance(rng, np.full(70, 0.45))
-        columns = {"x": points[0], "z": points[1], "answer": answer}
-        result = regress(columns, predictors=["x", "z"], design=design, intervals="wald")
-        one, other = np.nonzero(~np.eye(70, dtype=bool))
-        across, up = (points[:, other] - points[:, one])[:, :, None]
-        side = across * (points[1] - points[1, one, None]) - up * (points[0] - points[0, one, None])
-        # The two people on a line can be put on either side of it.
-        right = (((side > 0) == answer) | (np.abs(side) < 1e-12)).sum(axis=1).max()
-        best = right * np.log(0.7) + (70 - right) * np.log(0.3)
-        assert result.log_likelihood > best - 1e-4
-        stepped += result.log_likelihood < best + 1e-4
-    assert stepped > 3
-
-
-def test_a_term_is_tested_against_the_smaller_model_s_own_best_step():
-    rng = np.random.default_rng(3)
-    columns = dict(zip("xyz", rng.normal(size=(3, 150)), strict=True))
-    columns["answer"] = cases.chance(rng, np.full(150, 0.4))
-    fields = {"design": {"type": "warner", "p_sensitive": 0.7}, "intervals": "wald"}
-    full = regress(columns, predictors=list("xyz"), tests=True, **fields)
-    for test in full.tests:
-        smaller = regress(columns, predictors=sorted(set("xyz") - {test.term}), **fields)
-        expected = 2 * (full.log_likelihood - smaller.log_likelihood)
-        assert test.statistic == pytest.approx(expected, abs=1e-4)
 
 
 def test_each_small_category_gets_the_higher_of_its_peaks():
@@ -203,7 +179,7 @@ def test_a_coarse_grid_s_false_maxima_do_not_hide_the_random_intercept():
     # On 15 nodes the four highest maxima have an SD of 18. The true one is at 2.95.
     rng = np.random.default_rng(11)
     rng.choice(3), rng.choice(3), rng.choice(3), rng.integers(2)
-    result = cases.random_intercept(rng, 60, 2, 2.5).fit(intervals="wald")
+    result = cases.random_intercept(rng, 60, 2, 2.5).fit(intervals="wald", **LIKELIHOOD)
     assert result.variation[0].estimate == pytest.approx(2.95, abs=0.01)
 
 
@@ -213,9 +189,10 @@ def test_a_skewed_outcome_is_refused_until_it_is_transformed(prevalence):
     rng = np.random.default_rng(5)
     answer, log = cases.forced(rng, rng.random(3000) < prevalence), rng.normal(0, 0.8, 3000)
     fields = {"outcome": {"column": "y", "family": "linear"}}
-    with pytest.raises(FitError) as error:
-        regress({"answer": answer, "y": np.exp(log)}, **fields)
-    assert error.value.code == "outcome_not_normal"
+    for estimator in ("auto", "maximum_likelihood"):
+        with pytest.raises(FitError) as error:
+            regress({"answer": answer, "y": np.exp(log)}, **fields, estimator=estimator)
+        assert error.value.code == "outcome_not_normal"
     effect = regress({"answer": answer, "y": log}, **fields).coefficients[1]
     assert effect.lower < 0 < effect.upper
 
@@ -223,8 +200,10 @@ def test_a_skewed_outcome_is_refused_until_it_is_transformed(prevalence):
 def test_a_trait_that_nobody_has_leaves_its_effect_on_an_outcome_unbounded():
     case = cases.outcome(np.random.default_rng(6), 300)
     case.columns["answer"][:] = 0
-    slope, trait = (each for each in case.fit().marginal_effects if each.of == "y")
+    trait = case.fit(**LIKELIHOOD).coefficients[-1]
     assert (trait.estimate, trait.lower, trait.upper) == (None, None, None)
+    slope, trait = (each for each in case.fit().marginal_effects if each.of == "y")
+    assert trait.lower < -2 < 2 < trait.upper
     assert slope.lower < np.polyfit(case.columns["x"], case.columns["y"], 1)[0] < slope.upper
 
 
@@ -271,7 +250,7 @@ def secret_columns():
         ({"random_intercept": "id"}, "no_repeated_answers", "/random_intercept", "Nobody"),
         ({"random_intercept": "pair", "weights": "w"}, "varies_within_person", "/weights", "row 2"),
         ({"response": ["answer", "empty"]}, "no_answers", "/response/1", "`empty`"),
-        ({"count_column": "many"}, "model_too_large", "/count_column", "5,000,000"),
+        ({"count_column": "many", "weights": "w"}, "model_too_large", "/count_column", "5,000,000"),
         (
             {"outcome": {"column": "same", "family": "linear"}},
             "constant_outcome",

@@ -1,10 +1,12 @@
 """Real surveys against the maxima that an independent optimiser found, and against R packages."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.regression_cases import regress
+from tests.oracles import regression as cases
 from tests.shared import reference, shared
 
 DICE = {"type": "forced", "p_forced_yes": 1 / 6, "p_forced_no": 1 / 6}
@@ -12,6 +14,8 @@ PER_ROW = {"type": "per_row", "p_yes_if_yes": "p_yes_if_yes", "p_yes_if_no": "p_
 NIGERIA = ["assets", "married", "age", {"column": "age", "power": 2}, "education", "female"]
 # The references take age in decades. Here it goes in raw.
 DECADES = np.array([1, 1, 1, 10, 100, 1, 1])
+
+regress = partial(cases.regress, estimator="maximum_likelihood")
 
 
 def survey(name):

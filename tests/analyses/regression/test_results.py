@@ -7,9 +7,8 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit, logit, ndtr
 
-from benchmarks import regression_cases as cases
-from benchmarks.coverage_regression import study
-from benchmarks.regression_cases import regress
+from tests.oracles import regression as cases
+from tests.oracles.regression import regress
 from veilstat_schemas.regression import RegressionRequest
 
 Z = stats.norm.ppf(0.975)
@@ -133,11 +132,6 @@ def test_a_large_sample_recovers_the_truth(kind):
         found = {each.name: each for each in getattr(result, group)}
         for name, truth in truths.items():
             assert abs(found[name].estimate - truth) < 3.5 * found[name].se < 1.2
-
-
-def test_self_protection_is_covered_in_a_short_study():
-    held, _ = study(partial(cases.self_protection, rows=1500, questions=3), 12)
-    assert np.mean(list(held.values())) > 0.9
 
 
 @pytest.mark.parametrize("kind", ["binary", "multinomial", "random_intercept", "linear"])

@@ -3,19 +3,21 @@ import itertools
 import numpy as np
 import pytest
 
-from benchmarks.loglinear_peer import PlainModel, survey, tally
-from veilstat.randomized.designs import Nuisance, Transitions
+from tests.oracles.loglinear import PlainModel, survey, tally
+from veilstat.randomized.designs import RATES, Nuisance, Transitions
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.layout import SKIPPED, Layout
-from veilstat.randomized.loglinear.likelihood import Likelihood
-from veilstat.randomized.loglinear.model import ANY, Model, interactions
+from veilstat.randomized.loglinear.likelihood import TableEvaluator
+from veilstat.randomized.model import ANY, Model, interactions
 
 PROTECTIONS = ["none", "basic", "two_parameter", "multiple_parameter"]
 
 
 def random_design(rng, groups, answers, classes, nuisance=False):
     low, high = rng.dirichlet(np.ones(answers), (2, groups, classes)).transpose(0, 1, 3, 2)
-    return Transitions(low, answers - 1, Nuisance("honesty", high - low) if nuisance else None)
+    return Transitions(
+        low, answers - 1, Nuisance(RATES["honesty"], high - low) if nuisance else None
+    )
 
 
 def awkward(rng, extra):
@@ -31,7 +33,7 @@ def awkward(rng, extra):
     for column, design in zip(answers, designs, strict=True):
         column[:20] = design.evasive_answer
     layout, rows = Layout.of(groups, answers)
-    return Likelihood(model, layout), np.bincount(rows).astype(float)
+    return TableEvaluator(model, layout), np.bincount(rows).astype(float)
 
 
 def check_derivatives(function, point):
@@ -50,7 +52,7 @@ def test_the_kernel_is_that_of_the_full_matrices(questions, order, protection):
     plain = PlainModel(questions, order=order, self_protection=protection)
     counts, point = tally(survey(questions, 500, rng)), rng.normal(0, 0.3, plain.size)
     designs = [Transitions(plain.design[None], 0)] * questions
-    likelihood = Likelihood(Model(designs, interactions(questions, order), protection))
+    likelihood = TableEvaluator(Model(designs, interactions(questions, order), protection))
     value, gradient, _ = likelihood.objective(counts[None])(point[None], np.array([0]))
     loss, slope = plain.loss(point, counts)
     assert value[0] == pytest.approx(-loss)
@@ -78,13 +80,13 @@ def test_answer_probabilities_are_sums_over_every_true_state(extra):
 
 
 @pytest.mark.parametrize("added", [(), (0.7,), (0.7, np.array([7]))], ids=str)
-@pytest.mark.parametrize("table", ["tabulated", "whole", "split in two"])
+@pytest.mark.parametrize("table", ["small", "whole", "split in two"])
 def test_the_derivatives_are_right(table, added):
     rng = np.random.default_rng(2)
     likelihood, counts = awkward(rng, 4 * (table == "split in two"))
-    if table == "tabulated":
+    if table == "small":
         designs = [random_design(rng, 1, 2, 2) for _ in range(3)]
-        likelihood, counts = Likelihood(Model(designs, [(0, 1)], "two_parameter")), counts[:8]
+        likelihood, counts = TableEvaluator(Model(designs, [(0, 1)], "two_parameter")), counts[:8]
     objective = likelihood.objective(counts[None], *added)
 
     def function(points):
@@ -111,6 +113,8 @@ def test_each_kind_of_quantity_has_the_right_derivatives():
     point = rng.normal(0, 0.3, model.size)
     for which in range(shares.count):
         check_derivatives(lambda points, w=which: shares(points, np.full(len(points), w)), point)
+    mean = quantities.Shares(likelihood, quantities.mean_protection(model))
+    check_derivatives(lambda points: mean(points, np.zeros(len(points), int)), point)
     each = shares(np.tile(point, (shares.count, 1)), np.arange(shares.count))[0]
     assert shares.values(point[None])[0] == pytest.approx(each)
 
@@ -120,6 +124,6 @@ def test_a_completed_layout_keeps_each_row_and_sums_to_one_in_each_subsample():
     designs, layout = likelihood.model.designs, likelihood.layout
     complete, places = Layout.complete(designs, layout.groups), layout.places(designs)
     point = np.full((1, likelihood.model.size), 0.2)
-    probabilities = Likelihood(likelihood.model, complete).answer_probabilities(point)
+    probabilities = TableEvaluator(likelihood.model, complete).answer_probabilities(point)
     assert probabilities[:, places] == pytest.approx(likelihood.answer_probabilities(point))
     assert complete.sizes(probabilities) == pytest.approx(1)

@@ -3,10 +3,9 @@ import pytest
 from scipy.stats import chi2
 
 import veilstat
-from benchmarks.loglinear import TABLES, likelihood_of
-from benchmarks.loglinear_peer import CARDS, DICE, PlainModel, survey, tally
+from tests.oracles.loglinear import CARDS, DICE, TABLES, PlainModel, survey, tally
 from veilstat.randomized.loglinear.likelihood import EVENLY
-from veilstat.randomized.loglinear.starts import wanted_cells
+from veilstat.randomized.loglinear.starts import violating_cells
 from veilstat_schemas.loglinear import LoglinearRequest
 
 # Tables whose highest maximum lies on a face of the boundary that hundreds of random starts miss,
@@ -57,14 +56,14 @@ def test_demand_is_the_slope_of_the_kernel_towards_each_cell(protection):
         return counts @ np.log(plain.answers(true + share * (cell - true), theta))
 
     slopes = [(kernel(cell, 1e-7) - kernel(cell, -1e-7)) / 2e-7 for cell in np.eye(8)]
-    demand = likelihood_of(plain).demand(point[None], counts[None])
+    demand = plain.evaluator().cell_slopes(point[None], counts[None])
     assert demand[0] == pytest.approx(slopes, rel=1e-5)
 
 
 def test_only_an_empty_cell_that_the_answers_point_to_is_wanted():
-    likelihood = likelihood_of(PlainModel(2, (0.05, 0.95), 1, "none"))
+    likelihood = PlainModel(2, (0.05, 0.95), 1, "none").evaluator()
     nobody_has_a_trait = np.array([[20.0, 20.0]])
-    wanted = wanted_cells(likelihood, np.array([[80.0, 0, 20, 0]]), nobody_has_a_trait, 3)
+    wanted = violating_cells(likelihood, np.array([[80.0, 0, 20, 0]]), nobody_has_a_trait, 3)
     assert wanted.tolist() == [[2, EVENLY, EVENLY]]
 
 

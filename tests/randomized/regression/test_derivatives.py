@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks import regression_cases as cases
+from tests.oracles import regression as cases
 from veilstat.analyses.regression.reading import read
 from veilstat.numerics.arrays import Categorical
 from veilstat.numerics.model_matrix import learn_coding
 from veilstat.numerics.scaling import orthonormalise
-from veilstat.randomized.regression.averages import Averager
+from veilstat.randomized.regression.effects import means_of
 from veilstat.randomized.regression.matrices import Coded, Matrix, Raw
-from veilstat.randomized.regression.models import build_model
+from veilstat.randomized.regression.models import build_linear_model, build_model
 from veilstat.tables.packed import pack_columns
 from veilstat.tables.table import Table
 from veilstat_schemas.regression import RegressionRequest
@@ -23,6 +23,8 @@ MODELS = {
     "logit": (cases.binary, {}),
     "probit": (cases.binary, {"link": "probit"}),
     "cloglog": (cases.binary, {"link": "cloglog"}),
+    "without_main_effects": (cases.binary, {"predictors": ["male", *CURVED[2::2]]}),
+    "least_squares": (cases.multinomial, {"estimator": "linear"}),
     "one_sayers": (cases.one_sayers, {}),
     "multinomial": (cases.multinomial, {"self_protection": "basic"}),
     "basic": (partial(cases.self_protection, questions=3), {}),
@@ -51,7 +53,7 @@ def point(request):
     fields = {"data": {"dataset_id": "d"}, "response": "answer", "design": cases.FORCED}
     fields |= case.fields | {"predictors": CURVED, "weights": "w", "at": []} | changes
     asked = RegressionRequest(**fields)
-    model = build_model(
+    model = (build_linear_model if asked.estimator == "linear" else build_model)(
         read(asked, Table(asked.inputs()[0], pack_columns(columns).columns)).problem
     )
     return model, model.start + 0.2 * rng.normal(size=len(model.start))
@@ -74,34 +76,21 @@ def test_the_likelihood(point):
     assert model.problem.weights @ likelihood.scores(parameters) == pytest.approx(gradient[1])
 
 
-def test_flipping_a_variable_is_the_same_as_setting_it_twice(point):
-    model, parameters = point
-    for target in model.targets:
-        part = model.parts[target.role]
-        if target.role != "outcome" and "male" in part.coding.names:
-            averager = Averager(target.mixture, np.linspace(0, 1, target.mixture.rows))
-            flipped = averager.flips(parameters, [part.coding.names.index("male")], target.role)
-            twice = averager.at(
-                parameters, {"male": np.array([0.0, 1])}, [target.role]
-            ).from_first()
-            assert flipped.values == pytest.approx(twice.values)
-            assert flipped.gradients == pytest.approx(twice.gradients)
-
-
 def test_the_means_of_predictions(point):
     model, parameters = point
-    settings = {"x": np.array([-1.0, 2.0]), "group": Categorical(np.array([1, 0]), ("a", "b"))}
+    settings = [{"x": -1.0, "group": "b"}, {"male": 1.0}]
     for target in model.targets:
-        averager = Averager(target.mixture, np.full(target.mixture.rows, 1 / target.mixture.rows))
-        means = [
-            lambda p, averager=averager: averager.observed(p)[0],
-            partial(averager.at, settings=settings, roles=model.parts),
-        ]
-        if target.role != "rate":
-            means.append(lambda p, a=averager, role=target.role: a.observed(p, ["x"], role)[0])
-        for mean in means:
-            numeric = differences(lambda p, mean=mean: mean(p).values, parameters)
-            assert mean(parameters).gradients == pytest.approx(numeric, abs=1e-6)
+        means, _ = means_of(model, target, settings)
+        values, gradients = means.at(parameters)
+        numeric = differences(lambda p, means=means: means.at(p)[0], parameters)
+        assert gradients == pytest.approx(numeric, abs=1e-5)
+        each, slopes, hessians = means(
+            np.tile(parameters, (len(values), 1)), np.arange(len(values))
+        )
+        assert each == pytest.approx(values, abs=1e-6)
+        assert slopes == pytest.approx(gradients, abs=1e-5)
+        bends = differences(lambda p, means=means: means.at(p)[1], parameters)
+        assert hessians == pytest.approx(bends.transpose(1, 0, 2), abs=1e-4)
 
 
 @pytest.mark.parametrize("batch", [1, 20])

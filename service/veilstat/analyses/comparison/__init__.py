@@ -4,25 +4,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
-from veilstat.analyses.comparison.choice import recommend
+from veilstat.analyses.comparison.choice import SIGNIFICANT, recommend
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo
 from veilstat.analyses.loglinear.fit import (
     Fitted,
-    build_likelihood,
+    build_evaluator,
     fit_model,
     model_echo,
     require_fittable,
 )
-from veilstat.analyses.loglinear.notices import fit_notices
-from veilstat.analyses.loglinear.table import Frequencies, tabulate
+from veilstat.analyses.loglinear.notices import loglinear_notices
+from veilstat.analyses.loglinear.table import Frequencies, read_frequencies
+from veilstat.analyses.sampling import sampling_summary, sampling_warnings
 from veilstat.errors import InputError
-from veilstat.randomized.loglinear.batch import embed
-from veilstat.randomized.loglinear.bootstrap import Bootstrap, replicate_cost, require_affordable
-from veilstat.randomized.loglinear.inference import CURVE
-from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.inference.tests import chi_squared, generalised_effects, likelihood_ratio
+from veilstat.notices import randomized as catalogue
+from veilstat.randomized.loglinear.bootstrap import Bootstrap, require_affordable
+from veilstat.randomized.loglinear.fit import CURVE
+from veilstat.randomized.loglinear.goodness import completed
+from veilstat.randomized.loglinear.likelihood import MEDIUM, TableEvaluator
+from veilstat.randomized.loglinear.starts import embed
 from veilstat_schemas.base import Notice, choose_seed
 from veilstat_schemas.comparison import (
     ComparedFit,
@@ -35,8 +38,6 @@ from veilstat_schemas.loglinear import ModelEcho
 from veilstat_schemas.loglinear_model import PROTECTION_PARAMETERS, Interactions
 
 _REPLICATES = 199
-# The `Likelihood.cost` up to which tests are bootstrapped unasked: eight questions with all pairs.
-_BOOTSTRAPPED = 1e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,9 @@ class _Candidate:
 def run(request: ComparisonRequest, context: Context) -> ComparisonResult:
     questions, seed = request.tables[0].names, choose_seed(request.seed)
     tables = {
-        name: tabulate(source, context.tables.get(f"/tables/{index}/data"), f"/tables/{index}")
+        name: read_frequencies(
+            source, context.tables.get(f"/tables/{index}/data"), f"/tables/{index}"
+        )
         for index, (name, source) in enumerate(
             zip(request.table_names, request.tables, strict=True)
         )
@@ -74,16 +77,20 @@ def run(request: ComparisonRequest, context: Context) -> ComparisonResult:
         for candidate in candidates:
             inner = [fitted[null] for null, richer in pairs if richer is candidate]
             fitted[candidate] = _fit(table, candidate, inner, request.level)
-            notices[name, candidate.echo.name] = fit_notices(fitted[candidate])
+            notices[name, candidate.echo.name] = loglinear_notices(fitted[candidate])
             fits.append(
                 _record(name, candidate, fitted[candidate], notices[name, candidate.echo.name])
             )
             context.progress((done := done + 1) / steps)
         for null, richer in pairs:
             labels = {"table": name, "null": null.echo.name, "alternative": richer.echo.name}
-            tests.append(_test(labels, fitted[null], fitted[richer], request.bootstrap, rng))
+            tests.append(_test(labels, fitted[null], fitted[richer], request, rng))
             context.progress((done := done + 1) / steps)
 
+    for table in tables.values():
+        warnings += [
+            each for each in sampling_warnings(table.people.sample) if each not in warnings
+        ]
     recommended = recommend(None, fits, tests)
     return ComparisonResult(
         warnings=[*warnings, *_grid_notices(fits, tests), *_of_model(recommended.model, notices)],
@@ -96,10 +103,11 @@ def run(request: ComparisonRequest, context: Context) -> ComparisonResult:
             TableSummary(
                 name=name,
                 n=table.n,
-                rows=table.rows,
+                rows=table.people.rows,
+                sampling=sampling_summary(source, table.people.sample),
                 designs=[*map(echo, table.designs, table.transitions)],
             )
-            for name, table in tables.items()
+            for (name, table), source in zip(tables.items(), request.tables, strict=True)
         ],
         questions=questions,
         level=request.level,
@@ -107,8 +115,8 @@ def run(request: ComparisonRequest, context: Context) -> ComparisonResult:
     )
 
 
-def _likelihood(table: Frequencies, candidate: _Candidate) -> Likelihood:
-    return build_likelihood(table, candidate.terms, candidate.echo.self_protection)
+def _evaluator(table: Frequencies, candidate: _Candidate) -> TableEvaluator:
+    return build_evaluator(table, candidate.terms, candidate.echo.self_protection)
 
 
 def _fittable(
@@ -121,16 +129,17 @@ def _fittable(
             candidate = _Candidate(terms, model_echo(tables[0].questions, terms, protection))
             try:
                 for table in tables:
-                    likelihood = _likelihood(table, candidate)
-                    require_fittable(table, likelihood, protection, table.pointer)
-                    require_affordable(likelihood, request.bootstrap)
+                    evaluator = _evaluator(table, candidate)
+                    require_fittable(table, evaluator, protection, table.pointer)
+                    require_affordable(evaluator, request.bootstrap)
                 candidates.append(candidate)
             except InputError as error:
                 if error.code not in ("too_many_parameters", "impossible_answer"):
                     raise
                 refusals.append(error)
-                message = f'"{candidate.echo.name}" was left out. {error.detail}'
-                notices.append(Notice(code="model_left_out", message=message))
+                notices.append(
+                    catalogue.MODEL_LEFT_OUT(model=candidate.echo.name, cause=error.detail)
+                )
     if not candidates:
         raise refusals[0]
     return candidates, notices
@@ -145,10 +154,10 @@ def _nested_pairs(candidates: list[_Candidate]) -> Iterator[tuple[_Candidate, _C
 
 def _fit(table: Frequencies, candidate: _Candidate, inner: list[Fitted], level: float) -> Fitted:
     """The search starts also from the maxima of the models inside this one."""
-    likelihood = _likelihood(table, candidate)
-    hints = [embed(each.analyst.likelihood, likelihood, each.analyst.point[None]) for each in inner]
+    evaluator = _evaluator(table, candidate)
+    hints = [embed(each.maximum.evaluator, evaluator, each.point[None]) for each in inner]
     return fit_model(
-        table, likelihood, level, curve=CURVE[:1], hints=np.vstack(hints) if hints else None
+        table, evaluator, level, curve=CURVE[:1], hints=np.vstack(hints) if hints else None
     )
 
 
@@ -159,14 +168,14 @@ def _record(
         table=table,
         model=candidate.echo.name,
         parameters=fitted.model.size,
-        log_likelihood=fitted.log_likelihood,
+        log_likelihood=fitted.maximum.fit.value,
         fit=fitted.fit,
-        boundary=fitted.inference.boundary,
-        identified=fitted.inference.identified,
+        boundary=fitted.boundary,
+        identified=fitted.identified,
         prevalence=fitted.estimates("prevalence"),
         self_protection=fitted.estimates("self_protection"),
         ranges=fitted.ranges(),
-        interval_method=fitted.inference.method,
+        interval_method=fitted.shares.method,
         warnings=[notice.code for notice in notices],
     )
 
@@ -175,41 +184,48 @@ def _test(
     labels: dict[str, str],
     null: Fitted,
     richer: Fitted,
-    replicates: int | None,
+    request: ComparisonRequest,
     rng: np.random.Generator,
 ) -> RatioTest:
-    statistic = 2 * max(richer.log_likelihood - null.log_likelihood, 0)
-    df = richer.model.size - null.model.size
-    analyst, larger = null.analyst, richer.analyst.likelihood
-    if replicates or replicate_cost(larger) <= _BOOTSTRAPPED:
-        bootstrap = Bootstrap(analyst.likelihood, analyst.counts, analyst.search.maximum)
-        p_value, used = bootstrap.test(larger, statistic, replicates or _REPLICATES, rng)
-        method = "bootstrap"
-    else:
-        p_value, used, method = chdtrc(max(df, 1), statistic), 0, "chi_squared"
+    smaller, larger, fit = null.maximum.evaluator, richer.maximum.evaluator, richer.maximum.fit
+    statistic = float(likelihood_ratio(null.maximum.fit.value, fit.value))
+    df, whole = richer.model.size - null.model.size, completed(larger)
+    if fit.sampled is None and (request.bootstrap or (whole and whole.is_within(MEDIUM))):
+        # With fewer replicates, no p-value could reach the level that the choice of a model needs.
+        replicates = max(
+            request.bootstrap or _REPLICATES, round(len(request.tables) / SIGNIFICANT) - 1
+        )
+        bootstrap = Bootstrap(smaller, null.table.counts, null.point)
+        p_value, used = bootstrap.test(larger, statistic, replicates, rng)
+        return RatioTest(
+            **labels,
+            statistic=statistic,
+            df=df,
+            p_value=p_value,
+            method="bootstrap",
+            replicates=used,
+        )
+    # The parameters that only the richer model has are those that no value of the other's moves.
+    moved = embed(smaller, larger, np.ones((1, null.model.size))) != embed(
+        smaller, larger, np.zeros((1, null.model.size))
+    )
+    effects = generalised_effects(fit, np.eye(richer.model.size)[~moved[0]]) if df else 1.0
+    test = chi_squared(statistic, max(df, 1), effects, fit.degrees_of_freedom)
+    method = "chi_squared" if fit.sampled is None else "rao_scott"
     return RatioTest(
-        **labels, statistic=statistic, df=df, p_value=p_value, method=method, replicates=used
+        **labels, statistic=test.statistic, df=df, p_value=test.p_value, method=method, replicates=0
     )
 
 
 def _grid_notices(fits: list[ComparedFit], tests: list[RatioTest]) -> Iterator[Notice]:
     if loose := [f"{fit.model} ({fit.table})" for fit in fits if not fit.identified]:
-        yield Notice(
-            code="not_identified",
-            message=f"These fits are not identified: {'; '.join(loose)}. Their estimates are one "
-            "of many that fit equally well, and have no standard error. Report their `ranges`.",
-        )
-    if any(test.method == "chi_squared" for test in tests):
-        yield Notice(
-            code="approximate_tests",
-            message="On a table this large some tests use χ², which is not exact on the boundary "
-            "and usually errs towards the simpler model. Set `bootstrap` for tests that hold "
-            "there.",
-        )
+        yield catalogue.FITS_NOT_IDENTIFIED(fits="; ".join(loose))
+    if any(test.method != "bootstrap" for test in tests):
+        yield catalogue.APPROXIMATE_TESTS()
 
 
 def _of_model(model: str, notices: dict[tuple[str, str], list[Notice]]) -> Iterator[Notice]:
     """The recommended model's warnings in full. The other fits list theirs by code."""
     for (table, name), said in notices.items():
         for notice in said if name == model else []:
-            yield Notice(code=notice.code, message=f"{table}, {model}: {notice.message}")
+            yield notice.model_copy(update={"message": f"{table}, {model}: {notice.message}"})

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from scipy.special import chdtrc
-
+from veilstat.inference.tests import chi_squared
 from veilstat_schemas.comparison import ComparedFit, RatioTest, Recommendation
 
 _MISFIT = 0.01
-_SIGNIFICANT = 0.05
+SIGNIFICANT = 0.05
 # Within this much AIC for each table, the data has no preference.
 _AIC_TIE = 2
 _UNSOUND = {"not_identified", "weakly_identified", "evasion_confounded"}
@@ -35,11 +34,13 @@ def recommend(
         for test in tests
         if table in (None, test.table)
         and test.alternative in left
-        and (test.p_value or 0) <= _SIGNIFICANT / tables
+        and (test.p_value or 0) * tables <= SIGNIFICANT + 1e-12
     }
     left = [name for name in left if name not in beaten]
 
-    aic = {name: sum(fit.fit.aic or 0 for fit in models[name]) for name in left}
+    aic = {
+        name: sum(fit.fit.aic or fit.fit.design_aic or 0 for fit in models[name]) for name in left
+    }
     close = [name for name in left if aic[name] <= min(aic.values()) + _AIC_TIE * tables]
     chosen = min(close, key=lambda name: (models[name][0].parameters, aic[name]))
     reason = [
@@ -56,7 +57,7 @@ def recommend(
 def _pooled_p_value(fits: Sequence[ComparedFit]) -> float:
     """Of Pearson's statistic summed over the tables, and NaN at 0 degrees of freedom."""
     df = sum(fit.fit.df for fit in fits)
-    return float(chdtrc(df, sum(fit.fit.pearson or 0 for fit in fits))) if df else float("nan")
+    return chi_squared(sum(fit.fit.pearson or 0 for fit in fits), df).p_value
 
 
 def _fit_in_words(p_value: float, fits: bool) -> str:

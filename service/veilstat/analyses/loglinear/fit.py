@@ -1,36 +1,44 @@
-"""One model fitted to one table, as the log-linear analysis and the comparison both need it."""
+"""One model fitted to one table, for every analysis that needs one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
-from veilstat.analyses import results
 from veilstat.analyses.loglinear.table import Frequencies
+from veilstat.analyses.results import keyed
 from veilstat.errors import InputError
+from veilstat.inference.estimates import Estimates
+from veilstat.inference.intervals import Inference
+from veilstat.inference.quantities import Contrasts
 from veilstat.numerics.arrays import Bools, Floats, Progress, no_progress
-from veilstat.randomized.loglinear import quantities
+from veilstat.randomized.designs import RATES
+from veilstat.randomized.loglinear.fit import TableFit, TableShares, fit_table, infer_shares
 from veilstat.randomized.loglinear.goodness import Goodness, capacity, goodness_of_fit, producible
-from veilstat.randomized.loglinear.inference import Analyst, Estimates, Inference
-from veilstat.randomized.loglinear.likelihood import Likelihood
-from veilstat.randomized.loglinear.model import ANY, Model, interactions
-from veilstat.randomized.loglinear.quantities import Quantity
-from veilstat.randomized.loglinear.search import BUDGET, find_maximum
-from veilstat_schemas.base import Estimate
+from veilstat.randomized.loglinear.likelihood import TableEvaluator
+from veilstat.randomized.loglinear.one_question import concave_shares
+from veilstat.randomized.loglinear.quantities import Quantity, main_shares
+from veilstat.randomized.model import ANY, Model
+from veilstat.randomized.prevalence.tabulation import Tabulation
+from veilstat_schemas.base import Estimate, KeyedEstimate
+from veilstat_schemas.designs import Discrete
 from veilstat_schemas.loglinear import Fit, ModelEcho, Range
 from veilstat_schemas.loglinear_model import (
     Interactions,
     SelfProtection,
     excess_of_parameters,
     parameter_count,
+    rate_name,
+    terms_name,
     within_limits,
 )
 from veilstat_schemas.loglinear_table import ANY_CLASS, EVASIVE_PROFILE_NEEDED
 
-_ORDERS = {1: "main effects", 2: "all pairs", 3: "all triples"}
 
-
-def build_likelihood(table: Frequencies, terms: Interactions, protection: str) -> Likelihood:
+def build_evaluator(table: Frequencies, terms: Interactions, protection: str) -> TableEvaluator:
     if protection != "none" and any(each.evasive_answer is None for each in table.transitions):
         raise InputError(*EVASIVE_PROFILE_NEEDED, f"{table.pointer}/evasive_profile")
     zeros = [[ANY if each == ANY_CLASS else int(each) for each in zero] for zero in table.zeros]
@@ -43,14 +51,14 @@ def build_likelihood(table: Frequencies, terms: Interactions, protection: str) -
             "List only the profiles that nobody can have.",
             f"{table.pointer}/structural_zeros",
         )
-    return Likelihood(model, table.layout)
+    return TableEvaluator(model, table.layout)
 
 
 def require_fittable(
-    table: Frequencies, likelihood: Likelihood, protection: SelfProtection, pointer: str
+    table: Frequencies, evaluator: TableEvaluator, protection: SelfProtection, pointer: str
 ) -> None:
     """Refuse a model, named at `pointer`, that is too rich or cannot produce the answers."""
-    if people := round(table.counts[~producible(likelihood)].sum() + 0.49):
+    if people := round(table.counts[~producible(evaluator)].sum() + 0.49):
         raise InputError(
             "impossible_answer",
             f"Under the designs and structural zeros, nobody can give the answers of {people:,} "
@@ -63,9 +71,9 @@ def require_fittable(
         most = parameter_count(table.designs, terms, protection)
         if not (table.zeros and within_limits(table.designs, most)):
             return most
-        return replace(likelihood.model, interactions=terms, self_protection=protection).size
+        return replace(evaluator.model, interactions=terms, self_protection=protection).size
 
-    size, most = likelihood.model.size, capacity(likelihood)
+    size, most = evaluator.model.size, capacity(evaluator)
     if size > most:
         cause, remedy = excess_of_parameters(size, most, len(table.questions), protection, count)
         raise InputError("too_many_parameters", cause, remedy, pointer)
@@ -74,132 +82,166 @@ def require_fittable(
 @dataclass(frozen=True)
 class Fitted:
     table: Frequencies
-    analyst: Analyst
-    inference: Inference
-    goodness: Goodness
+    maximum: TableFit
+    shares: TableShares
+    level: float
+    concave: Tabulation | None
+    """One question's own table, where the shares come from that."""
 
     @property
     def model(self) -> Model:
-        return self.analyst.likelihood.model
+        return self.maximum.evaluator.model
 
     @property
-    def log_likelihood(self) -> float:
-        return float(self.analyst.search.maximum.value[0])
+    def point(self) -> Floats:
+        return self.maximum.fit.point
+
+    @property
+    def boundary(self) -> bool:
+        if self.concave is None:
+            return self.maximum.on_boundary
+        return bool(np.isin(self.shares.estimates.values, (0, 1)).any())
+
+    @property
+    def identified(self) -> bool:
+        return not self.shares.estimates.free[self.shares.of_kind("prevalence")].any()
+
+    @cached_property
+    def goodness(self) -> Goodness:
+        return goodness_of_fit(self.maximum)
 
     @property
     def fit(self) -> Fit:
-        fit = Fit(**vars(self.goodness))
-        return fit if self.table.weighting else fit.model_copy(update={"design_effect": None})
+        return Fit(**asdict(self.goodness))
 
-    def names(self, which: Bools) -> list[str]:
-        """Of those of the inference's quantities."""
+    @cached_property
+    def keys(self) -> list[dict[str, Any]]:
+        table = self.table
         return [
-            self.name(self.inference.quantities[each]) for each in np.flatnonzero(which).tolist()
+            key_of(each, table.questions, table.designs, self.model)
+            for each in self.shares.quantities
         ]
 
-    def estimates(self, kind: str, shares: Estimates | None = None) -> list[Estimate]:
-        which = self.inference.of_kind(kind)
-        return named(self.names(which), (shares or self.inference.shares)[which])
+    def names(self, which: Bools) -> list[str]:
+        return [key["name"] for key in compress(self.keys, which)]
+
+    def estimates(self, kind: str, found: Estimates | None = None) -> list[KeyedEstimate]:
+        """Of a kind of the shares, or of other figures that were `found` for them."""
+        which = np.flatnonzero(self.shares.of_kind(kind))
+        return keyed(
+            KeyedEstimate,
+            (self.keys[place] for place in which),
+            (found or self.shares.estimates)[which],
+        )
 
     def ranges(self) -> list[Range]:
-        loose = self.inference.undetermined
-        ends = self.inference.ranges[loose].tolist()
+        loose = self.shares.estimates.free & ~self.shares.of_kind("odds_ratio")
+        ends = self.shares.estimates.ranges[loose].tolist()
         return [
             Range(name=name, lower=lower, upper=upper)
             for name, (lower, upper) in zip(self.names(loose), ends, strict=True)
         ]
 
-    def name(self, quantity: Quantity) -> str:
-        questions, designs = self.table.questions, self.table.designs
-        match quantity.kind, quantity.of:
-            case "prevalence", (question, each):
-                return _class_name(self.table, question, each)
-            case "self_protection", (level,):
-                return rate_name(self.model.self_protection, level)
-            case "design_rate", (question,):
-                return f"{designs[question].nuisance} ({questions[question]})"
-            case "odds_ratio", pair:
-                return ":".join(questions[question] for question in pair)
-        return "at least one"
-
     def parameters(self) -> list[Estimate]:
         """With a null for each coefficient that structural zeros leave nothing to estimate by."""
-        model, found = self.model, self.analyst.parameters()
-        rates = ["alpha", "beta"][: model.protection.shape[1]]
+        model, rates = self.model, ["alpha", "beta"][: self.model.protection.shape[1]]
         names = [*map(self._coefficient_name, model.all_columns.tolist()), *rates]
-        values = np.full((4, len(names)), np.nan)
-        values[:, np.append(model.estimable, np.ones(len(rates), bool))] = [*vars(found).values()]
-        return named(names, Estimates(*values))
+        found = Estimates(*np.full((4, len(names)), np.nan))
+        inference = Inference(self.maximum.fit, Contrasts(np.eye(model.size)), self.level)
+        found.overwrite(
+            np.append(model.estimable, np.ones(len(rates), bool)), inference.estimates("wald")
+        )
+        return keyed(Estimate, ({"name": name} for name in names), found)
 
     def _coefficient_name(self, column: list[int]) -> str:
         parts = []
-        for question in np.flatnonzero(column).tolist():
-            if column[question] == self.model.designs[question].classes:
-                return f"logit {self.name(Quantity('design_rate', (question,)))}"
-            parts.append(_class_name(self.table, question, column[question] - 1))
+        for place in np.flatnonzero(column).tolist():
+            question, design = self.table.questions[place], self.table.designs[place]
+            if column[place] == len(design.class_names):
+                return f"logit {design.nuisance} ({question})"
+            is_yes_no = len(design.class_names) == 2
+            parts.append(
+                question if is_yes_no else f"{question}={design.class_names[column[place] - 1]}"
+            )
         return ":".join(parts)
 
 
 def fit_model(
     table: Frequencies,
-    likelihood: Likelihood,
+    evaluator: TableEvaluator,
     level: float,
     *,
-    wanted: Sequence[Quantity] = (),
+    wanted: Sequence[Quantity] | None = None,
     method: str = "auto",
     curve: Sequence[float] = (),
-    pairs: Sequence[Quantity] = (),
     hints: Floats | None = None,
-    budget: float = BUDGET,
+    effort: float = 1.0,
     progress: Progress = no_progress,
 ) -> Fitted:
-    """The maximum, with intervals for the prevalences, θ and any other shares `wanted`."""
-    model = likelihood.model
-    search = find_maximum(
-        likelihood,
+    """The maximum, with intervals for the shares `wanted`: by default the prevalences and θ."""
+    model = evaluator.model
+    maximum = fit_table(
+        evaluator,
         table.counts,
+        table.sampled,
         hints=hints,
-        budget=budget,
+        effort=effort,
         progress=lambda done: progress(done / 2),
     )
-    analyst = Analyst(likelihood, table.counts, search, level, table.weighting)
-    wanted = [*quantities.prevalences(model), *quantities.protection_rates(model), *wanted]
-    inference = analyst.infer(wanted, method, curve, pairs)
+    wanted, concave = wanted or main_shares(model), None
+    is_concave = model.questions == 1 and not model.zeros and model.protection.shape[1] < 2
+    if (
+        is_concave
+        and method == "auto"
+        and not (model.protection.size and model.designs[0].nuisance)
+    ):
+        responses = table.responses[0]
+        if model.protection.size:
+            responses = replace(responses, transitions=responses.transitions.with_one_sayers())
+        concave = table.people.tabulate(responses)
+    shares = infer_shares(maximum, wanted, level, method, curve)
+    if concave is not None:
+        shares = concave_shares(shares, concave, level)
     progress(1)
-    goodness = goodness_of_fit(likelihood, table.counts, search.maximum, table.weighting)
-    return Fitted(table, analyst, inference, goodness)
+    return Fitted(table, maximum, shares, level, concave)
 
 
-def named(names: Sequence[str], estimates: Estimates) -> list[Estimate]:
-    return results.estimates(names, *vars(estimates).values())
+def key_of(
+    quantity: Quantity, questions: Sequence[str], designs: Sequence[Discrete], model: Model
+) -> dict[str, Any]:
+    """The fields of a `KeyedEstimate` that say what it is of."""
+    key: dict[str, Any] = {"estimand": quantity.kind, "among": "everybody"}
+    match quantity.kind, quantity.of:
+        case "prevalence", (place, each):
+            design, name = designs[place], questions[place]
+            key |= {"name": name, "question": name}
+            if len(design.class_names) > 2:
+                key |= {
+                    "name": f"{name}={design.class_names[each]}",
+                    "category": design.class_names[each],
+                }
+            if design.nuisance:
+                key["among"] = RATES[design.nuisance].among
+        case "self_protection", (traits,):
+            key |= {"name": rate_name(model.self_protection, traits)}
+            key["traits"] = None if model.self_protection == "basic" else traits
+        case "design_rate", (place,):
+            rate, name = RATES[str(designs[place].nuisance)], questions[place]
+            key = {"name": f"{rate.name} ({name})", "question": name}
+            key |= {"estimand": rate.name, "among": rate.share_of}
+        case "odds_ratio", (one, other):
+            key["name"] = f"{questions[one]}:{questions[other]}"
+            key |= {"question": questions[one], "other_question": questions[other]}
+        case "mean_protection", _:
+            key |= {"name": "self_protection", "estimand": "self_protection"}
+        case _:
+            key["name"] = "at least one"
+    return key
 
 
 def model_echo(
     questions: Sequence[str], terms: Interactions, protection: SelfProtection
 ) -> ModelEcho:
-    order = max(map(len, terms), default=1)
-    if terms == interactions(len(questions), order):
-        name = _ORDERS.get(order, f"order {order}")
-    else:
-        largest = [term for term in terms if not any(set(term) < set(other) for other in terms)]
-        name = " + ".join(":".join(questions[each] for each in term) for term in largest)
-    return ModelEcho(
-        name=f"{protection}, {name}",
-        self_protection=protection,
-        terms=[[questions[each] for each in term] for term in terms],
-    )
-
-
-def _class_name(table: Frequencies, question: int, each: int) -> str:
-    name, classes = table.questions[question], table.designs[question].class_names
-    return name if len(classes) == 2 else f"{name}={classes[each]}"
-
-
-def rate_name(protection: str, level: int) -> str:
-    if protection == "basic":
-        return "theta"
-    if level == 0:
-        return "theta (no trait)"
-    if protection == "two_parameter":
-        return "theta (any trait)"
-    return f"theta ({level} trait{'s' * (level > 1)})"
+    named = [[questions[each] for each in term] for term in terms]
+    name = f"{protection}, {terms_name(questions, named)}"
+    return ModelEcho(name=name, self_protection=protection, terms=named)

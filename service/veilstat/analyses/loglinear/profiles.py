@@ -8,7 +8,7 @@ from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.grouping import distinct_rows
 from veilstat.randomized.loglinear.goodness import MOST_PROFILES, expected_counts
 from veilstat.randomized.loglinear.layout import SKIPPED, Layout
-from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.likelihood import TableEvaluator
 from veilstat_schemas.design_base import MAX_GROUPS
 from veilstat_schemas.loglinear import ProfileFit
 from veilstat_schemas.loglinear_table import SKIP
@@ -21,8 +21,8 @@ def profile_fits(fitted: Fitted) -> list[ProfileFit]:
     """
     table = fitted.table
     layout, observed, complete = _with_empty_rows(table)
-    likelihood = Likelihood(fitted.model, layout)
-    expected = expected_counts(likelihood, observed[None], fitted.analyst.point[None])[0]
+    evaluator = TableEvaluator(fitted.model, layout)
+    expected = expected_counts(evaluator, observed[None], fitted.point[None])[0]
     answers, labels = layout.answers, _subsample_names(table, layout)
     if labels is None:
         numbers, example = distinct_rows(answers.T, layout.rows)
@@ -35,7 +35,7 @@ def profile_fits(fitted: Fitted) -> list[ProfileFit]:
         )
     columns = {
         "profile": _texts(answers),
-        "observed": (observed if table.weighting else observed.round().astype(int)).tolist(),
+        "observed": (observed if table.sampled else observed.round().astype(int)).tolist(),
         "expected": expected.tolist(),
         "true_probability": _true_probabilities(fitted, answers).tolist(),
         "residual": residuals.tolist(),
@@ -87,8 +87,8 @@ def _true_probabilities(fitted: Fitted, answers: Ints) -> Floats:
     if any(design.answers != design.classes for design in model.designs):
         return np.full(len(answers), np.nan)
     shape = [design.classes for design in model.designs]
-    by_cell = fitted.analyst.likelihood.true_probabilities(fitted.analyst.point[None])[0]
-    by_cell[fitted.inference.empty_cells & (by_cell < 1e-9)] = 0
+    by_cell = fitted.maximum.evaluator.true_probabilities(fitted.point[None])[0]
+    by_cell[fitted.maximum.empty_cells & (by_cell < 1e-9)] = 0
     by_profile = np.bincount(np.ravel_multi_index(tuple(model.cell_classes), shape), by_cell)
     places = np.ravel_multi_index(tuple(answers.T), shape, mode="clip")
     return np.where((answers == SKIPPED).any(axis=1), np.nan, by_profile[places] / by_profile.sum())

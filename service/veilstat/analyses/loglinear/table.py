@@ -2,99 +2,109 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from veilstat.analyses.designs import read_groups, transitions_of
-from veilstat.analyses.sampling import read_sample
+from veilstat.analyses.respondents import Respondents, read_respondents
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.grouping import distinct_rows
-from veilstat.randomized.designs import Transitions
+from veilstat.randomized.designs import Responses, Transitions
 from veilstat.randomized.loglinear.layout import SKIPPED, Layout
-from veilstat.randomized.loglinear.weighting import Weighting
+from veilstat.randomized.prevalence.tabulation import Tabulation
+from veilstat.survey.variance import Domains
 from veilstat.tables.table import Table
-from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import Discrete, Grouped, PerRow
-from veilstat_schemas.loglinear_table import MAX_RESPONDENTS, SKIP, ProfileTable
-from veilstat_schemas.sampling import Sampling
+from veilstat_schemas.loglinear_table import SKIP, ProfileTable
 
 
 @dataclass(frozen=True)
 class Frequencies:
-    pointer: str
-    """Where the table stands in the request."""
+    """How many gave each profile of answers. Make one with `of`."""
+
     questions: Sequence[str]
     designs: Sequence[Discrete]
-    transitions: Sequence[Transitions]
-    zeros: Sequence[str]
+    responses: Sequence[Responses]
+    """To each question, by entry of `people`."""
+    people: Respondents
     layout: Layout
     """The profiles that somebody gave."""
     counts: Floats
     """(rows of the layout,). With weights, they sum to the number of respondents."""
-    rows: RowCount | None = None
-    weighting: Weighting | None = None
+    sampled: Domains | None
+    zeros: Sequence[str] = ()
+    pointer: str = ""
+    """Where the table stands in the request."""
+
+    @classmethod
+    def of(
+        cls,
+        questions: Sequence[str],
+        designs: Sequence[Discrete],
+        responses: Sequence[Responses],
+        people: Respondents,
+    ) -> "Frequencies":
+        answers = [np.where(each.given, each.answers, SKIPPED) for each in responses]
+        layout, places = Layout.of([each.groups for each in responses], answers)
+        sampled = Domains.whole(people.sample, places, layout.rows) if people.sample else None
+        counts = (
+            sampled.counts if sampled else np.bincount(places, people.frequencies).astype(float)
+        )
+        return cls(questions, designs, responses, people, layout, counts, sampled)
 
     @property
     def n(self) -> int:
         return round(float(self.counts.sum()))
 
+    @property
+    def transitions(self) -> list[Transitions]:
+        return [each.transitions for each in self.responses]
 
-@dataclass(frozen=True)
-class _Rows:
-    """Each question's design, and its group and answer in each row."""
-
-    transitions: Sequence[Transitions]
-    groups: Sequence[Ints]
-    answers: Sequence[Ints]
-    people: Floats
-    """(rows,): how many each row stands for."""
-    tally: RowCount | None = None
+    @cached_property
+    def margins(self) -> list[Tabulation | None]:
+        """Each question by itself, unless everybody skipped it."""
+        return [self.people.tabulate(each) if each.given.any() else None for each in self.responses]
 
 
-def tabulate(
+def read_frequencies(
     source: ProfileTable, table: Table | None, pointer: str = "", drop_skipped: bool = False
 ) -> Frequencies:
     """The table at `pointer` in a request. `table` holds its `data`, if it has any."""
-    weighting = None
     if table is None:
-        rows = _from_counts(source, drop_skipped)
-        sample = None
+        responses, counts = _from_counts(source, drop_skipped)
+        _require_people(counts, f"{pointer}/counts")
+        people = Respondents.of_counts(counts, source.population_size)
     else:
-        rows, tally = _from_data(source, table), table.tally()
-        for design, groups, answers in zip(source.designs, rows.groups, rows.answers, strict=True):
+        responses, tally = _from_data(source, table), table.tally()
+        for design, each in zip(source.designs, responses, strict=True):
             columns = " or ".join(design.columns().values())
-            tally.drop((groups < 0) & (answers != SKIPPED), f"missing {columns}")
+            tally.drop((each.groups < 0) & (each.answers != SKIPPED), f"missing {columns}")
+        answers = [each.answers for each in responses]
         if drop_skipped:
-            tally.drop_missing(dict(zip(source.names, rows.answers, strict=True)))
-        tally.drop(np.max(rows.answers, axis=0) == SKIPPED, "no question answered")
-        sample = read_sample(table, source, tally) if isinstance(source, Sampling) else None
-        rows = _kept(replace(rows, tally=tally.count()), tally.kept)
-
-    if not 0 < rows.people.sum() <= MAX_RESPONDENTS:
-        raise InputError(
-            "too_many_respondents" if rows.people.any() else "empty_table",
-            f"The counts that are used must add up to between 1 and {MAX_RESPONDENTS:,}.",
-            "Check the counts.",
-            f"{pointer}/{'counts' if table is None else 'count_column'}",
+            tally.drop_missing(dict(zip(source.names, answers, strict=True)))
+        tally.drop(np.max(answers, axis=0) == SKIPPED, "no question answered")
+        if source.count_column is not None and tally.kept.any():
+            _require_people(
+                table.frequencies(source.count_column)[tally.kept], f"{pointer}/count_column"
+            )
+        people = read_respondents(table, source, tally, "too_many_respondents")
+    responses = [
+        replace(each[people.source], transitions=_with_evasive(design, each.transitions, answer))
+        for each, design, answer in zip(
+            responses, source.designs, source.evasive_answers, strict=True
         )
-    rows = _kept(rows, rows.people > 0)
-    layout, places = Layout.of(rows.groups, rows.answers)
-    if sample is not None:
-        weighting = Weighting(sample.normalised(), places)
-    people = rows.people if weighting is None else weighting.sample.weights
-    transitions = [*map(_with_evasive, source.designs, rows.transitions, source.evasive_answers)]
-    return Frequencies(
-        pointer,
-        source.names,
-        source.designs,
-        transitions,
-        source.structural_zeros,
-        layout,
-        np.bincount(places, people).astype(float),
-        rows.tally,
-        weighting,
-    )
+    ]
+    found = Frequencies.of(source.names, source.designs, responses, people)
+    return replace(found, zeros=source.structural_zeros, pointer=pointer)
+
+
+def _require_people(counts: Floats | Ints, pointer: str) -> None:
+    if not counts.any():
+        raise InputError(
+            "empty_table", "The counts that are used are all 0.", "Check them.", pointer
+        )
 
 
 def _with_evasive(design: Discrete, arrays: Transitions, answer: int | None) -> Transitions:
@@ -104,20 +114,13 @@ def _with_evasive(design: Discrete, arrays: Transitions, answer: int | None) -> 
     return replace(arrays, evasive_answer=answer)
 
 
-def _kept(rows: _Rows, kept: np.ndarray) -> _Rows:
-    if kept.all():
-        return rows
-    groups, answers = [each[kept] for each in rows.groups], [each[kept] for each in rows.answers]
-    return replace(rows, groups=groups, answers=answers, people=rows.people[kept])
-
-
 def _digits(profiles: Sequence[str], questions: int) -> Ints:
     """(questions, profiles): the answers in profiles such as "01?0"."""
     characters = np.frombuffer("".join(profiles).encode(), np.int8).reshape(-1, questions).T
     return np.where(characters == ord(SKIP), SKIPPED, characters - ord("0"))
 
 
-def _from_counts(source: ProfileTable, drop_skipped: bool) -> _Rows:
+def _from_counts(source: ProfileTable, drop_skipped: bool) -> tuple[list[Responses], Floats]:
     tables, designs = source.count_tables, source.designs
     answers = _digits([profile for table in tables.values() for profile in table], len(designs))
     people = np.array([count for table in tables.values() for count in table.values()], float)
@@ -130,10 +133,10 @@ def _from_counts(source: ProfileTable, drop_skipped: bool) -> _Rows:
     ]
     if drop_skipped:
         people *= (answers != SKIPPED).all(axis=0)
-    return _Rows([transitions_of(design) for design in designs], groups, list(answers), people)
+    return list(map(Responses, map(transitions_of, designs), groups, answers)), people
 
 
-def _from_data(source: ProfileTable, table: Table) -> _Rows:
+def _from_data(source: ProfileTable, table: Table) -> list[Responses]:
     designs = source.designs
     # One design for all questions is read once.
     read = {id(design): design for design in designs}
@@ -146,12 +149,9 @@ def _from_data(source: ProfileTable, table: Table) -> _Rows:
         ]
     else:
         answers = _from_profiles(source.profile_column, designs, table)
-    people = np.ones(table.rows)
-    if source.count_column is not None:
-        people = table.frequencies(source.count_column).astype(float)
-        if source.profile_column is not None:
+        if source.count_column is not None:
             _refuse_repeats(table, source.profile_column, groups, answers)
-    return _Rows(transitions, groups, answers, people)
+    return list(map(Responses, transitions, groups, answers))
 
 
 def _from_profiles(column: str, designs: Sequence[Discrete], table: Table) -> list[Ints]:

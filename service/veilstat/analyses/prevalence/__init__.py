@@ -1,31 +1,33 @@
 """The kind `prevalence`."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
+from veilstat.analyses import answer_checks
 from veilstat.analyses.context import Context
-from veilstat.analyses.designs import echo, group_names, read_amounts, scrambling_of
-from veilstat.analyses.prevalence import notices
-from veilstat.analyses.prevalence.reading import (
-    Respondents,
-    from_counts,
-    from_table,
-    read_subgroups,
+from veilstat.analyses.designs import (
+    echo,
+    group_names,
+    read_amounts,
+    read_responses,
+    scrambling_of,
+    transitions_of,
 )
-from veilstat.analyses.results import estimates
-from veilstat.analyses.sampling import read_sample, sampling_summary, sampling_warnings
-from veilstat.numerics.arrays import Categorical, Floats
+from veilstat.analyses.prevalence.listing import Listing
+from veilstat.analyses.prevalence.notices import of_means, of_sensitivity, of_shares
+from veilstat.analyses.respondents import Respondents, read_respondents
+from veilstat.analyses.sampling import sampling_summary, sampling_warnings
+from veilstat.errors import InputError
+from veilstat.notices import randomized as notices
+from veilstat.numerics.arrays import Categorical
+from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.amounts import mean_amounts
 from veilstat.randomized.prevalence.block import Block
-from veilstat.randomized.prevalence.checks import compliance_test, fit_test, stray_rates
-from veilstat.randomized.prevalence.estimates import Estimates
-from veilstat.randomized.prevalence.inference import by_likelihood, by_moments
-from veilstat.randomized.prevalence.tabulation import Tabulation, tabulate
+from veilstat.randomized.prevalence.checks import compliance_test, fit_test, is_balanced
+from veilstat.randomized.prevalence.intervals import by_likelihood, by_moments
 from veilstat.tables.table import Table
-from veilstat_schemas.base import Estimate
+from veilstat_schemas.base import Notice
 from veilstat_schemas.designs import Discrete, Scrambled
 from veilstat_schemas.prevalence import (
     AnswerCount,
@@ -33,10 +35,10 @@ from veilstat_schemas.prevalence import (
     HypothesisTest,
     PrevalenceRequest,
     PrevalenceResult,
-    Subgroup,
 )
 
-_OVERALL = "overall"
+MAX_ESTIMATES = 1000
+"""Subgroups times the estimates in each."""
 
 
 def run(request: PrevalenceRequest, context: Context) -> PrevalenceResult:
@@ -44,92 +46,123 @@ def run(request: PrevalenceRequest, context: Context) -> PrevalenceResult:
     if isinstance(design, Scrambled):
         return _mean_amount(request, design, context.tables["/data"])
     if request.data is None:
-        return _prevalence(request, design, from_counts(request, design), context)
+        return _prevalence(request, design, *_from_counts(request, design), None, [], context)
+    table = context.tables["/data"]
+    tally = table.tally()
+    responses = read_responses(table, design, request.response or "", tally)
+    people = read_respondents(table, request, tally, "counts_total")
+    subgroups, warnings = _read_subgroups(request, table, people, len(design.class_names) - 1)
     return _prevalence(
-        request, design, from_table(request, design, context.tables["/data"]), context
+        request, design, responses[people.source], people, subgroups, warnings, context
     )
 
 
-@dataclass
-class _Listing:
-    """The result's lists, as the overall estimates and then the subgroups' are added."""
-
-    classes: Sequence[str] = ("",)
-    nuisance_names: Sequence[str] = ()
-    prevalence: list[Estimate] = field(default_factory=list)
-    moment: list[Estimate] = field(default_factory=list)
-    nuisance: list[Estimate] = field(default_factory=list)
-    subgroups: list[Subgroup] = field(default_factory=list)
-    differences: list[Estimate] = field(default_factory=list)
-
-    def add(self, domains: Sequence[str], best: Estimates, moment: Estimates) -> None:
-        self.prevalence += _named(best, domains, self.classes)
-        self.moment += _named(moment, domains, self.classes)
-        self.nuisance += _named(best, domains, self.nuisance_names, len(self.classes))
-
-    def add_subgroups(
-        self, names: Sequence[str], sizes: Floats, best: Estimates, moment: Estimates
-    ) -> None:
-        # The estimate of a subgroup of one would be that person's answer.
-        best, moment = best.without(sizes < 2), moment.without(sizes < 2)
-        self.add(names, best, moment)
-        self.subgroups = [Subgroup(name=n, n=int(s)) for n, s in zip(names, sizes, strict=True)]
-        later, earlier, differences = best.differences()
-        pairs = zip(later.tolist(), earlier.tolist(), strict=True)
-        self.differences = _named(
-            differences, [f"{names[a]} - {names[b]}" for a, b in pairs], self.classes
+def _from_counts(request: PrevalenceRequest, design: Discrete) -> tuple[Responses, Respondents]:
+    given, transitions = request.counts_by_group(), transitions_of(design)
+    counts = np.array(
+        [
+            [given.get(group, {}).get(answer, 0) for answer in design.answer_names]
+            for group in design.matrices()
+        ]
+    )
+    if counts[~transitions.possible()].any():
+        raise InputError(
+            "impossible_answer",
+            "The counts hold an answer that the design never gives.",
+            "Check the answers' coding and the design's probabilities.",
+            "/counts",
         )
+    people = Respondents.of_counts(counts.ravel(), request.population_size)
+    return Responses(transitions, *np.indices(counts.shape).reshape(2, -1))[people.source], people
 
 
-def _named(
-    found: Estimates, domains: Sequence[str], quantities: Sequence[str], first: int = 0
-) -> list[Estimate]:
-    """Of as many domains, and of as many quantities from the `first`, as have names."""
-    if not quantities:
-        return []
-    names = [_name(domain, quantity) for domain in domains for quantity in quantities]
-    figures = np.array([found.values, found.errors, found.lower, found.upper])
-    named = figures[:, : len(domains), first : first + len(quantities)]
-    return estimates(names, *named.reshape(4, -1))
-
-
-def _name(domain: str, quantity: str) -> str:
-    return ": ".join(part for part in (domain, quantity) if part) or _OVERALL
+def _read_subgroups(
+    request: PrevalenceRequest, table: Table, people: Respondents, estimates_each: int
+) -> tuple[Categorical | None, list[Notice]]:
+    """A row without a subgroup counts in the overall estimate alone."""
+    if request.by is None:
+        return None, []
+    column = table.categories(request.by)
+    pooled = (
+        people.levels(column, table, request.by)
+        if (column.codes[people.source] >= 0).any()
+        else None
+    )
+    found, most = len(pooled.categories.levels) if pooled else 0, MAX_ESTIMATES // estimates_each
+    if pooled is None or found > most:
+        raise InputError(
+            "subgroup_count",
+            f"The column of subgroups has {found:,} values, and 1 to {most:,} are allowed.",
+            "Name a column of categories, or put its values in bands first.",
+            "/by",
+        )
+    if missing := np.count_nonzero(pooled.categories.codes < 0):
+        pooled.warnings.append(notices.MISSING_SUBGROUP(rows=missing))
+    return pooled.categories, pooled.warnings
 
 
 def _prevalence(
-    request: PrevalenceRequest, design: Discrete, people: Respondents, context: Context
+    request: PrevalenceRequest,
+    design: Discrete,
+    responses: Responses,
+    people: Respondents,
+    subgroups: Categorical | None,
+    warnings: list[Notice],
+    context: Context,
 ) -> PrevalenceResult:
-    table = tabulate(people.responses, frequencies=people.frequencies, sample=people.sample)
+    tested = table = people.tabulate(responses)
+    nuisance, level = responses.transitions.nuisance, request.level
     # Where the design estimates how many evade, no rate is assumed.
-    rates = request.evasion_rates if design.nuisance in (None, "harmless_rate") else []
+    rates = [] if nuisance and nuisance.rate.compliant is not None else request.evasion_rates
     if rates:
         table = table.evaded([0.0, *rates], carriers_only=request.evaders == "carriers")
-    block, level = table.blocks[0], request.level
-    listing = _Listing(
-        design.class_names if len(design.class_names) > 2 else ("",), block.mixture.nuisance_names
+    block, question = (
+        table.blocks[0],
+        request.response if isinstance(request.response, str) else None,
     )
-    best, moment = by_likelihood(table, level), by_moments(table, level)
-    listing.add([""], best, moment)
+    listing = Listing.of(block.mixture, design.class_names, question)
+    best = by_likelihood(table, level).estimates
+    listing.add([None], best, by_moments(table, level))
     context.progress(0.3)
-    if people.subgroups is not None and people.subgroups.levels:
-        parts = _by_subgroup(people, people.subgroups)
+    if subgroups is not None:
+        parts = people.tabulate(responses, subgroups.codes)
         found = by_likelihood(parts, level), by_moments(parts, level)
-        listing.add_subgroups(people.subgroups.levels, parts.sizes, *found)
+        listing.add_subgroups(subgroups.levels, parts.sizes, *found, level)
+        if block.transitions.groups > 1 and not is_balanced(parts):
+            tested = parts
+            if any(
+                (each.p_value or 0) < answer_checks.SIGNIFICANT
+                for each in listing.differences
+                if each.estimate is not None
+            ):
+                warnings.append(notices.UNEQUAL_DESIGNS())
     context.progress(0.6)
 
-    verdicts = [verdict for verdict in (fit_test(table), compliance_test(table)) if verdict]
-    tests = [HypothesisTest(**asdict(verdict)) for verdict in verdicts]
-    rate = float(best.values[0, -len(listing.nuisance_names)])
-    sensitivity = _sensitivity(rates, best, listing.classes)
+    fit, compliance = fit_test(tested), compliance_test(tested)
+    if nuisance and nuisance.rate.bounds_trait:
+        warnings += [
+            notices.BOUNDS_ONLY(),
+            notices.AMONG_NON_CHEATERS(which="`among_non_cheaters`"),
+        ]
+    if compliance and math.isinf(compliance.test.statistic):
+        warnings.append(notices.CERTAIN_EVASION())
+    sensitivity = [
+        AssumedEvasion(evasion_rate=rate, prevalence=listing.prevalences(best[place:], [None]))
+        for place, rate in enumerate(rates, start=1)
+    ]
     return PrevalenceResult(
         estimand="prevalence",
         prevalence=listing.prevalence,
         moment=listing.moment,
         nuisance=listing.nuisance,
+        among_non_cheaters=listing.among_non_cheaters,
         subgroups=listing.subgroups,
         differences=listing.differences,
-        tests=tests,
+        tests=[
+            HypothesisTest(name=each.name, method=each.method, **each.test._asdict())
+            for each in (fit, compliance)
+            if each
+        ],
         sensitivity=sensitivity,
         evaders=request.evaders,
         answers=_answer_counts(design, block),
@@ -137,45 +170,21 @@ def _prevalence(
         boundary=not {0, 1}.isdisjoint(best.values[0].tolist()),
         n=round(table.sizes[0]),
         level=level,
-        interval_method=_interval_method(block, complex_sample=people.sample is not None),
+        interval_method=_interval_method(block, people),
         standard_errors="linearisation" if people.sample else "observed information",
-        design=echo(design, block.transitions, 0.5 if math.isnan(rate) else rate),
+        design=echo(design, block.transitions, best.values[0, listing.classes] if nuisance else 0),
         sampling=sampling_summary(request, people.sample),
         rows=people.rows,
         warnings=[
-            *notices.of_stray_rates(design, stray_rates(table, moment)),
-            *notices.of_design(design, listing.prevalence[0], tests),
-            *notices.of_estimates(listing.prevalence + listing.nuisance),
-            *notices.of_sensitivity(sensitivity),
-            *notices.of_subgroups(people.subgroups),
+            *answer_checks.of_range(design, table, None),
+            *answer_checks.of_coding(design, listing.prevalence[0].lower, None),
+            *answer_checks.of_fit(design, fit, block),
+            *of_shares(listing.prevalence + listing.nuisance),
+            *of_sensitivity(sensitivity),
+            *warnings,
             *sampling_warnings(people.sample),
         ],
     )
-
-
-def _by_subgroup(people: Respondents, subgroups: Categorical) -> Tabulation:
-    known = subgroups.codes >= 0
-    if known.all():
-        return tabulate(
-            people.responses, subgroups.codes, frequencies=people.frequencies, sample=people.sample
-        )
-    return tabulate(
-        people.responses[known],
-        subgroups.codes[known],
-        frequencies=None if people.frequencies is None else people.frequencies[known],
-        sample=people.sample and people.sample[known],
-    )
-
-
-def _sensitivity(
-    rates: Sequence[float], best: Estimates, classes: Sequence[str]
-) -> list[AssumedEvasion]:
-    """`best` has a domain without evasion, and then one for each rate."""
-    found, each = _named(best, [""] * (len(rates) + 1), classes), len(classes)
-    return [
-        AssumedEvasion(evasion_rate=rate, prevalence=found[place * each : (place + 1) * each])
-        for place, rate in enumerate(rates, start=1)
-    ]
 
 
 def _answer_counts(design: Discrete, block: Block) -> list[AnswerCount]:
@@ -188,31 +197,36 @@ def _answer_counts(design: Discrete, block: Block) -> list[AnswerCount]:
     ]
 
 
-def _interval_method(block: Block, *, complex_sample: bool) -> str:
+def _interval_method(block: Block, people: Respondents) -> str:
     method = "profile likelihood"
     if block.is_binomial[0].any():
         method = "Clopper-Pearson, joined with the profile-likelihood interval at 0 and 1"
-    return method + ", at the design's effective sample size" * complex_sample
+    return f"{method}, at the design's effective sample size" if people.sample else method
 
 
 def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) -> PrevalenceResult:
-    tally = table.tally()
+    tally, level = table.tally(), request.level
     answers = read_amounts(table, str(request.response), tally)
-    sample = read_sample(table, request, tally)
-    rows = tally.count()
-    answers, subgroups = answers[tally.kept], read_subgroups(request, table, tally.kept)
+    people = read_respondents(table, request, tally, "counts_total")
+    subgroups, warnings = _read_subgroups(request, table, people, 1)
+    answers, sample, scrambling = answers[people.source], people.sample, scrambling_of(design)
 
-    scrambling, listing = scrambling_of(design), _Listing()
-    overall = mean_amounts(scrambling, answers, np.zeros(rows.used, np.intp), sample, request.level)
-    overall = overall.without(np.array([rows.used < 2]))
-    listing.add([""], overall, overall)
-    if subgroups is not None and subgroups.levels:
+    listing = Listing(
+        [{"name": "", "estimand": "mean", "question": request.response, "among": "everybody"}]
+    )
+    overall = mean_amounts(
+        scrambling, answers, np.zeros(len(answers), np.intp), sample, level
+    ).estimates
+    if len(answers) < 2:
+        # It would be that person's answer.
+        overall.values[:] = np.nan
+    listing.add([None], overall, overall)
+    if subgroups is not None:
         known = subgroups.codes >= 0
         codes = subgroups.codes[known]
-        each = mean_amounts(
-            scrambling, answers[known], codes, sample and sample[known], request.level
-        )
-        listing.add_subgroups(subgroups.levels, np.bincount(codes).astype(float), each, each)
+        each = mean_amounts(scrambling, answers[known], codes, sample and sample[known], level)
+        sizes = np.bincount(codes).astype(float)
+        listing.add_subgroups(subgroups.levels, sizes, each, each.estimates, level)
     return PrevalenceResult(
         estimand="mean",
         prevalence=listing.prevalence,
@@ -220,16 +234,12 @@ def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) ->
         subgroups=listing.subgroups,
         differences=listing.differences,
         evaders=request.evaders,
-        n=rows.used,
-        level=request.level,
+        n=len(answers),
+        level=level,
         interval_method="Student's t",
         standard_errors="linearisation" if sample else "the spread of the unbiased scores",
         design=echo(design),
         sampling=sampling_summary(request, sample),
-        rows=rows,
-        warnings=[
-            *notices.of_means(listing.prevalence),
-            *notices.of_subgroups(subgroups),
-            *sampling_warnings(sample),
-        ],
+        rows=people.rows,
+        warnings=[*of_means(listing.prevalence), *warnings, *sampling_warnings(sample)],
     )

@@ -3,14 +3,27 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from veilstat.analyses.context import Context
 from veilstat.analyses.designs import echo
-from veilstat.analyses.regression.notices import notices
+from veilstat.analyses.loglinear.fit import build_evaluator, fit_model
+from veilstat.analyses.loglinear.notices import model_notices
+from veilstat.analyses.loglinear.table import Frequencies
+from veilstat.analyses.regression.notices import reason_in_words, request_notices, row_notices
 from veilstat.analyses.regression.reading import Reading, read
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings
+from veilstat.inference.intervals import Inferred
 from veilstat.numerics.model_matrix import term_name
-from veilstat.randomized.regression import fit as engine
-from veilstat.randomized.regression.intervals import Inferred
+from veilstat.randomized.loglinear import quantities
+from veilstat.randomized.loglinear.fit import CURVE
+from veilstat.randomized.regression import summary
+from veilstat.randomized.regression.by_table import subgroups_of, table_regression, with_subgroups
+from veilstat.randomized.regression.estimators import Evidence
+from veilstat.randomized.regression.fit import fit_regression
+from veilstat.randomized.regression.parts import REGRESSIONS
+from veilstat.randomized.regression.summary import Predicted, Regression
+from veilstat_schemas.base import Notice
 from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.regression import RegressionRequest
 from veilstat_schemas.regression_result import (
@@ -26,128 +39,232 @@ from veilstat_schemas.regression_result import (
 
 def run(request: RegressionRequest, context: Context) -> RegressionResult:
     reading = read(request, context.tables["/data"])
-    problem = reading.problem
-    fit = engine.fit_regression(
-        problem,
+    problem, people = reading.problem, reading.people
+    is_table = not problem.has_predictors and problem.person is None
+    if is_table and request.estimator != "linear":
+        fit, warnings = _by_table(request, reading, context)
+    else:
+        fit, warnings = _by_row(request, reading, context)
+
+    counts = np.ones(problem.units) if people.frequencies is None else people.frequencies
+    units = round(counts.sum())
+    answers = units if problem.person is None else round(counts[problem.person].sum())
+    is_likelihood = fit.estimator == "maximum_likelihood" and not request.weights
+    deviance = -2 * fit.log_likelihood if is_likelihood else math.nan
+    size, main = fit.search.maximum.parameters.size, "outcome" if request.outcome else "trait"
+    link = "identity" if fit.estimator == "linear" else request.link
+    is_logit = request.outcome.family == "logistic" if request.outcome else link == "logit"
+    sample = people.sample if request.is_complex else None
+    means = {
+        role: [
+            Quantity(**_key(reading, each), **_figures(each.name, each.mean))
+            for each in fit.predicted
+            if each.role == role
+        ]
+        for role in ("trait", "rate")
+    }
+    return RegressionResult(
+        model=request.model,
+        estimator=fit.estimator,
+        estimator_reason=reason_in_words(fit),
+        information_per_slope=fit.information,
+        link=link,
+        self_protection=request.self_protection,
+        n=answers,
+        people=units if reading.groups_are_people else answers,
+        groups=None if problem.person is None else units,
+        log_likelihood=fit.log_likelihood,
+        aic=deviance + 2 * size,
+        bic=deviance + math.log(units) * size,
+        coefficients=_coefficients(fit, main),
+        odds_ratios=_odds_ratios(fit, main) if is_logit else [],
+        trait_coefficients=_coefficients(fit, "trait") if request.outcome else [],
+        noncompliance_coefficients=_coefficients(fit, "rate", "rate_slope"),
+        associations=_coefficients(fit, "association"),
+        variation=[
+            Quantity(**_figures(name, each), estimand=name) for name, each in fit.variation.items()
+        ],
+        prevalence=means["trait"],
+        noncompliance=means["rate"],
+        marginal_effects=_marginal_effects(fit, reading),
+        predictions=_predictions(fit, reading),
+        tests=[
+            TermTest(
+                part="noncompliance" if each.role == "rate" else each.role,
+                term=term_name(each.term),
+                method="rao_scott" if people.sample else "likelihood_ratio",
+                **each.test._asdict(),
+            )
+            for each in fit.tests
+        ],
+        reference_levels=reading.reference_levels,
+        standard_errors="sandwich" if people.sample else "observed_information",
+        level=request.level,
+        boundary=any(each.code in ("boundary", "separation") for each in warnings),
+        identified=fit.identified,
+        search=Search(
+            starts=fit.search.starts,
+            other_maxima=fit.search.rivals.value[fit.search.rivals.converged].tolist(),
+        ),
+        designs=_echoes(request, reading, means["rate"]),
+        sampling=sampling_summary(request, sample),
+        rows=people.rows,
+        warnings=[*warnings, *request_notices(request, reading), *sampling_warnings(sample)],
+    )
+
+
+def _by_row(
+    request: RegressionRequest, reading: Reading, context: Context
+) -> tuple[Regression, list[Notice]]:
+    fit = fit_regression(
+        reading.problem,
+        Evidence.of(reading.margins, pooled=request.stacked),
+        estimator=request.estimator,
         level=request.level,
         intervals=request.intervals,
         settings=reading.settings,
         tests=request.tests,
         progress=context.progress,
     )
-    main = "outcome" if request.outcome else "trait"
-    is_logit = request.outcome.family == "logistic" if request.outcome else request.link == "logit"
-    people = problem.rows if problem.person is None else int(problem.person.max()) + 1
-    deviance = math.nan if request.weights else -2 * fit.log_likelihood
-    return RegressionResult(
-        model=request.model,
-        link=request.link,
-        self_protection=request.self_protection,
-        n=problem.rows,
-        people=people,
-        log_likelihood=fit.log_likelihood,
-        aic=deviance + 2 * fit.parameter_count,
-        bic=deviance + math.log(people) * fit.parameter_count,
-        coefficients=_coefficients(fit, main),
-        odds_ratios=_odds_ratios(fit, main) if is_logit else [],
-        trait_coefficients=_coefficients(fit, "trait") if request.outcome else [],
-        noncompliance_coefficients=_coefficients(fit, "rate", "rate_slope"),
-        associations=_coefficients(fit, "association"),
-        variation=[Quantity(**_fields(*each)) for each in fit.variation.items()],
-        prevalence=[Quantity(**_fields(*each)) for each in fit.prevalence.items()],
-        noncompliance=[Quantity(**_fields(problem.rate_name, fit.rate))] if fit.rate else [],
-        marginal_effects=_marginal_effects(fit),
-        predictions=_predictions(fit, reading),
-        tests=_tests(fit, sandwich=problem.sample is not None),
-        reference_levels=reading.reference_levels,
-        standard_errors="observed_information" if problem.sample is None else "sandwich",
-        level=request.level,
-        boundary=any(finding.cause != "not_identified" for finding in fit.findings)
-        or fit.without_variation,
-        identified=all(finding.cause != "not_identified" for finding in fit.findings),
-        search=Search(starts=fit.starts, other_maxima=fit.other_maxima),
-        designs=_echoes(request, reading, fit.rate),
-        sampling=sampling_summary(request, problem.sample),
-        rows=reading.rows,
-        warnings=notices(request, reading, fit) + sampling_warnings(problem.sample),
+    if (
+        fit.estimator == "maximum_likelihood"
+        and request.intervals == "auto"
+        and (subgroups := subgroups_of(reading.problem))
+    ):
+        table = reading.people.tabulate(reading.responses[0], subgroups.codes)
+        fit = with_subgroups(fit, table, subgroups.levels, reading.settings, request.level)
+    return fit, row_notices(request, reading, fit)
+
+
+def _by_table(
+    request: RegressionRequest, reading: Reading, context: Context
+) -> tuple[Regression, list[Notice]]:
+    table = Frequencies.of(reading.names, reading.designs, reading.responses, reading.people)
+    evaluator = build_evaluator(
+        table, tuple(reading.problem.model.interactions), request.self_protection
     )
+    model = evaluator.model
+    wanted = [
+        *quantities.prevalences(model),
+        *quantities.design_rates(model),
+        *quantities.mean_protection(model),
+    ]
+    fitted = fit_model(
+        table,
+        evaluator,
+        request.level,
+        wanted=wanted,
+        method=request.intervals,
+        curve=CURVE[:1],
+        progress=context.progress,
+    )
+    warnings = model_notices(fitted)
+    asked = request.estimator == "maximum_likelihood"
+    fit = table_regression(
+        reading.problem,
+        fitted.maximum,
+        fitted.shares,
+        request.level,
+        request.intervals,
+        "requested" if asked else "no_predictors",
+    )
+    return fit, warnings
 
 
-def _fields(name: str, inferred: Inferred) -> dict[str, Any]:
+def _figures(name: str, inferred: Inferred) -> dict[str, Any]:
     return {
         "name": name,
-        "estimate": inferred.estimate,
-        "se": inferred.se,
+        "estimate": inferred.values,
+        "se": inferred.errors,
         "lower": inferred.lower,
         "upper": inferred.upper,
-        "interval": "profile" if inferred.profiled else "wald",
+        "interval": inferred.methods,
     }
 
 
-def _coefficient(coefficient: engine.Coefficient, inferred: Inferred) -> Coefficient:
-    is_regression = coefficient.role not in ("association", "rate_slope")
+def _key(reading: Reading, predicted: Predicted) -> dict[str, Any]:
+    """The fields of a `KeyedEstimate` that say what a mean is of."""
+    problem, rate = reading.problem, reading.problem.kind_of_rate
+    question = reading.names[0] if len(reading.names) == 1 else None
+    if predicted.role == "rate":
+        return {"estimand": rate.name, "among": rate.share_of, "question": question}
+    if predicted.role == "outcome":
+        return {"estimand": "mean", "among": "everybody"}
+    key = {"estimand": "prevalence", "among": rate.among, "question": question}
+    if len(problem.questions) > 1:
+        key["question"] = predicted.name
+    elif len(problem.questions[0].classes) > 2:
+        key["category"] = predicted.name
+    return key
+
+
+def _coefficient(
+    coefficient: summary.Coefficient, inferred: Inferred, estimand: str
+) -> Coefficient:
+    column = coefficient.column
     return Coefficient(
-        **_fields(coefficient.name, inferred),
-        equation=coefficient.equation if is_regression and coefficient.equation else None,
-        term=term_name(coefficient.column.term) if coefficient.column.term else None,
-        p_value=inferred.p_value,
+        **_figures(coefficient.name, inferred),
+        estimand=estimand,
+        equation=coefficient.equation
+        if coefficient.role in REGRESSIONS and coefficient.equation
+        else None,
+        term=term_name(column.term) if column.term else None,
+        levels={each.variable: each.level for each in column.factors if each.level is not None},
+        p_value=inferred.p_values,
     )
 
 
-def _coefficients(fit: engine.Regression, *roles: str) -> list[Coefficient]:
-    return [_coefficient(each, each.inferred) for each in fit.coefficients if each.role in roles]
+def _coefficients(fit: Regression, *roles: str) -> list[Coefficient]:
+    chosen = (each for each in fit.coefficients if each.role in roles)
+    return [_coefficient(each, each.inferred, "coefficient") for each in chosen]
 
 
-def _odds_ratios(fit: engine.Regression, role: str) -> list[Coefficient]:
+def _odds_ratios(fit: Regression, role: str) -> list[Coefficient]:
     slopes = (each for each in fit.coefficients if each.role == role and each.column.term)
-    return [_coefficient(each, each.inferred.exp()) for each in slopes]
-
-
-def _marginal_effects(fit: engine.Regression) -> list[MarginalEffect]:
     return [
-        MarginalEffect(
-            **_fields(effect.name, effect.inferred),
-            of=effect.target,
-            term=effect.variable,
-            change="slope" if effect.is_slope else "difference",
-            p_value=effect.inferred.p_value,
-        )
-        for effect in fit.effects
+        _coefficient(each, each.inferred.transformed(np.exp, np.exp), "odds_ratio")
+        for each in slopes
     ]
 
 
-def _predictions(fit: engine.Regression, reading: Reading) -> list[Prediction]:
+def _marginal_effects(fit: Regression, reading: Reading) -> list[MarginalEffect]:
+    return [
+        MarginalEffect(
+            **_key(reading, predicted),
+            **_figures(effect.factor.name, inferred),
+            of=predicted.name,
+            term=effect.factor.variable,
+            level=effect.factor.level,
+            change="slope" if effect.is_slope else "difference",
+            p_value=inferred.p_values,
+        )
+        for predicted in fit.predicted
+        for effect, inferred in predicted.effects
+    ]
+
+
+def _predictions(fit: Regression, reading: Reading) -> list[Prediction]:
     def label(value: float | str) -> str:
         return value if isinstance(value, str) else f"{value:.10g}"
 
     return [
         Prediction(
-            **_fields(", ".join(f"{name}={label(v)}" for name, v in setting.items()), inferred),
-            of=target,
+            **_key(reading, predicted),
+            **_figures(", ".join(f"{name}={label(v)}" for name, v in setting.items()), inferred),
+            of=predicted.name,
             at=dict(setting),
         )
-        for target, predicted in fit.predictions.items()
-        for setting, inferred in zip(reading.settings, predicted, strict=True)
-    ]
-
-
-def _tests(fit: engine.Regression, *, sandwich: bool) -> list[TermTest]:
-    return [
-        TermTest(
-            part="noncompliance" if test.role == "rate" else test.role,
-            term=term_name(test.term),
-            statistic=test.statistic,
-            df=test.df,
-            p_value=test.p_value,
-            method="rao_scott" if sandwich else "likelihood_ratio",
-        )
-        for test in fit.tests
+        for predicted in fit.predicted
+        for setting, inferred in zip(reading.settings, predicted.at_settings, strict=False)
     ]
 
 
 def _echoes(
-    request: RegressionRequest, reading: Reading, rate: Inferred | None
+    request: RegressionRequest, reading: Reading, rates: list[Quantity]
 ) -> list[DesignEcho]:
-    designs = request.design if isinstance(request.design, list) else [request.design]
-    mean_rate = rate.estimate if rate and math.isfinite(rate.estimate) else 0.0
-    return [echo(*pair, mean_rate) for pair in zip(designs, reading.transitions, strict=False)]
+    rate = math.nan if not rates or rates[0].estimate is None else rates[0].estimate
+    shown = reading.designs if isinstance(request.design, list) else reading.designs[:1]
+    return [
+        echo(design, each.transitions, rate)
+        for design, each in zip(shown, reading.responses, strict=False)
+    ]

@@ -2,34 +2,51 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from veilstat.analyses.designs import read_responses
-from veilstat.analyses.regression.layout import Layout, arrange
-from veilstat.analyses.sampling import read_sample
+from veilstat.analyses.regression.layout import Layout, are_people
+from veilstat.analyses.respondents import Respondents, read_respondents
 from veilstat.errors import InputError
-from veilstat.numerics.arrays import Categorical, Variable
+from veilstat.numerics.arrays import Categorical, Ints, Variable
+from veilstat.numerics.grouping import renumber
 from veilstat.numerics.model_matrix import Coding, Term, learn_coding
-from veilstat.randomized.designs import Responses, Transitions
+from veilstat.randomized.designs import Responses
+from veilstat.randomized.model import Model, interactions
+from veilstat.randomized.prevalence.tabulation import Tabulation
 from veilstat.randomized.regression.effects import Setting
 from veilstat.randomized.regression.problem import Answers, DirectOutcome, Problem
 from veilstat.tables.column import number_name
 from veilstat.tables.table import Table
-from veilstat_schemas.base import json_pointer
-from veilstat_schemas.data import RowCount
+from veilstat_schemas.base import Notice, json_pointer
+from veilstat_schemas.designs import Discrete
 from veilstat_schemas.regression import QUESTION, Outcome, RegressionRequest
 from veilstat_schemas.terms import categorical_in, references_of, terms_of
+
+Renamed = Mapping[str, Mapping[str, str]]
+"""By column, the new name of a level that rare ones were joined to."""
 
 
 @dataclass(frozen=True)
 class Reading:
     problem: Problem
+    names: list[str]
+    designs: list[Discrete]
+    responses: list[Responses]
+    """To each question, by entry of `people`."""
+    people: Respondents
+    groups_are_people: bool
     settings: list[Setting]
-    rows: RowCount
-    transitions: list[Transitions]
     doubtful: list[str]
     """Columns read as numbers, whose codes look like those of yes and no in reverse order."""
+    warnings: list[Notice]
+
+    @cached_property
+    def margins(self) -> list[Tabulation]:
+        return [self.people.tabulate(each) for each in self.responses]
 
     @property
     def reference_levels(self) -> dict[str, str]:
@@ -43,41 +60,93 @@ def read(request: RegressionRequest, table: Table) -> Reading:
     alone = tally if len(request.questions) == 1 else None
     responses = [read_responses(table, design, name, alone) for name, design in request.questions]
     if alone is None:
-        tally.drop(np.all([_unanswered(each) for each in responses], axis=0), "no answer")
+        tally.drop(~np.any([each.given for each in responses], axis=0), "no question answered")
     columns = _read_columns(request, table)
     tally.drop_missing(columns)
-    person = None
+    sampling, group = request, None
     if isinstance(request.random_intercept, str):
-        person = table.categories(request.random_intercept).codes
-        tally.drop_missing({request.random_intercept: person})
-    frequencies = None
-    if request.count_column is not None:
-        frequencies = table.frequencies(request.count_column)
-        tally.drop(frequencies == 0, "zero count")
-    sample = read_sample(table, request, tally)
-    rows = tally.count()
+        group = table.categories(request.random_intercept).codes
+        tally.drop_missing({request.random_intercept: group})
+        if request.is_complex and request.clusters is None:
+            sampling = request.model_copy(update={"clusters": request.random_intercept})
+    is_linear = request.estimator == "linear"
+    people = read_respondents(table, sampling, tally, "model_too_large", needs_sample=is_linear)
+    responses = [each[people.source] for each in responses]
+    variables = {name: column[people.source] for name, column in columns.items()}
+    group = None if group is None else renumber(group[people.source])[0]
+    are_persons = group is not None and are_people(group, variables.values())
 
-    answered = [~_unanswered(each) for each in responses] if request.stacked else None
-    layout = arrange(request, table, tally.kept, sample, frequencies, person, answered)
-    variables = {name: layout.take(column) for name, column in columns.items()}
-    if request.stacked:
-        variables[QUESTION] = layout.question(request.response)
-    if request.self_protection != "none":
-        for name in {name for term in terms_of(request.noncompliance_predictors) for name in term}:
-            layout.require_constant(variables[name], name, "/noncompliance_predictors")
-    problem = _problem(request, _answers(request, responses, layout), variables, layout)
-    settings = _settings(request, variables)
+    renamed, warnings = {}, []
+    for name, column in columns.items():
+        if isinstance(column, Categorical):
+            pooled = people.levels(column, table, name, group if are_persons else None)
+            variables[name], renamed[name] = pooled.categories, pooled.renamed
+            warnings += pooled.warnings
+    names = [name if isinstance(name, str) else ", ".join(name) for name, _ in request.questions]
+    designs: list[Discrete] = [design for _, design in request.questions]
+    questions = _answers(names, designs, responses)
+    units: dict[str, Any] = {"frequencies": people.frequencies, "sample": people.sample}
+    if request.random_intercept:
+        layout = _layout(request, table, people, responses, variables, group)
+        units["person"] = layout.group
+        if request.stacked:
+            variables = {name: variable[layout.entries] for name, variable in variables.items()}
+            questions, variables[QUESTION] = _stacked(questions[0], names, responses)
+        elif people.sample is not None:
+            units["sample"] = people.sample[layout.first_entries]
+    problem = replace(_problem(request, questions, variables, renamed), **units)
+    settings = _settings(request, variables, renamed)
+    doubtful = _doubtful(request, table, columns)
+    return Reading(
+        problem,
+        names,
+        designs,
+        responses,
+        people,
+        are_persons or request.stacked,
+        settings,
+        doubtful,
+        warnings,
+    )
+
+
+def _doubtful(
+    request: RegressionRequest, table: Table, columns: Mapping[str, Variable]
+) -> list[str]:
     numeric = [name for name, column in columns.items() if not isinstance(column, Categorical)]
     if request.outcome and request.outcome.family == "logistic":
         numeric.remove(request.outcome.column)
-    doubtful = [
-        name for name in numeric if request.data.mapping and table.runs_against_mapping(name)
-    ]
-    return Reading(problem, settings, rows, [each.transitions for each in responses], doubtful)
+    return [name for name in numeric if request.data.mapping and table.runs_against_mapping(name)]
 
 
-def _unanswered(responses: Responses) -> np.ndarray:
-    return (responses.answers < 0) | (responses.groups < 0)
+def _layout(
+    request: RegressionRequest,
+    table: Table,
+    people: Respondents,
+    responses: Sequence[Responses],
+    variables: Mapping[str, Variable],
+    group: Ints | None,
+) -> Layout:
+    source = np.arange(table.rows)[people.source]
+    layout = Layout.of(
+        np.arange(len(source)) if group is None else group, responses if request.stacked else ()
+    )
+    if request.self_protection != "none":
+        for name in {name for term in terms_of(request.noncompliance_predictors) for name in term}:
+            if name not in variables:
+                raise InputError(
+                    "varies_within_person",
+                    f"`{name}` differs between a person's answers.",
+                    "Use a column that describes the person.",
+                    "/noncompliance_predictors",
+                )
+            layout.require_constant(variables[name], name, "/noncompliance_predictors", source)
+    if group is not None and (sample := people.sample):
+        arrays = {"weights": sample.weights, "strata": sample.strata, "clusters": sample.clusters}
+        for field, name in request.sampling_fields().items():
+            if (values := arrays.get(field)) is not None:
+                layout.require_constant(values, name, f"/{field}", source)
+    return layout
 
 
 def _read_columns(request: RegressionRequest, table: Table) -> dict[str, Variable]:
@@ -95,47 +164,37 @@ def _read_columns(request: RegressionRequest, table: Table) -> dict[str, Variabl
 
 
 def _answers(
-    request: RegressionRequest, responses: Sequence[Responses], layout: Layout
+    names: Sequence[str], designs: Sequence[Discrete], responses: Sequence[Responses]
 ) -> list[Answers]:
-    questions = []
-    for index, ((name, design), each) in enumerate(zip(request.questions, responses, strict=True)):
-        each = each[layout.rows_of(index)]
-        missing = _unanswered(each)
-        if missing.all():
+    for index, (name, each) in enumerate(zip(names, responses, strict=True)):
+        if not each.given.any():
             raise InputError(
                 "no_answers",
                 f"No row that is used has an answer to `{name}`.",
                 "Leave the question out, or check the missing codes.",
                 json_pointer("response", index),
             )
-        if missing.any():
-            each = Responses(each.transitions, each.groups.clip(0), each.answers.clip(0))
-        chances, shifts = np.ascontiguousarray(each.likelihoods().T), each.shifts()
-        chances[:, missing] = 1
-        full = None if shifts is None else np.maximum(chances + shifts.T, 0)
-        evasive = missing | (each.answers == design.evasive)
-        questions.append(Answers(str(name), design.class_names, chances, full, evasive))
-    return [_stacked(questions)] if request.stacked else questions
+    questions = zip(names, designs, responses, strict=True)
+    return [Answers.of(name, design.class_names, [each]) for name, design, each in questions]
 
 
-def _stacked(questions: Sequence[Answers]) -> Answers:
-    full = [each.at_full_rate for each in questions if each.at_full_rate is not None]
-    return replace(
-        questions[0],
-        chances=np.hstack([each.chances for each in questions]),
-        at_full_rate=np.hstack(full) if full else None,
-        evasive=np.hstack([each.evasive for each in questions]),
-    )
+def _stacked(
+    first: Answers, names: Sequence[str], responses: Sequence[Responses]
+) -> tuple[list[Answers], Categorical]:
+    """All questions as one, and the predictor that tells them apart."""
+    given = [each[each.given] for each in responses]
+    question = np.arange(len(names)).repeat([len(each.answers) for each in given])
+    return [Answers.of(first.name, first.classes, given)], Categorical(question, tuple(names))
 
 
 def _problem(
     request: RegressionRequest,
     questions: list[Answers],
     variables: Mapping[str, Variable],
-    layout: Layout,
+    renamed: Renamed,
 ) -> Problem:
     references = {
-        name: level
+        name: renamed.get(name, {}).get(level, level)
         for predictors in reversed(request.predictor_lists.values())
         for name, level in references_of(predictors).items()
     }
@@ -162,21 +221,13 @@ def _problem(
         terms = [term for term in terms if questions[0].name not in term]
         if request.outcome.trait_predictors is not None:
             terms, at = terms_of(request.outcome.trait_predictors), ["outcome", "trait_predictors"]
-    rate, rate_name = None, request.questions[0][1].nuisance
-    if rate_name or request.self_protection != "none":
+    rate = None
+    if request.questions[0][1].nuisance or request.self_protection != "none":
         rate = coding(terms_of(request.noncompliance_predictors), "noncompliance_predictors")
+    pairs = interactions(len(questions), 2 if request.associations else 1)
+    model = Model([each.designs[0].at(0) for each in questions], pairs, request.self_protection)
     return Problem(
-        questions,
-        variables,
-        trait=coding(terms, *at),
-        link=request.link,
-        rate=rate,
-        rate_name=rate_name or "self_protection",
-        self_protection=request.self_protection,
-        associations=request.associations,
-        person=layout.person,
-        outcome=outcome,
-        sample=layout.sample and layout.sample.normalised(),
+        model, questions, variables, coding(terms, *at), request.link, rate, outcome=outcome
     )
 
 
@@ -197,27 +248,33 @@ def _outcome(outcome: Outcome, values: Variable, coding: Coding) -> DirectOutcom
     return DirectOutcome(outcome.column, outcome.family, coding)
 
 
-def _settings(request: RegressionRequest, variables: Mapping[str, Variable]) -> list[Setting]:
+def _settings(
+    request: RegressionRequest, variables: Mapping[str, Variable], renamed: Renamed
+) -> list[Setting]:
     """The values to predict at. Stacked questions are each predicted, unless others are asked."""
     if request.stacked and not request.at:
         return [{QUESTION: name} for name in request.response]
     return [
         {
-            name: _value(variables.get(name), value, json_pointer("at", index, name))
+            name: _value(
+                variables.get(name), value, renamed.get(name, {}), json_pointer("at", index, name)
+            )
             for name, value in setting.items()
         }
         for index, setting in enumerate(request.at)
     ]
 
 
-def _value(variable: Variable | None, value: float | str, pointer: str) -> float | str:
+def _value(
+    variable: Variable | None, value: float | str, renamed: Mapping[str, str], pointer: str
+) -> float | str:
     """A value as the variable holds it. No variable stands for the true status."""
     if isinstance(variable, Categorical):
         level = value if isinstance(value, str) else number_name(float(value))
-        if level in variable.levels:
+        if (level := renamed.get(level, level)) in variable.levels:
             return level
         fault, remedy = (
-            "a category that does not occur in the rows that are used",
+            "a category that too few of the rows that are used have, or none",
             "Spell it as in the data.",
         )
     elif not isinstance(value, str) and (variable is not None or value in (0, 1)):

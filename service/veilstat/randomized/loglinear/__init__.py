@@ -1,1 +1,1 @@
-"""The log-linear model of true profiles, seen through designs and self-protection."""
+"""The latent-class model evaluated by table: log-linear models of up to 16 questions."""

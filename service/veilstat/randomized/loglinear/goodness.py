@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, xlogy
 
+from veilstat.inference.tests import chi_squared, g_squared, pearson
 from veilstat.numerics.arrays import Bools, Floats
-from veilstat.numerics.newton import Maximum
+from veilstat.randomized.loglinear.fit import TableFit
 from veilstat.randomized.loglinear.layout import SKIPPED, Layout
-from veilstat.randomized.loglinear.likelihood import Likelihood
+from veilstat.randomized.loglinear.likelihood import TableEvaluator
 from veilstat.randomized.loglinear.products import MOST_SLOPES
-from veilstat.randomized.loglinear.weighting import Weighting
+from veilstat.survey.variance import Domains
 
 MOST_PROFILES = 2**18
 """A layout with more profiles than this is never written out in full."""
 _MOST_SCORES = 2_000_000
+_CONTRASTS = 48
 
 
 @dataclass(frozen=True)
@@ -28,92 +29,97 @@ class Goodness:
     aic: float
     bic: float
     design_effect: float
+    design_aic: float
+    """Lumley and Scott's (2015), which counts each parameter by its design effect."""
 
 
-def expected_counts(likelihood: Likelihood, counts: Floats, parameters: Floats) -> Floats:
+def expected_counts(evaluator: TableEvaluator, counts: Floats, parameters: Floats) -> Floats:
     """(D, rows), for counts (D, rows) and their parameters (D, p)."""
-    layout = likelihood.layout
-    return likelihood.answer_probabilities(parameters) * layout.sizes(counts)[:, layout.subsample]
+    layout = evaluator.layout
+    return evaluator.answer_probabilities(parameters) * layout.sizes(counts)[:, layout.subsample]
 
 
-def pearson(counts: Floats, expected: Floats) -> Floats:
-    """(D,). A row that the layout leaves out adds its expected count, which the total supplies."""
-    squares = ((counts - expected) ** 2 / np.maximum(expected, 1e-150)).sum(axis=1)
-    statistics: Floats = squares + np.maximum(counts.sum(axis=1) - expected.sum(axis=1), 0)
-    return statistics
+def goodness_of_fit(table: TableFit) -> Goodness:
+    fit, counts, size = table.fit, table.counts, table.evaluator.model.size
+    expected = expected_counts(table.evaluator, counts[None], fit.point[None])[0]
+    df = int(free_profiles(table.evaluator).sum()) - size
+    effect = 1.0 if fit.sampled is None else _design_effect(table, fit.sampled)
+    test = chi_squared(float(pearson(counts, expected)), df, effect, fit.degrees_of_freedom)
+    g2 = float(g_squared(counts, expected)) / effect
+    aic, bic = -2 * fit.value + size * np.array([2 * fit.mean_design_effect, np.log(counts.sum())])
+    if fit.sampled is None:
+        return Goodness(test.statistic, g2, df, test.p_value, aic, bic, np.nan, np.nan)
+    return Goodness(test.statistic, g2, df, test.p_value, np.nan, np.nan, effect, aic)
 
 
-def g_squared(counts: Floats, expected: Floats) -> Floats:
-    """(D,): twice what a model that fits perfectly would gain."""
-    gains: Floats = xlogy(counts, counts / np.maximum(expected, 1e-150)).sum(axis=1)
-    return 2 * np.maximum(gains, 0)
+def _design_effect(table: TableFit, sampled: Domains) -> float:
+    """Rao and Scott's divisor for χ²: the mean design effect of what the model leaves over.
+
+    That is the contrasts of the counts which are uncorrelated with the subsamples' sizes and with
+    the scores. A fixed sample of them stands in for many.
+    """
+    whole, point = completed(table.evaluator), table.fit.point[None]
+    if whole is None or whole.layout.rows * point.size > _MOST_SCORES:
+        return float(sampled.kish[0])
+    layout, places = whole.layout, table.evaluator.layout.places(whole.model.designs)
+    counts = np.bincount(places, table.counts, layout.rows).astype(float)
+    expected = expected_counts(whole, counts[None], point)[0]
+    sizes, root = np.maximum(layout.sizes(expected[None]), 1e-300), np.sqrt(expected)
+
+    def centred(values: Floats) -> Floats:
+        means = layout.sizes(values * expected) / sizes
+        return np.asarray((values - means[:, layout.subsample]) * root)
+
+    spanned = _basis(centred(whole.scores(point)[0]))
+    random = np.random.default_rng(0).normal(size=(_CONTRASTS, layout.rows))
+    left = centred(random / np.maximum(root, 1e-6))
+    contrasts = _basis(left - (left @ spanned.T) @ spanned) / np.maximum(root, 1e-6)
+    if not len(contrasts):
+        return float(sampled.kish[0])
+    # The contrasts are mostly the devices' noise, which a finite population does not reduce.
+    variances = sampled.with_replacement().covariances(contrasts.T[places])[0]
+    return max(float(variances.mean()), 1e-6)
 
 
-def goodness_of_fit(
-    likelihood: Likelihood, counts: Floats, maximum: Maximum, weighting: Weighting | None = None
-) -> Goodness:
-    """For counts (rows,) and their maximum, a batch of one."""
-    expected = expected_counts(likelihood, counts[None], maximum.parameters)
-    chi_squared = float(pearson(counts[None], expected)[0])
-    g2 = float(g_squared(counts[None], expected)[0])
-    size = likelihood.model.size
-    df = int(free_profiles(likelihood).sum()) - size
-    if weighting is None:
-        deviance = -2 * float(maximum.value[0])
-        aic, bic = deviance + 2 * size, deviance + size * np.log(counts.sum())
-        p_value = chdtrc(df, chi_squared) if df > 0 else np.nan
-        return Goodness(chi_squared, g2, df, p_value, aic, bic, 1.0)
-    effect = _design_effect(likelihood, counts, maximum.parameters, weighting)
-    denominator = df * weighting.sample.degrees_of_freedom
-    p_value = fdtrc(df, denominator, chi_squared / effect / df) if df > 0 else np.nan
-    return Goodness(chi_squared / effect, g2 / effect, df, p_value, np.nan, np.nan, effect)
+def _basis(vectors: Floats) -> Floats:
+    """Orthonormal rows that span the same space."""
+    _, lengths, directions = np.linalg.svd(vectors, full_matrices=False)
+    return np.asarray(directions[lengths > 1e-7])
 
 
-def _design_effect(
-    likelihood: Likelihood, counts: Floats, parameters: Floats, weighting: Weighting
-) -> float:
-    whole = completed(likelihood)
-    if whole is None or whole.layout.rows * likelihood.model.size > _MOST_SCORES:
-        return weighting.effect_of_weights
-    places = likelihood.layout.places(likelihood.model.designs)
-    counts = np.bincount(places, counts, whole.layout.rows).astype(float)
-    expected, scores = expected_counts(whole, counts[None], parameters), whole.scores(parameters)
-    return max(weighting.design_effect_of_fit(whole.layout, places, expected[0], scores[0]), 1e-12)
-
-
-def completed(likelihood: Likelihood) -> Likelihood | None:
+def completed(evaluator: TableEvaluator) -> TableEvaluator | None:
     """The model on every profile of the same subsamples, or None if those are too many."""
-    model, layout = likelihood.model, likelihood.layout
+    model, layout = evaluator.model, evaluator.layout
     profiles = layout.profiles(model.designs).sum()
     if profiles > MOST_PROFILES or profiles * model.size > MOST_SLOPES:
         return None
-    return Likelihood(model, Layout.complete(model.designs, layout.groups))
+    return TableEvaluator(model, Layout.complete(model.designs, layout.groups))
 
 
-def producible(likelihood: Likelihood) -> Bools:
+def producible(evaluator: TableEvaluator) -> Bools:
     """(rows,): whether anybody could give those answers. Direct questions rule some out."""
-    model = likelihood.model
+    model = evaluator.model
     rates = np.full((1, len(model.protection)), 0.5)
-    chances = likelihood.observe(model.possible[None].astype(float), rates)
+    chances = evaluator.observe(model.possible[None].astype(float), rates)
     return chances.ravel() > 0
 
 
-def free_profiles(likelihood: Likelihood) -> Floats:
+def free_profiles(evaluator: TableEvaluator) -> Floats:
     """(subsamples,): the degrees of freedom of each, before any parameter takes one."""
-    model, layout = likelihood.model, likelihood.layout
+    model, layout = evaluator.model, evaluator.layout
     profiles: Floats = layout.profiles(model.designs).astype(float)
-    if len(model.zeros) and (whole := completed(likelihood)):
+    if len(model.zeros) and (whole := completed(evaluator)):
         profiles = whole.layout.sizes(producible(whole)[None].astype(float))[0]
     return profiles - 1
 
 
-def capacity(likelihood: Likelihood) -> int:
+def capacity(evaluator: TableEvaluator) -> int:
     """The most parameters that the table can carry.
 
     Those who skipped a question repeat a margin of what the others tell, so they add none.
     """
-    free, groups = free_profiles(likelihood), likelihood.layout.groups
+    free, groups = free_profiles(evaluator), evaluator.layout.groups
     whole = (groups != SKIPPED).all(axis=1)
     if whole.any():
         return int(free[whole].sum())
-    return int(min(free.sum(), np.prod([each.answers for each in likelihood.model.designs]) - 1))
+    return int(min(free.sum(), np.prod([each.answers for each in evaluator.model.designs]) - 1))

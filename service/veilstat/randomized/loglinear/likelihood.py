@@ -4,6 +4,7 @@ The cells' weights are not normalised. Their total is treated as one more row of
 count is minus the sample's size. Everything between the elementwise steps is then linear.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,33 +14,33 @@ from scipy.special import expit, log_expit
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives, Objective
 from veilstat.randomized.loglinear.layout import Layout
-from veilstat.randomized.loglinear.model import Model
 from veilstat.randomized.loglinear.products import (
-    Linear,
     ModelMatrix,
     TransitionMatrix,
     as_slice,
-    tabulated,
 )
+from veilstat.randomized.model import Model
 
 # Members are evaluated in chunks whose slopes have about this many entries: few on a small table,
 # to stay in the cache, and more on a large one, to share the loop over its blocks.
 _SMALL_CHUNK, _LARGE_CHUNK = 40_000, 800_000
-# Cells times rows times parameters, up to which the linear steps are tabulated.
-_TABULATED = 20_000
 _TINY = 1e-150
 EVENLY = -1
 
 
-class _Steps(NamedTuple):
-    """The linear steps, each of which `Likelihood` defines under the same name."""
+class Size(NamedTuple):
+    """The most that a table may have for a method to be used on it."""
 
-    slopes: Linear
-    worth: Linear
-    curvature: Linear
+    profiles: int
+    parameters: int
+    rows: int
 
 
-class Likelihood:
+SMALL, MEDIUM, LARGE = Size(128, 32, 4096), Size(256, 64, 8192), Size(2048, 100, 32768)
+"""They hold 7, 8 and 11 yes or no questions with all pairs."""
+
+
+class TableEvaluator:
     """A model on a layout. Every method takes a batch of parameters (B, p)."""
 
     def __init__(self, model: Model, layout: Layout | None = None) -> None:
@@ -63,24 +64,26 @@ class Likelihood:
         entries = _SMALL_CHUNK if model.cells <= 64 else _LARGE_CHUNK
         self._chunk = max(1, entries // (max(self.layout.rows, model.cells) * model.size))
 
+    def is_within(self, size: Size) -> bool:
+        own = self.model.cells, self.model.size, self.layout.rows
+        return all(each <= most for each, most in zip(own, size, strict=True))
+
     @property
-    def cost(self) -> float:
-        """Roughly the floating-point operations that one member takes for one iteration."""
-        size = self.model.size
-        algebra = 2 * self.layout.rows * size**2 + 60 * size**3
-        return self.transition.cost + algebra + 2000 * self.model.cells + 2e5
+    def extent(self) -> float:
+        """What the length of a search and the limits of a request go by: rows × p + p³ / 8."""
+        return max(self.model.cells, self.layout.rows) * self.model.size + self.model.size**3 / 8
 
     def weights(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The true probabilities (B, cells) over the largest, and the log (B, 1) taken off them."""
         logs = self.matrix.times(parameters[:, : self.coefficients])
         if len(self.model.zeros):
             logs += self._offset
-        top = logs.max(axis=1, keepdims=True)
+        largest = logs.max(axis=1, keepdims=True)
         # The floor keeps clear of subnormal numbers, on which processors are very slow.
-        weights = np.exp(np.maximum(logs - top, -200))
+        weights = np.exp(np.maximum(logs - largest, -200))
         if len(self.model.zeros):
             weights *= self.model.possible
-        return weights, top
+        return weights, largest
 
     def true_probabilities(self, parameters: Floats) -> Floats:
         """(B, cells)"""
@@ -106,33 +109,35 @@ class Likelihood:
 
     def scores(self, parameters: Floats) -> Floats:
         """(B, p, rows): the gradient of the log of each row's probability."""
-        slopes = self._steps.slopes(*self._divide(parameters, self.weights(parameters)[0])[0])
+        slopes = self._slopes(*self._divide(parameters, self.weights(parameters)[0])[0])
         scores = slopes[:, 1:] / np.maximum(slopes[:, :1], _TINY)
         return scores[:, :, :-1] - scores[:, :, -1:]
 
-    def demand(self, parameters: Floats, counts: Floats) -> Floats:
-        """(B, cells): the slope of the value on counts (B, rows) as a cell takes from all."""
+    def cell_slopes(self, parameters: Floats, counts: Floats) -> Floats:
+        """(B, cells): the slope of the value on counts (B, rows) as a cell takes from all.
+
+        An empty cell with a positive slope violates the KKT conditions of a free distribution.
+        """
         probabilities = np.maximum(self.answer_probabilities(parameters), _TINY)
         ratios = np.column_stack([counts / probabilities, -counts.sum(axis=1)])
-        worth = self._steps.worth(ratios)
+        worth = self._worth(ratios)
         if self._protected:
             rates = self.protection_rates(parameters).take(self.model.cell_levels, 1)
             worth += rates * (ratios @ self._evaders - worth)
         return worth
 
     def objective(
-        self, counts: Floats, smoothing: float | Floats | None = None, cells: Ints | None = None
+        self, counts: Floats, pseudo: float | Floats | None = None, cells: Ints | None = None
     ) -> Objective:
         """The kernel Σ n log q of counts (members, rows).
 
-        `smoothing`, for all or for each member, adds that many respondents, spread evenly over the
-        true profiles and over evading or not, which keeps the maximum off the boundary. No estimate
-        uses it: it leads a search to where the likelihood is high and not yet flat. Where `cells`
-        (members,) is not `EVENLY`, the extra respondents all have that true profile.
+        `pseudo`, for all or for each member, adds that many pseudo-observations, spread evenly over
+        the true profiles and over evading or not, which keeps the maximum off the boundary. Where
+        `cells` (members,) is not `EVENLY`, they all have that true profile.
         """
-        extra = np.zeros(len(counts)) + (0 if smoothing is None else smoothing)
+        extra = np.zeros(len(counts)) + (0 if pseudo is None else pseudo)
         counts = np.column_stack([counts, -counts.sum(axis=1) - extra])
-        if smoothing is not None:
+        if pseudo is not None:
             added = extra[:, None] * self._mean_terms(
                 np.full(len(counts), EVENLY) if cells is None else cells
             )
@@ -140,11 +145,11 @@ class Likelihood:
         def evaluate(parameters: Floats, members: Ints) -> Derivatives:
             size, width = parameters.shape
             if size <= self._chunk:
-                true, top = self.weights(parameters)
+                true, largest = self.weights(parameters)
                 found = self._derivatives(parameters, true, counts.take(members, 0))
-                if smoothing is not None:
-                    self._smooth(
-                        parameters, top[:, 0], extra[members], added.take(members, 0), found
+                if pseudo is not None:
+                    self._add_pseudo_observations(
+                        parameters, largest[:, 0], extra[members], added.take(members, 0), found
                     )
                 return found
             whole = np.empty(size), np.empty((size, width)), np.empty((size, width, width))
@@ -157,9 +162,8 @@ class Likelihood:
         return evaluate
 
     def _derivatives(self, parameters: Floats, true: Floats, counts: Floats) -> Derivatives:
-        steps = self._steps
         parts, rates = self._divide(parameters, true)
-        slopes = steps.slopes(*parts)
+        slopes = self._slopes(*parts)
         totals = np.maximum(slopes[:, 0], _TINY)
         value, ratios = np.vecdot(counts, np.log(totals)), counts / totals
         slopes = slopes[:, 1:]
@@ -170,13 +174,13 @@ class Likelihood:
         information -= total * total.mT
 
         # What weight in a cell adds to the value if it complies, and how much more if it evades.
-        worth = steps.worth(ratios)
+        worth = self._worth(ratios)
         pulls = [true * worth]
         if self._protected:
             more = ratios @ self._evaders - worth
             pull = parts[2] * more
             pulls = [pulls[0] + parts[1] * more, pull, pull * (1 - 2 * rates)]
-        information -= steps.curvature(*pulls)
+        information -= self._curvature(*pulls)
         return value, gradient, information
 
     def _divide(self, parameters: Floats, true: Floats) -> tuple[list[Floats], Floats]:
@@ -187,15 +191,6 @@ class Likelihood:
         evading = true * rates
         complying = true - evading
         return [complying, evading, complying * rates], rates
-
-    @cached_property
-    def _steps(self) -> _Steps:
-        cells, rows = self.model.cells, self.layout.rows + 1
-        steps = _Steps(self._slopes, self._worth, self._curvature)
-        if cells * rows * self.model.size > _TABULATED:
-            return steps
-        parts = [cells] * (3 if self._protected else 1)
-        return _Steps(*map(tabulated, steps, [parts, [rows], parts]))
 
     def _mix(self, complying: Floats, evading: Floats) -> Floats:
         answers = self.transition.times(complying)
@@ -254,26 +249,55 @@ class Likelihood:
             )
         return means
 
-    def _smooth(
+    def _add_pseudo_observations(
         self,
         parameters: Floats,
-        top: Floats,
-        smoothing: Floats,
+        largest: Floats,
+        pseudo: Floats,
         added: Floats,
         derivatives: Derivatives,
     ) -> None:
-        """Add what the extra respondents contribute beyond their number, in place.
+        """Add what the pseudo-observations contribute beyond their number, in place.
 
         `added` (B, coefficients) is the sum of their rows of X.
         """
         value, gradient, information = derivatives
         terms, design = self.coefficients, self.model.protection
-        value += np.vecdot(parameters[:, :terms], added) - smoothing * top
+        value += np.vecdot(parameters[:, :terms], added) - pseudo * largest
         gradient[:, :terms] += added
         if self._protected:
             logits = parameters[:, terms:] @ design.T
-            rates, share = expit(logits), smoothing[:, None] / len(design)
+            rates, share = expit(logits), pseudo[:, None] / len(design)
             value += (share * (log_expit(logits) - 0.5 * logits)).sum(axis=1)
             gradient[:, terms:] += (share * (0.5 - rates)) @ design
             spread = share * rates * (1 - rates)
             information[:, terms:, terms:] += (design.T * spread[:, None]) @ design
+
+
+@dataclass(frozen=True)
+class TableLikelihood:
+    """One table, as the inference layer takes it."""
+
+    evaluator: TableEvaluator
+    counts: Floats
+    """(rows,)"""
+
+    @cached_property
+    def _objective(self) -> Objective:
+        return self.evaluator.objective(self.counts[None])
+
+    def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
+        return self._objective(parameters, np.zeros_like(members))
+
+    def values(self, parameters: Floats) -> Floats:
+        probabilities = self.evaluator.answer_probabilities(parameters)
+        return np.asarray(np.log(np.maximum(probabilities, _TINY)) @ self.counts)
+
+    def scores(self, point: Floats) -> Floats:
+        return np.ascontiguousarray(self.evaluator.scores(point[None])[0].T)
+
+    def complete_information(self, point: Floats) -> Floats:
+        matrix, true = self.evaluator.matrix, self.evaluator.true_probabilities(point[None])
+        means = matrix.totals(true)
+        covariance = matrix.gram(true)[0] - means.T @ means
+        return np.asarray(self.counts.sum() * np.pad(covariance, (0, len(point) - means.size)))

@@ -6,7 +6,6 @@ product with either becomes two small matrix products. A small table is not cut.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,25 +13,13 @@ from veilstat.errors import InputError
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.grouping import distinct_rows
 from veilstat.randomized.loglinear.layout import SKIPPED, Layout
-from veilstat.randomized.loglinear.model import Model, kronecker_rows
+from veilstat.randomized.model import Model, kronecker_rows
 
 _SMALL_TABLE = 128
 # What one pass of a Python loop costs, in floating-point operations.
 _PASS = 1e5
 _MOST_COST = 3e10
 MOST_SLOPES = 3e7
-
-Linear = Callable[..., Floats]
-"""A function that is linear in each row of some arrays (B, width)."""
-
-
-def tabulated(linear: Linear, widths: Sequence[int]) -> Linear:
-    """The same function as one product with its matrix. On small arrays the calls are the cost."""
-    table = linear(*np.split(np.eye(sum(widths)), np.cumsum(widths)[:-1], axis=1))
-    matrix, shape = table.reshape(len(table), -1), (-1, *table.shape[1:])
-    if len(widths) == 1:
-        return lambda only: only.dot(matrix).reshape(shape)
-    return lambda *parts: np.concatenate(parts, axis=1).dot(matrix).reshape(shape)
 
 
 def _part(model: Model, questions: range) -> tuple[Floats, Ints]:
@@ -104,9 +91,7 @@ class TransitionMatrix:
         self._model, self._layout = model, layout
         self._codes = [self._code(question) for question in range(model.questions)]
         cut = 0 if model.cells <= _SMALL_TABLE // 2 else min(range(model.questions), key=self._cost)
-        self.cost = self._cost(cut)
-        """Roughly the floating-point operations in one call of `slopes`."""
-        if self.cost > _MOST_COST or layout.rows * model.size > MOST_SLOPES:
+        if self._cost(cut) > _MOST_COST or layout.rows * model.size > MOST_SLOPES:
             raise InputError(
                 "model_too_large",
                 f"The data has {layout.rows:,} different combinations of answers, skipped "
@@ -185,6 +170,7 @@ class TransitionMatrix:
         return kronecker_rows(factors, len(example)), which
 
     def _cost(self, cut: int) -> float:
+        """Roughly the floating-point operations in one call of `slopes`."""
         model, rows = self._model, self._layout.rows
         blocks = len(distinct_rows(self._codes[:cut], rows)[1])
         parts = len(distinct_rows(model.columns.T[:cut], len(model.columns))[1])

@@ -12,10 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from veilstat.inference.quantities import PROBABILITY
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.loglinear.likelihood import Likelihood
-from veilstat.randomized.loglinear.model import Model
+from veilstat.randomized.loglinear.layout import SKIPPED
+from veilstat.randomized.loglinear.likelihood import TableEvaluator
+from veilstat.randomized.model import Model
 
 _CHUNK = 500_000
 
@@ -23,9 +25,9 @@ _CHUNK = 500_000
 @dataclass(frozen=True, eq=False)
 class Quantity:
     kind: str
-    """One of prevalence, self_protection, at_least_one, design_rate and odds_ratio."""
+    """prevalence, self_protection, mean_protection, at_least_one, design_rate or odds_ratio."""
     of: tuple[int, ...] = ()
-    """By kind: the question and class, the level, nothing, the question, or two questions."""
+    """By kind: the question and class, the level, nothing twice, the question, or two questions."""
     sets: Sequence[Bools] = ()
     """Sets of cells, whose log probabilities are added and subtracted by turns."""
 
@@ -41,6 +43,17 @@ def prevalences(model: Model) -> list[Quantity]:
 
 def protection_rates(model: Model) -> list[Quantity]:
     return [Quantity("self_protection", (level,)) for level in range(len(model.protection))]
+
+
+def mean_protection(model: Model) -> list[Quantity]:
+    """The share of everybody who evade, if the model has any."""
+    return (
+        [Quantity("mean_protection")] if model.protection.shape[1] > 1 else protection_rates(model)
+    )
+
+
+def main_shares(model: Model) -> list[Quantity]:
+    return prevalences(model) + protection_rates(model)
 
 
 def at_least_one(model: Model) -> Quantity:
@@ -73,11 +86,11 @@ def odds_ratios(model: Model) -> list[Quantity]:
 
 
 class Shares:
-    """Some quantities, in the form that `profile_intervals` takes."""
+    """Some quantities, as the inference layer takes them."""
 
-    def __init__(self, likelihood: Likelihood, quantities: Sequence[Quantity]) -> None:
-        model, count = likelihood.model, len(quantities)
-        self._likelihood, self.count = likelihood, count
+    def __init__(self, evaluator: TableEvaluator, quantities: Sequence[Quantity]) -> None:
+        model, count = evaluator.model, len(quantities)
+        self._evaluator, self.count = evaluator, count
         most = max(2, *(len(quantity.sets) for quantity in quantities))
         self._sets = np.ones((count, most, model.cells), dtype=bool)
         self._signs = np.zeros((count, most))
@@ -86,7 +99,9 @@ class Shares:
             for place, cells in enumerate(quantity.sets):
                 self._sets[index, place], self._signs[index, place] = cells, (-1) ** place
             if quantity.kind == "self_protection":
-                self._contrasts[index, likelihood.coefficients :] = model.protection[quantity.of[0]]
+                self._contrasts[index, evaluator.coefficients :] = model.protection[quantity.of[0]]
+        self._is_mean = np.array([quantity.kind == "mean_protection" for quantity in quantities])
+        self.bounds = np.tile(PROBABILITY, (count, 1))
         self._chunk = max(1, _CHUNK // (most * model.cells))
 
     def __call__(self, parameters: Floats, which: Ints) -> tuple[Floats, Floats, Floats]:
@@ -100,21 +115,20 @@ class Shares:
         return values, gradients, hessians
 
     def values(self, parameters: Floats) -> Floats:
-        """(B, Q)"""
-        true = self._likelihood.true_probabilities(parameters)
+        """(B, Q), for any but the mean of self-protection."""
+        true = self._evaluator.true_probabilities(parameters)
         logs = np.log(np.stack([true @ sets.T for sets in self._sets], axis=1) + 1e-300)
         values: Floats = expit((logs * self._signs).sum(axis=2) + parameters @ self._contrasts.T)
         return values
 
-    def gradients(self, point: Floats) -> Floats:
-        """(Q, p), at one point (p,)."""
-        return self(np.tile(point, (self.count, 1)), np.arange(self.count))[1]
+    def at(self, point: Floats) -> tuple[Floats, Floats]:
+        return self(np.tile(point, (self.count, 1)), np.arange(self.count))[:2]
 
     def _derivatives(self, parameters: Floats, which: Ints) -> tuple[Floats, Floats, Floats]:
-        matrix, terms = self._likelihood.matrix, self._likelihood.coefficients
+        matrix, terms = self._evaluator.matrix, self._evaluator.coefficients
         signs, slope = self._signs.take(which, 0), self._contrasts.take(which, 0)
         # The signs sum to 0, so the weights need no normalising.
-        within = self._likelihood.weights(parameters)[0][:, None] * self._sets.take(which, 0)
+        within = self._evaluator.weights(parameters)[0][:, None] * self._sets.take(which, 0)
         totals = np.einsum("bsc->bs", within) + 1e-300
         within /= totals[:, :, None]
         logit = np.vecdot(signs, np.log(totals)) + np.vecdot(slope, parameters)
@@ -129,4 +143,40 @@ class Shares:
         curvature = matrix.gram(np.vecmat(signs, within))
         curvature -= (signs[:, :, None] * means).mT @ means
         hessian[:, :terms, :terms] += curvature
+        if (own := self._is_mean[which]).any():
+            share[own], gradient[own], hessian[own] = self._mean_protection(parameters[own])
         return share, gradient, hessian
+
+    def _mean_protection(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        """Σ π θ over the cells, which is no logit of the kind above."""
+        evaluator, matrix = self._evaluator, self._evaluator.matrix
+        design = evaluator.model.protection[evaluator.model.cell_levels]
+        true = evaluator.true_probabilities(parameters)
+        rates = expit(parameters[:, evaluator.coefficients :] @ design.T)
+        value, means = np.vecdot(true, rates), matrix.totals(true)
+        deviations, moving = true * (rates - value[:, None]), true * rates * (1 - rates)
+        by_terms, by_rates = matrix.totals(deviations), moving @ design
+        outer = by_terms[:, :, None] * means[:, None]
+        crossed = np.stack([matrix.totals(moving * column) for column in design.T], axis=2)
+        crossed -= means[:, :, None] * by_rates[:, None]
+        of_rates = (design.T * (moving * (1 - 2 * rates))[:, None]) @ design
+        hessian = np.block(
+            [[matrix.gram(deviations) - outer - outer.mT, crossed], [crossed.mT, of_rates]]
+        )
+        return value, np.hstack([by_terms, by_rates]), hessian
+
+
+def rarest_answers(evaluator: TableEvaluator, counts: Floats, wanted: Sequence[Quantity]) -> Floats:
+    """(D, Q): for a prevalence, how many gave its class's answer or the others', whichever less."""
+    rarest = np.full((len(counts), len(wanted)), np.inf)
+    for index, quantity in enumerate(wanted):
+        if quantity.kind == "prevalence":
+            question, each = quantity.of
+            design, answers = (
+                evaluator.model.designs[question],
+                evaluator.layout.answers[:, question],
+            )
+            if design.answers == design.classes:
+                others = (answers != each) & (answers != SKIPPED)
+                rarest[:, index] = np.minimum(counts @ (answers == each), counts @ others)
+    return rarest

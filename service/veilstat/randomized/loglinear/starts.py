@@ -1,133 +1,196 @@
-"""Where the search for the global maximum climbs from."""
+"""Where the search for a table's maximum starts, and those for the ends of its intervals.
 
-from typing import NamedTuple
+A sparse table has many local maxima, each with its own set of empty true profiles, and random
+starts seldom find the best. So later starts lie near the best maxima so far: refitted with a
+pseudo-observation in an empty profile that violates the KKT conditions, or perturbed at random.
+"""
 
 import numpy as np
 
+from veilstat.inference.search import MAX_STEP, Search
 from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.randomized.loglinear.climbs import origin, repeated, smooth
-from veilstat.randomized.loglinear.likelihood import EVENLY, Likelihood
+from veilstat.numerics.newton import Maximum, maximise
+from veilstat.randomized.loglinear.likelihood import (
+    EVENLY,
+    MEDIUM,
+    TableEvaluator,
+    TableLikelihood,
+)
 
-_MOVES = {
-    "nudge": 0.1,
-    "shrink": 0.05,
-    "forget": 0.2,
-    "leap": 0.15,
-    "reweigh": 0.15,
-    "crowd": 0.3,
-    "fresh": 0.05,
-}
-# The largest crowd, as a share of the sample.
-_CROWD = 0.05
-PLANTED = 0.4
-"""Respondents: about the fewest that move a fit to the next face of the boundary."""
+PSEUDO_COUNT = 0.4
+"""About the least that moves a fit to the next face of the boundary."""
+SLOPE_STARTS = np.array([[-2.0, -2.0], [-4.0, 2.0], [-9.0, 3.0]])
+"""(α, β) for evasion mostly by those without the traits, those with, and those with many."""
+FULL_ROUND = 32
+
+# How often each perturbation is used.
+_MOVES = {"noise": 0.3, "drop terms": 0.25, "fill a cell": 0.35, "restart": 0.1}
+# The most pseudo-observations that fill a cell, as a part of the sample.
+_MOST_FILLING = 0.05
+# How many of the best maxima are perturbed, and how many have up to so many cells tried.
+_PERTURBED, _EXPLORED, _CELLS_EACH = 6, 24, 16
+# For intervals, so many cells are tried that hold fewer than so many people at the maximum.
+_INTERVAL_CELLS, _NEARLY_EMPTY = 4, 3
+_FEW_PEOPLE_A_PARAMETER = 40
 
 
-def wanted_cells(likelihood: Likelihood, counts: Floats, maxima: Floats, most: int) -> Ints:
+def origin(evaluator: TableEvaluator) -> Floats:
+    """(1, p): a start with equally likely true profiles and little evasion."""
+    start = np.zeros((1, evaluator.model.size))
+    start[:, evaluator.coefficients :][:, :1] = -2
+    return start
+
+
+def embed(source: TableEvaluator, target: TableEvaluator, parameters: Floats) -> Floats:
+    """(B, p): starts for one model from the parameters of another on the same questions."""
+    starts = origin(target).repeat(len(parameters), axis=0)
+    same = (source.model.columns[:, None] == target.model.columns).all(axis=2)
+    starts[:, : target.coefficients] = parameters[:, : source.coefficients] @ same
+    shared = min(source.model.protection.shape[1], target.model.protection.shape[1])
+    starts[:, target.coefficients :][:, :shared] = parameters[:, source.coefficients :][:, :shared]
+    return starts
+
+
+def penalised_fits(
+    evaluator: TableEvaluator,
+    counts: Floats,
+    points: Floats,
+    pseudo: float | Floats = 0.3,
+    cells: Ints | None = None,
+) -> Floats:
+    """Points (B, p) moved inside by pseudo-observations, on counts (rows,) or (B, rows)."""
+    # From far out the way back is long and straight, so most of it is skipped.
+    near = points / np.maximum(np.abs(points).max(axis=1, keepdims=True) / 5, 1)
+    tables = np.broadcast_to(counts, (len(points), counts.shape[-1]))
+    objective = evaluator.objective(tables, pseudo, cells)
+    found = maximise(objective, near, max_step=MAX_STEP, tolerance=1e-2, max_iterations=30)
+    return found.parameters
+
+
+def violating_cells(evaluator: TableEvaluator, counts: Floats, maxima: Floats, most: int) -> Ints:
     """(B, most): the cells that are empty at `maxima` (B, p) though counts (B, rows) ask for them.
 
-    The keenest come first, and `EVENLY` fills what is left. No small step can fill such a cell, but
-    the same model may reach it with other coefficients at infinity, and then fit better.
+    The steepest come first, and `EVENLY` fills what is left. No small step can fill such a cell,
+    but the same model may reach it with other coefficients at infinity, and then fit better.
     """
-    empty = likelihood.true_probabilities(maxima) * counts.sum(axis=1, keepdims=True) < 1e-2
-    demand = likelihood.demand(maxima, counts) * (empty & likelihood.model.possible)
-    keenest = np.argsort(-demand, axis=1)[:, :most]
-    return np.where(np.take_along_axis(demand, keenest, axis=1) > 1e-3, keenest, EVENLY)
+    empty = evaluator.true_probabilities(maxima) * counts.sum(axis=1, keepdims=True) < 1e-2
+    slopes = evaluator.cell_slopes(maxima, counts) * (empty & evaluator.model.possible)
+    steepest = np.argsort(-slopes, axis=1)[:, :most]
+    return np.where(np.take_along_axis(slopes, steepest, axis=1) > 1e-3, steepest, EVENLY)
 
 
-class _Refit(NamedTuple):
-    """Points (B, p) to refit with extra `people` in `cells`, and the counts times `weights`."""
+class TableStarts:
+    """A fixed pseudo-random sequence, in rounds of `size` or more, after any `hints` (H, p)."""
 
-    points: Floats
-    people: float | Floats
-    cells: int | Ints = EVENLY
-    weights: float | Floats = 1
-
-
-class Starts:
-    """A fixed pseudo-random sequence of starts for one table's counts (rows,)."""
-
-    def __init__(self, likelihood: Likelihood, counts: Floats) -> None:
-        self._likelihood, self._counts = likelihood, counts
+    def __init__(self, likelihood: TableLikelihood, size: int, hints: Floats | None = None) -> None:
+        self._evaluator, self._counts = likelihood.evaluator, likelihood.counts
+        self._size, self._hints = size, hints
         self._rng = np.random.default_rng(0)
+        self._untried: dict[int, list[int]] = {}
+        """The violating cells of each maximum, by its member."""
 
-    def first(self, size: int) -> Floats:
-        """(size, p): random, and every fourth led to where the likelihood is high."""
-        starts = self._random(size)
-        starts[0] = origin(self._likelihood)
-        guided = starts[::4]
-        guided[:] = smooth(self._likelihood, repeated(self._counts, len(guided)), guided, 1.0)
-        return starts
+    def first(self) -> Floats:
+        """Random, and every fourth led to where the likelihood is high."""
+        starts = self._random(self._size)
+        starts[0] = origin(self._evaluator)
+        starts[::4] = penalised_fits(self._evaluator, self._counts, starts[::4], 1.0)
+        return starts if self._hints is None else np.vstack([self._hints, starts])
 
-    def offspring(self, parents: Floats, size: int, hosts: Floats, cells: Ints) -> Floats:
-        """New starts near some maxima.
-
-        The first are the `hosts` (H, p), each refitted with a respondent planted in its one of
-        `cells`. The `size` after them are `parents` (best first), disturbed at random.
-        """
-        rng, likelihood = self._rng, self._likelihood
-        chosen = (len(parents) * rng.random(size) ** 2).astype(int)
-        move = rng.choice([*_MOVES], size, p=[*_MOVES.values()])
-        noise = rng.normal(size=(size, parents.shape[1]))
-        noise *= np.where(move == "leap", 1, 0.25)[:, None]
-        shrunk = (parents / np.maximum(np.abs(parents).max(axis=1, keepdims=True), 1))[chosen]
-
-        reweighed, crowded = np.flatnonzero(move == "reweigh"), np.flatnonzero(move == "crowd")
-        weights = rng.exponential(size=(len(reweighed), len(self._counts)))
-        crowds = (1 + _CROWD * self._counts.sum()) ** rng.random(len(crowded))
-        inside, planted, starts_crowded, starts_reweighed = self._refit(
-            _Refit(parents, 0.3),
-            _Refit(hosts, PLANTED, cells),
-            _Refit(parents[chosen[crowded]], crowds, self._empty_cells(parents, chosen[crowded])),
-            _Refit(shrunk[reweighed] + noise[reweighed] / 2, 1, weights=weights),
+    def further(self, found: Maximum, best: Ints, count: int) -> Floats:
+        members, cells = self._next_cells(
+            found, best[: min(_EXPLORED, self._size) if count else 1], max(count, self._size)
         )
+        if self._size < FULL_ROUND:
+            # Those find far more than random starts do, so on a large table they take their place.
+            count = max(count - len(members), 0)
+        if not count and not len(members):
+            return found.parameters[:0]
 
-        starts = inside[chosen]
-        starts[move == "shrink"] = (shrunk * rng.uniform(0.5, 4, (size, 1)))[move == "shrink"]
-        starts[:, : likelihood.coefficients][self._terms_of_some_questions(move == "forget")] = 0
-        starts += noise
-        fresh, evasion = self._random(size), slice(likelihood.coefficients, None)
-        starts[move == "fresh"] = fresh[move == "fresh"]
-        other_evasion = rng.random(size) < 0.25
-        starts[other_evasion, evasion] = fresh[other_evasion, evasion]
-        starts[reweighed], starts[crowded] = starts_reweighed, starts_crowded
-        return np.vstack([planted, starts])
+        rng, parents = self._rng, found.parameters[best[: min(_PERTURBED, self._size)]]
+        chosen = (len(parents) * rng.random(count) ** 2).astype(int)
+        move = rng.choice([*_MOVES], count, p=[*_MOVES.values()])
+        filled = chosen[move == "fill a cell"]
+        amounts = (1 + _MOST_FILLING * self._counts.sum()) ** rng.random(len(filled))
+        refits = penalised_fits(
+            self._evaluator,
+            self._counts,
+            np.vstack([parents, parents[filled], found.parameters[members]]),
+            np.r_[np.full(len(parents), 0.3), amounts, np.full(len(members), PSEUDO_COUNT)],
+            np.r_[np.full(len(parents), EVENLY), self._empty_cells(parents, filled), cells],
+        )
+        inside, with_cells, suggested = np.split(refits, np.cumsum([len(parents), len(filled)]))
 
-    def _refit(self, *refits: _Refit) -> list[Floats]:
-        """Each one's points, smoothed in one batch."""
-        sizes = [len(each.points) for each in refits]
-        batch = [
-            (
-                each.weights * repeated(self._counts, size),
-                np.resize(each.people, size),
-                np.resize(each.cells, size),
-            )
-            for each, size in zip(refits, sizes, strict=True)
-        ]
-        tables, people, cells = map(np.concatenate, zip(*batch, strict=True))
-        points = np.vstack([each.points for each in refits])
-        fits = smooth(self._likelihood, tables, points, people, cells)
-        return np.split(fits, np.cumsum(sizes)[:-1])
+        starts, terms = inside[chosen], self._evaluator.coefficients
+        starts[:, :terms][self._terms_of_some_questions(move == "drop terms")] = 0
+        starts += (
+            rng.normal(size=starts.shape)
+            * np.where(move == "noise", rng.choice([0.25, 1], count), 0.25)[:, None]
+        )
+        fresh, other_evasion = self._random(count), rng.random(count) < 0.25
+        starts[move == "restart"] = fresh[move == "restart"]
+        starts[other_evasion, terms:] = fresh[other_evasion, terms:]
+        starts[move == "fill a cell"] = with_cells
+        return np.vstack([suggested, starts])
+
+    def for_intervals(self, search: Search, is_regular: bool) -> Floats:
+        evaluator, counts, point = self._evaluator, self._counts, search.maximum.parameters
+        if not evaluator.is_within(MEDIUM):
+            return penalised_fits(evaluator, counts, point)
+        # The data may ask for a nearly empty cell once a share is pulled away from its estimate.
+        people = evaluator.true_probabilities(point)[0] * counts.sum()
+        cells = np.flatnonzero((people < _NEARLY_EMPTY) & evaluator.model.possible)
+        cells = cells[np.argsort(-evaluator.cell_slopes(point, counts[None])[0, cells])]
+        cells = np.append(EVENLY, cells[:_INTERVAL_CELLS])
+        pseudo = np.where(cells == EVENLY, 0.3, 1)
+        refits = penalised_fits(evaluator, counts, point.repeat(len(cells), axis=0), pseudo, cells)
+        inside = refits[:1]
+
+        basins = search.rivals.parameters[search.rivals.value > search.maximum.value - 4][:3]
+        if not is_regular:
+            basins = np.vstack([point, basins])
+        if evaluator.model.protection.shape[1] > 1:
+            sloped = inside.repeat(len(SLOPE_STARTS), axis=0)
+            sloped[:, -2:] = SLOPE_STARTS
+            basins = np.vstack([basins, sloped])
+        if len(basins):
+            basins = penalised_fits(evaluator, counts, basins, 0.02)
+        starts = np.vstack([inside, basins, refits[1:]])
+        if counts.sum() < _FEW_PEOPLE_A_PARAMETER * point.size:
+            # A small sample has modes that rise only once a share is pulled away from its estimate.
+            noise = np.random.default_rng(0).normal(0, 0.4, (6, point.size))
+            starts = np.vstack([starts, 0.6 * inside + noise])
+        distances = np.abs(starts[:, None] - starts).max(axis=2)
+        return np.asarray(starts[~np.tril(distances < 0.1, -1).any(axis=1)])
+
+    def _next_cells(self, found: Maximum, best: Ints, most: int) -> tuple[Ints, Ints]:
+        """Up to `most` untried pairs of a member and a violating cell, the first members' first."""
+        if new := [member for member in best.tolist() if member not in self._untried]:
+            tables = np.tile(self._counts, (len(new), 1))
+            cells = violating_cells(self._evaluator, tables, found.parameters[new], _CELLS_EACH)
+            for member, own in zip(new, cells, strict=True):
+                self._untried[member] = own[own != EVENLY].tolist()
+        members = [member for member in best.tolist() for _ in self._untried[member]][:most]
+        return np.array(members, int), np.array([self._untried[m].pop(0) for m in members], int)
 
     def _empty_cells(self, parents: Floats, chosen: Ints) -> Ints:
-        """A random cell for each chosen parent: empty if any is, and likely in demand."""
-        likelihood, counts = self._likelihood, self._counts
-        logs = 4 * likelihood.demand(parents, repeated(counts, len(parents))) / counts.sum()
-        logs[likelihood.true_probabilities(parents) > 1e-4] = -100
-        logs[:, ~likelihood.model.possible] = -np.inf
+        """A random cell for each chosen parent: empty if any is, and likely one with a slope."""
+        evaluator, tables = self._evaluator, np.tile(self._counts, (len(parents), 1))
+        logs = 4 * evaluator.cell_slopes(parents, tables) / self._counts.sum()
+        logs[evaluator.true_probabilities(parents) > 1e-4] = -100
+        logs[:, ~evaluator.model.possible] = -np.inf
         # With Gumbel noise, the largest is a draw in proportion to exp(logs).
         cells: Ints = (logs[chosen] + self._rng.gumbel(size=logs[chosen].shape)).argmax(axis=1)
         return cells
 
     def _random(self, size: int) -> Floats:
-        starts = self._rng.normal(size=(size, self._likelihood.model.size))
-        starts[:, : self._likelihood.coefficients] *= self._rng.uniform(0.1, 0.8, (size, 1))
-        starts[:, self._likelihood.coefficients :] *= 2
+        starts = self._rng.normal(size=(size, self._evaluator.model.size))
+        starts[:, : self._evaluator.coefficients] *= self._rng.uniform(0.1, 0.8, (size, 1))
+        starts[:, self._evaluator.coefficients :] *= 2
         return starts
 
     def _terms_of_some_questions(self, rows: Bools) -> Bools:
         """(B, coefficients): in each of `rows` (B,), the terms of one to three questions."""
-        model, size = self._likelihood.model, len(rows)
+        model, size = self._evaluator.model, len(rows)
         questions = self._rng.integers(model.questions, size=(size, 3))
         named = (np.arange(3) <= self._rng.integers(3, size=(size, 1))) & rows[:, None]
         return np.asarray((model.columns[:, questions] * named).any(axis=2)).T

@@ -40,9 +40,9 @@ class Survey:
 
     def instructed(self) -> Floats:
         """(groups, answers, classes) for those who follow the instructions."""
-        name = self.transitions.nuisance.name if self.transitions.nuisance else ""
-        rate = {"harmless_rate": self.nuisance_rate, "honesty": 1.0}.get(name, 0.0)
-        return self.transitions.at(rate).matrices
+        nuisance = self.transitions.nuisance
+        compliant = nuisance.rate.compliant if nuisance else None
+        return self.transitions.at(self.nuisance_rate if compliant is None else compliant).matrices
 
     def disclosure(self, prevalence: float) -> tuple[Floats, Floats]:
         """(groups, answers): each answer's chance, and the chance of the trait given it."""

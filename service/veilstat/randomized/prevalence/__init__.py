@@ -1,1 +1,1 @@
-"""The prevalence of one trait: overall and in subgroups, from any sample."""
+"""The latent-class model of one question, in its concave form: overall and in subgroups."""

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from veilstat.inference.estimates import Estimates
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.student import quantile
 from veilstat.randomized.designs import Scrambling
-from veilstat.randomized.prevalence.estimates import Estimates, correlations_of, references, wald
+from veilstat.randomized.prevalence.differences import ByDomain, correlations_of, references
 from veilstat.survey.sample import Sample
 from veilstat.survey.variance import Domains
 
 
 def mean_amounts(
     scrambling: Scrambling, answers: Floats, domains: Ints, sample: Sample | None, level: float
-) -> Estimates:
+) -> ByDomain:
     """The true mean in each domain, from answers and domains (rows,), with Student's interval."""
     scores = scrambling.scores(answers)
     sizes = np.bincount(domains).astype(float)
@@ -21,12 +22,13 @@ def mean_amounts(
     deviations = scores - means[domains]
     if design is None:
         variances = np.bincount(domains, deviations**2) / (sizes * np.maximum(sizes - 1, 1))
-        return wald(means[:, None], variances[:, None], quantile(level, sizes - 1))
+        return ByDomain(
+            Estimates.wald(means, np.sqrt(variances), quantile(level, sizes - 1))[:, None]
+        )
 
     totals, covariances = design.covariances(deviations[:, None], references(len(sizes)))
     if design.sample.fractions.any():
         totals += design.restored((scores**2 - scrambling.squares(answers))[:, None])
     reach = quantile(level, design.degrees_of_freedom)
-    return wald(
-        means[:, None], totals / sizes[:, None] ** 2, reach, correlations_of(totals, covariances)
-    )
+    estimates = Estimates.wald(means, np.sqrt(totals[:, 0]) / sizes, reach)
+    return ByDomain(estimates[:, None], correlations_of(totals, covariances))

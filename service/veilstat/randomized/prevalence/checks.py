@@ -1,34 +1,37 @@
-"""Whether the answers agree with the design: tests of fit and compliance, and rates out of range.
-
-Each function takes the tabulation of the whole sample, and looks at its first domain.
-"""
+"""Whether the answers agree with the design: tests of fit and compliance, and stray rates."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, rel_entr
+from scipy.special import rel_entr
 
+from veilstat.inference.tests import (
+    Test,
+    at_boundary,
+    chi_squared,
+    g_squared,
+    likelihood_ratio,
+    pearson,
+    wald_test,
+)
 from veilstat.numerics.arrays import Floats
 from veilstat.randomized.prevalence.block import Block
-from veilstat.randomized.prevalence.estimates import Estimates
-from veilstat.randomized.prevalence.inference import design_effects
+from veilstat.randomized.prevalence.intervals import variances_of
 from veilstat.randomized.prevalence.tabulation import Tabulation
 from veilstat.survey.variance import Domains
 
 _MOST_CELLS = 128
 _LEAST_MEAN_COUNT = 5
+_UNBALANCED = 0.01
 _FAR = 3.0
 """Standard errors by which a rate must leave the design's range to be named."""
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     name: Literal["fit", "compliance"]
     method: str
-    statistic: float
-    df: int
-    p_value: float
+    test: Test
 
 
 @dataclass(frozen=True)
@@ -43,75 +46,101 @@ class StrayRate:
     most: float
 
 
+def is_balanced(subgroups: Tabulation) -> bool:
+    """Whether the design's groups are spread over the subgroups as chance would spread them.
+
+    If not, a difference between subgroups passes for misfit in the table of all of them together.
+    """
+    if len(subgroups.blocks) > 1:
+        return False
+    sizes = subgroups.blocks[0].counts.sum(axis=2)
+    sizes = sizes[:, sizes.any(axis=0)]
+    expected = np.outer(sizes.sum(axis=1), sizes.sum(axis=0)) / sizes.sum()
+    statistic = float(pearson(sizes.ravel(), expected.ravel()))
+    df = (sizes.shape[0] - 1) * (sizes.shape[1] - 1)
+    return not chi_squared(statistic, df, subgroups.kish.mean()).p_value < _UNBALANCED
+
+
 def fit_test(table: Tabulation) -> Verdict | None:
-    """None where the design leaves no degree of freedom, or the table is too sparse."""
-    block = table.blocks[0]
-    counts, sizes = block.counts[0], block.counts[0].sum(axis=1)
-    live = (block.transitions.possible() & (sizes > 0)[:, None]).ravel()
-    # One group's yes or no has a single share, which the prevalence takes up.
-    if len(live) == 2 or live.sum() > min(_MOST_CELLS, table.sizes[0] / _LEAST_MEAN_COUNT):
+    """Summed over the domains. None where none has a degree of freedom and enough people."""
+    if len(table.blocks) > 1 and table.repeats == 1:
         return None
-    # Contrasts of the cells whose mean is 0 in every group and whatever the shares are.
-    expected, groups = block.expected()[0].ravel(), np.flatnonzero(live) // counts.shape[1]
-    chances = block.mixture[0].cells[live]
-    within = (groups == np.unique(groups)[:, None]) * np.maximum(expected[live], 1e-9)
-    constraints = np.vstack([within, chances.T * sizes[groups]])
+    block, domains = table.blocks[0], len(table.sizes) // table.repeats
+    contrasts = [_residual_contrasts(block, domain) for domain in range(domains)]
+    df, tested = sum(map(len, contrasts)), np.flatnonzero([len(each) for each in contrasts])
+    if not df:
+        return None
+    if table.sampled is None:
+        g2 = g_squared(block.counts[tested].ravel(), block.expected()[tested].ravel())
+        return Verdict("fit", "likelihood ratio (G²)", chi_squared(float(g2), df))
+
+    from scipy.linalg import block_diag
+
+    # The contrasts are mostly the device's noise, which a finite population does not reduce.
+    sample, by_cell = table.sampled.sample.with_replacement(), block_diag(*contrasts).T
+    whole = Domains.whole(sample, table.sampled.cells, len(by_cell))
+    size, design_df = whole.sizes[0], whole.degrees_of_freedom[0]
+    means = whole.counts @ by_cell / size
+    covariance = whole.covariance(by_cell - means) / size**2
+    plain = whole.counts @ np.square(by_cell - means).sum(axis=1) / size**2
+    if design_df < df or np.linalg.matrix_rank(covariance, tol=1e-12 * plain + 1e-30) < df:
+        return None
+    return Verdict(
+        "fit", "design-based Wald, referred to F", wald_test(means, covariance, design_df)
+    )
+
+
+def _residual_contrasts(block: Block, domain: int) -> Floats:
+    """(df, cells): those whose mean is 0 in every group, whatever the classes that are not empty.
+
+    An empty class takes no degree of freedom, so a rate that ends at 0 hides no misfit.
+    """
+    sizes = block.counts[domain].sum(axis=1)
+    live = (block.transitions.possible() & (sizes > 0)[:, None]).ravel()
+    # One group's yes or no has a single share, and `stray_rates` says if that is out of range.
+    if not 2 < live.sum() <= min(_MOST_CELLS, sizes.sum() / _LEAST_MEAN_COUNT):
+        return np.empty((0, len(live)))
+    chances = block.mixture[domain].cells[:, block.best.shares[domain] > 0]
+    expected = block.expected()[domain].ravel()
+    cells = np.flatnonzero(live & (expected > 0))
+    groups = cells // block.transitions.answers
+    within = (groups == np.unique(groups)[:, None]) * expected[cells]
+    constraints = np.vstack([within, chances[cells].T * sizes[groups]])
     lengths = np.linalg.norm(constraints, axis=1, keepdims=True)
     _, singular, axes = np.linalg.svd(constraints / np.maximum(lengths, 1e-300))
-    contrasts = axes[np.count_nonzero(singular > 1e-7) :]
-    if not len(contrasts):
-        return None
-    if table.sampled is not None:
-        by_cell = np.zeros((len(live), len(contrasts)))
-        by_cell[live] = contrasts.T
-        return _design_based_fit(table.sampled, by_cell)
-    values = block.best.values[0, : block.mixture.prevalences + bool(block.transitions.nuisance)]
-    at_edge = (values == 0) | ((values == 1) & (block.transitions.classes == 2))
-    df = len(contrasts) + int(at_edge.sum())
-    g2 = max(2 * float(rel_entr(counts.ravel(), expected).sum()), 0.0)
-    return Verdict("fit", "likelihood ratio (G²)", g2, df, float(chdtrc(df, g2)))
-
-
-def _design_based_fit(sampled: Domains, contrasts: Floats) -> Verdict | None:
-    """Wald's test that the contrasts (cells, df) have mean 0."""
-    df, size, design_df = contrasts.shape[1], sampled.sizes[0], sampled.degrees_of_freedom[0]
-    left, means = design_df - df + 1, sampled.counts @ contrasts / size
-    # The contrasts are mostly the device's noise, which a finite population does not reduce.
-    stages = sampled.with_replacement().totals(contrasts - means)
-    covariance = np.sum([(totals.T * weights) @ totals for totals, weights in stages], 0) / size**2
-    plain = sampled.counts @ np.square(contrasts - means).sum(axis=1) / size**2
-    if left < 1 or np.linalg.matrix_rank(covariance, tol=1e-12 * plain + 1e-30) < df:
-        return None
-    statistic = float(means @ np.linalg.solve(covariance, means))
-    p_value = fdtrc(df, left, statistic * left / (df * design_df))
-    return Verdict("fit", "design-based Wald, referred to F", statistic, df, float(p_value))
+    return np.asarray(axes[np.count_nonzero(singular > 1e-7) :] @ np.eye(len(live))[cells])
 
 
 def compliance_test(table: Tabulation) -> Verdict | None:
-    """The likelihood-ratio test that nobody evades, where the design estimates how many do."""
-    block = table.blocks[0]
-    nuisance, rate = block.transitions.nuisance, block.mixture.prevalences
-    if nuisance is None or nuisance.name == "harmless_rate" or not block.identified[0, rate]:
+    """The likelihood-ratio test that nobody evades, in the domains that show how many do."""
+    nuisance, rate = table.blocks[0].transitions.nuisance, table.blocks[0].mixture.prevalences
+    if nuisance is None or nuisance.rate.compliant is None:
         return None
-    complying = block.transitions.at(1.0 if nuisance.name == "honesty" else 0.0)
-    method = "likelihood ratio, referred to an equal mixture of 0 and χ²"
-    if (block.counts[0][~complying.possible()] > 0).any():
-        return Verdict("compliance", method, np.inf, 1, 0.0)
-    restricted = Block(complying, block.counts).maximum
-    statistic = max(2 * float(block.maximum.value[0] - restricted.value[0]), 0.0)
-    if table.sampled is not None:
-        influences = [block.best.influence]
-        variances = table.variances(table.sampled, influences)[0]
-        statistic /= design_effects(table, variances, table.plain_variances(influences))[0, rate]
-        method = "Rao-Scott " + method
-    rounding = 1e-7 + 1e-14 * table.sizes[0]
-    p_value = float(chdtrc(1, statistic)) / 2 if statistic > rounding else 1.0
-    return Verdict("compliance", method, statistic, 1, p_value)
+    tested = np.concatenate([block.identified[:, rate] for block in table.blocks])
+    if not tested.any():
+        return None
+    method, ratios = "likelihood ratio, referred to a mixture of 0 and χ²", []
+    for block in table.blocks:
+        complying = block.transitions.at(nuisance.rate.compliant)
+        if block.counts[:, ~complying.possible()].any():
+            return Verdict("compliance", method, Test(np.inf, 1, 0.0))
+        null = Block(complying, block.counts).maximum
+        ratios.append(likelihood_ratio(null.value, block.maximum.value))
+    statistic = float((np.concatenate(ratios) / variances_of(table)[2][:, rate])[tested].sum())
+    if statistic < 1e-7 + 1e-14 * table.sizes.sum():
+        statistic = 0.0
+    method = method if table.sampled is None else "Rao-Scott " + method
+    return Verdict("compliance", method, at_boundary(statistic, int(tested.sum())))
 
 
-def stray_rates(table: Tabulation, moment: Estimates) -> list[StrayRate]:
-    """The answers whose share is far out of range, the furthest first. Of yes and no, only yes."""
+def stray_rates(table: Tabulation, *, evading: bool = False) -> list[StrayRate]:
+    """The first domain's answers whose share is far out of range, the furthest first.
+
+    Of yes and no, only yes. With `evading`, any number may give the evasive answer.
+    """
     block = table.blocks[0]
+    if evading and block.transitions.nuisance is None:
+        block = Block(block.transitions.with_one_sayers(), block.counts)
     counts, chances = block.counts[0], block.mixture[0].chances
     sizes = counts.sum(axis=1, keepdims=True)
     cells = block.mixture[0].cells
@@ -130,9 +159,7 @@ def stray_rates(table: Tabulation, moment: Estimates) -> list[StrayRate]:
     limit = _FAR**2 + 2 * np.log(deviance.size / 2)
     if deviance.max() <= limit:
         return []
-    plain = table.plain_variances([each.moment.influence for each in table.blocks])
-    effect = design_effects(table, np.nan_to_num(moment.errors) ** 2, plain)[0, 0]
-    far = deviance / max(1.0, effect) > limit
+    far = deviance / max(1.0, variances_of(table)[2][0, 0]) > limit
     return [
         StrayRate(
             None if pooled else int(group),

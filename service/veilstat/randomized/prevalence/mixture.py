@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.randomized.designs import Transitions
+from veilstat.randomized.designs import Rate, Transitions
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,21 @@ class Mixture:
     """(quantities, latent classes)"""
     members: Floats
     """(2, true classes, latent classes): where people go at nuisance rate 0, and at 1."""
-    nuisance_names: tuple[str, ...] = ()
+    estimands: tuple[str, ...]
+    """Of each quantity. The rate, if there is one, comes right after the prevalences."""
+    rate: Rate | None = None
+
+    @property
+    def among(self) -> list[str]:
+        """The people whom each quantity describes."""
+        if self.rate is None:
+            return ["everybody"] * len(self.estimands)
+        groups = {"prevalence": self.rate.among, self.rate.name: self.rate.share_of}
+        return [groups.get(estimand, "everybody") for estimand in self.estimands]
 
     @property
     def prevalences(self) -> int:
-        return len(self.numerators) - len(self.nuisance_names)
+        return self.estimands.index(self.rate.name) if self.rate else len(self.estimands)
 
     def __getitem__(self, domains: Ints | int) -> "Mixture":
         return self if self.chances.ndim == 3 else replace(self, chances=self.chances[domains])
@@ -86,11 +96,14 @@ def mixture_of(transitions: Transitions) -> Mixture:
     count, nuisance = transitions.classes, transitions.nuisance
     same = np.eye(count)
     shown = same[1:] if count == 2 else same
+    estimands = ("prevalence",) * len(shown)
     if nuisance is None:
-        return Mixture(transitions.matrices, shown, np.ones(shown.shape), np.array([same, same]))
+        members = np.array([same, same])
+        return Mixture(transitions.matrices, shown, np.ones(shown.shape), members, estimands)
 
     # For each true class, the latent class of those of its people whom the rate applies to.
-    moved = {"harmless_rate": [2, 3], "honesty": [0, 2]}.get(nuisance.name, [count] * count)
+    rate = nuisance.rate
+    moved = [count] * count if rate.evades else [0 if rate.of_carriers else 3, 2]
     latent = np.eye(max(moved) + 1)
     members = np.stack([latent[:count], latent[moved]])
     chances = np.empty((*transitions.matrices.shape[:-1], len(latent)))
@@ -98,19 +111,23 @@ def mixture_of(transitions: Transitions) -> Mixture:
     chances[..., :count] = transitions.matrices
 
     everybody, affected = np.ones(len(latent)), latent[count:].sum(axis=0)
-    if nuisance.name in ("one_sayers", "cheaters"):
-        among = everybody - affected if nuisance.name == "one_sayers" else everybody
-        ratios = [(row, among) for row in shown @ members[0]] + [(affected, everybody)]
+    if rate.evades:
+        ratios = [(row, everybody - affected) for row in shown @ members[0]]
+        ratios.append((affected, everybody))
     else:
         carriers = members[:, 1].sum(axis=0)
-        among = carriers if nuisance.name == "honesty" else everybody
-        ratios = [(carriers, everybody), (affected, among)]
-    names: tuple[str, ...] = (nuisance.name,)
-    if nuisance.name == "cheaters":
-        ratios.append((latent[1] + affected, everybody))
-        names += ("prevalence_with_cheaters",)
+        ratios = [(carriers, everybody), (affected, carriers if rate.of_carriers else everybody)]
+    estimands += (rate.name,)
+    if rate.bounds_trait:
+        ratios = [(latent[1], everybody), ratios[1], (latent[1] + affected, everybody), ratios[0]]
+        estimands = (
+            "prevalence_without_cheaters",
+            rate.name,
+            "prevalence_with_cheaters",
+            "prevalence",
+        )
     numerators, denominators = (np.array(side) for side in zip(*ratios, strict=True))
-    return Mixture(np.maximum(chances, 0), numerators, denominators, members, names)
+    return Mixture(np.maximum(chances, 0), numerators, denominators, members, estimands, rate)
 
 
 def solve(matrices: Floats, gradients: Floats) -> tuple[Floats, Bools]:

@@ -12,7 +12,7 @@ from veilstat.numerics.grouping import renumber
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.designs import Responses, Transitions
 from veilstat.randomized.prevalence.block import Block
-from veilstat.randomized.prevalence.estimates import correlations_of
+from veilstat.randomized.prevalence.differences import correlations_of
 from veilstat.survey.sample import Sample
 from veilstat.survey.variance import Domains
 

@@ -1,184 +1,216 @@
-"""Fit a regression and report on it."""
+"""Fit a regression by row, and draw its conclusions."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilstat.numerics.arrays import Progress, no_progress
-from veilstat.numerics.model_matrix import Column
-from veilstat.numerics.profile import linear
-from veilstat.randomized.regression.diagnosis import Finding, diagnose
-from veilstat.randomized.regression.effects import Effect, Predictor, Setting
-from veilstat.randomized.regression.intervals import Inference, Inferred
-from veilstat.randomized.regression.maximum import highest, settled
-from veilstat.randomized.regression.models import Model, build_model
-from veilstat.randomized.regression.normality import require_normal_errors
-from veilstat.randomized.regression.parts import Role
+from veilstat.inference.estimates import Estimates
+from veilstat.inference.intervals import Inference, Inferred
+from veilstat.inference.quantities import Contrasts
+from veilstat.inference.tests import two_sided
+from veilstat.numerics.arrays import Bools, Floats, Progress, no_progress
+from veilstat.numerics.scaling import row_blocks
+from veilstat.randomized.regression.diagnosis import Flatness, flatness_of
+from veilstat.randomized.regression.effects import Setting, means_of
+from veilstat.randomized.regression.estimators import Estimated, Evidence, estimate
+from veilstat.randomized.regression.models import Target
 from veilstat.randomized.regression.problem import Problem
-from veilstat.randomized.regression.search import refit
-from veilstat.randomized.regression.term_tests import TermTest, fit_submodels, term_tests
-from veilstat.randomized.regression.uncertainty import Uncertainty
+from veilstat.randomized.regression.starts import MANY_PARAMETERS
+from veilstat.randomized.regression.summary import Coefficient, Predicted, Regression
+from veilstat.randomized.regression.term_tests import term_tests
 
 _NO_SD, _UNBOUNDED_SD = 1e-2, 10.0
 _LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
-
-
-class Coefficient(NamedTuple):
-    role: Role
-    equation: str
-    column: Column
-    inferred: Inferred
-
-    @property
-    def name(self) -> str:
-        return coefficient_name(self.role, self.equation, self.column)
-
-
-def coefficient_name(role: Role, equation: str, column: Column) -> str:
-    if role in ("trait", "rate", "outcome"):
-        return f"{equation}: {column.name}" if equation else column.name
-    return equation or role
-
-
-@dataclass(frozen=True)
-class Regression:
-    log_likelihood: float
-    parameter_count: int
-    coefficients: list[Coefficient]
-    variation: dict[str, Inferred]
-    prevalence: dict[str, Inferred]
-    rate: Inferred | None
-    effects: list[Effect]
-    predictions: dict[str, list[Inferred]]
-    """For each target, at each setting."""
-    tests: list[TermTest]
-    findings: list[Finding]
-    intervals: str
-    """As asked, except that `auto` becomes `profile` on the boundary of several equations."""
-    starts: int
-    other_maxima: list[float]
-
-    @property
-    def without_variation(self) -> bool:
-        """Whether there is a random intercept whose SD is estimated at 0."""
-        sd = self.variation.get("random_intercept_sd")
-        return sd is not None and sd.estimate == 0
+# No likelihood here leaves its quadratic while its linear predictors move less than this.
+_SHORT_REACH = 0.4
 
 
 def fit_regression(
     problem: Problem,
+    evidence: Evidence,
     *,
+    estimator: str = "auto",
     level: float = 0.95,
     intervals: str = "auto",
     settings: Sequence[Setting] = (),
     tests: bool = False,
     progress: Progress = no_progress,
 ) -> Regression:
-    model = build_model(problem.collapsed())
-    progress(0.1)
-    model, found = settled(model, highest(model))
+    estimated = estimate(problem.collapsed(), estimator, evidence)
+    model, fit, flatness = estimated.model, estimated.fit, flatness_of(estimated)
     progress(0.3)
-    tested = []
-    if tests:
-        submodels = fit_submodels(model, found, lambda share: progress(0.3 + 0.4 * share))
-        # A smaller model that fits better has found a maximum that the search missed.
-        top = found.best.value[0]
-        if higher := [each.parameters for each in submodels.values() if each.value > top]:
-            model, found = settled(model, refit(model.likelihood, found, np.array(higher)))
-        tested = term_tests(model, found, submodels)
-
-    uncertainty = Uncertainty.at(model.likelihood, found.best, model.problem)
-    if "log_sd" in model.parts:
-        require_normal_errors(model, found.best, max(uncertainty.mean_design_effect, 1))
-    findings = diagnose(model, found.best.parameters[0], uncertainty)
-    if intervals == "auto" and findings and _has_several_equations(model):
-        intervals = "profile"
-    inference = Inference(model, found, uncertainty, level, intervals)
-    coefficients = _coefficients(inference, findings)
-    progress(0.8)
-    predictors = [Predictor(inference, target, findings) for target in model.targets]
-    summaries = [(each.target, *each.mean_and_effects()) for each in predictors]
-    rivals = found.maxima[1:]
+    tested = term_tests(model, fit, lambda done: progress(0.3 + 0.4 * done)) if tests else []
+    if flatness == "step":
+        tested = [each._replace(test=each.test._replace(p_value=np.nan)) for each in tested]
+    log_likelihood = fit.value
+    if estimated.estimator != "maximum_likelihood":
+        is_linear = estimated.estimator == "linear"
+        log_likelihood = np.nan if is_linear else model.likelihood.values(fit.point[None])[0]
+    conclusions = _Conclusions(estimated, flatness, level, intervals)
     return Regression(
-        log_likelihood=float(found.best.value[0]),
-        parameter_count=len(model.start),
-        coefficients=coefficients,
-        variation=_variation(inference),
-        prevalence={target.name: mean for target, mean, _ in summaries if target.role == "trait"},
-        rate=next((mean for target, mean, _ in summaries if target.role == "rate"), None),
-        effects=[effect for _, _, effects in summaries for effect in effects],
-        predictions={
-            p.target.name: p.predictions(settings) for p in predictors if p.target.role != "rate"
-        },
-        tests=tested,
-        findings=findings,
-        intervals=intervals,
-        starts=found.starts,
-        other_maxima=rivals.value[rivals.converged].tolist(),
+        estimated.estimator,
+        estimated.reason,
+        estimated.information,
+        log_likelihood,
+        fit.search,
+        flatness,
+        conclusions.coefficients(),
+        [conclusions.predicted(target, settings) for target in model.targets],
+        conclusions.variation(),
+        tested,
     )
 
 
-def _has_several_equations(model: Model) -> bool:
-    """Then a boundary holds still what the other estimates would trade off against, and the
-    curvature understates their errors. In one equation, separation only sets some rows aside."""
-    return sum(len(part.equations) for role, part in model.parts.items() if role != "sd") > 1
+@dataclass(frozen=True)
+class _Conclusions:
+    estimated: Estimated
+    flatness: Flatness
+    level: float
+    intervals: str
 
+    def coefficients(self) -> list[Coefficient]:
+        model, size = self.estimated.model, len(self.estimated.model.start)
+        parts = [part for role, part in model.parts.items() if role not in ("sd", "log_sd")]
+        labels = [
+            (p, equation, c) for p in parts for equation in p.equations for c in p.coding.columns
+        ]
+        contrasts = np.vstack([part.contrasts(size).reshape(-1, size) for part in parts])
+        inference = Inference(
+            self.estimated.fit, Contrasts(contrasts), self.level, added=self.estimated.doubt
+        )
+        is_checked = self.intervals == "auto" and self.estimated.estimator == "maximum_likelihood"
+        found = self._infer(
+            inference, self._reach_far(contrasts) if is_checked else np.zeros(len(labels), bool)
+        )
+        origins = np.array([0.0 if column.term else part.origin for part, _, column in labels])
+        if origins.any():
+            found = found.transformed(origins.__add__, np.ones_like)
+            found = replace(
+                found,
+                p_values=two_sided(found.values / found.errors, inference.fit.degrees_of_freedom),
+            )
+        return [
+            Coefficient(part.role, equation, column, found[index])
+            for index, (part, equation, column) in enumerate(labels)
+        ]
 
-def _coefficients(inference: Inference, findings: Sequence[Finding]) -> list[Coefficient]:
-    size = len(inference.parameters)
-    parts = [part for role, part in inference.model.parts.items() if role not in ("sd", "log_sd")]
-    labels = [
-        (part, equation, column)
-        for part in parts
-        for equation in part.equations
-        for column in part.coding.columns
-    ]
-    # Where all chances are 0 or 1, a profile has a peak for each way to split the respondents.
-    stuck = {(f.role, f.equation) for f in findings if f.cause in ("at_zero", "at_one", "step")}
-    inferred = inference.of_contrasts(
-        np.concatenate([part.contrasts(size).reshape(-1, size) for part in parts]),
-        np.array([0.0 if column.term else part.origin for part, _, column in labels]),
-        np.array([(p.role, e) in stuck and len(p.coding.columns) > 1 for p, e, _ in labels]),
-    )
-    return [
-        Coefficient(part.role, equation, column, each)
-        for (part, equation, column), each in zip(labels, inferred, strict=True)
-    ]
+    def predicted(self, target: Target, settings: Sequence[Setting]) -> Predicted:
+        """The mean is the population's, so its error allows for the sampling of predictors too."""
+        model, fit = self.estimated.model, self.estimated.fit
+        settings = () if target.role == "rate" else settings
+        means, effects = means_of(model, target, settings)
+        predictions, person = means.each_row(fit.point), model.problem.person
+        deviations = model.problem.row_shares * (
+            predictions - model.problem.row_shares @ predictions
+        )
+        deviations = deviations if person is None else np.bincount(person, deviations).astype(float)
 
+        def added(gradients: Floats) -> Floats:
+            own = fit.added_variance(gradients[0], deviations / fit.likelihood.counts)
+            return np.pad([own], (0, len(gradients) - 1))
 
-def _variation(inference: Inference) -> dict[str, Inferred]:
-    parts, size = inference.model.parts, len(inference.parameters)
-    if "log_sd" in parts:
-        offset = math.log(parts["outcome"].unit)
-        (log_sd,) = inference.of_contrasts(parts["log_sd"].contrasts(size)[0], offset)
-        return {"residual_sd": log_sd.exp()}
-    if "sd" not in parts:
-        return {}
-    sd, latent = _random_intercept_sd(inference), _LATENT_VARIANCE[inference.model.problem.link]
-    estimate, lower, upper = (
-        1 - latent / (x * x + latent) for x in (sd.estimate, sd.lower, sd.upper)
-    )
-    error = sd.se * 2 * sd.estimate * (1 - estimate) ** 2 / latent
-    correlation = Inferred(estimate, error, lower, upper, sd.profiled)
-    return {"random_intercept_sd": sd, "intraclass_correlation": correlation}
+        inference = Inference(fit, means, self.level, added=added)
 
+        is_effect = np.zeros(len(means.bounds), bool)
+        is_effect[1 : 1 + len(effects)] = True
+        on_boundary = np.zeros_like(is_effect)
+        if self.flatness == "separation":
+            on_boundary = means.extremes(fit.point) | ~is_effect
+        found = self._infer(inference, ~is_effect | bool(len(fit.search.rivals.value)), on_boundary)
+        found.values[found.free | (self.flatness == "step")] = np.nan
+        rows = [found[index] for index in range(len(is_effect))]
+        return Predicted(
+            target.name,
+            target.role,
+            rows[0],
+            list(zip(effects, rows[1:], strict=False)),
+            rows[1 + len(effects) :],
+        )
 
-def _random_intercept_sd(inference: Inference) -> Inferred:
-    """Wald's interval where the SD is well clear of 0, and otherwise the profile's."""
-    part, uncertainty = inference.model.parts["sd"], inference.uncertainty
-    contrast = part.contrasts(len(inference.parameters))[0]
-    sd, error = inference.parameters[part.span.start], uncertainty.standard_errors(contrast)[0]
-    free = uncertainty.free(contrast)[0]
-    clear = error < 0.25 * sd or (inference.method == "wald" and sd > _NO_SD)
-    if clear and not free and inference.method != "profile":
-        ratio = np.exp(min(inference.quantile * error / sd, 700))
-        return Inferred(sd, error, sd / ratio, sd * ratio, False)
-    # The likelihood is even in the SD, so a search that starts at 0 would not move.
-    start = inference.parameters + max(0.3 - sd, 0) * contrast[0]
-    ends = inference.profile(linear(contrast), contrast, (0.0, _UNBOUNDED_SD), start=start)[:, 0]
-    if free or sd < _NO_SD:
-        sd, error = (0.0 if sd < _NO_SD else np.nan), np.nan
-    return Inferred(sd, error, max(ends[0], 0), ends[1], True)
+    def variation(self) -> dict[str, Inferred]:
+        model, fit = self.estimated.model, self.estimated.fit
+        if part := model.parts.get("log_sd"):
+            contrast = Contrasts(part.contrasts(len(fit.point))[0])
+            log_sd = self._infer(Inference(fit, contrast, self.level), np.zeros(1, bool))[0]
+            sd = lambda log: model.parts["outcome"].unit * np.exp(log)  # noqa: E731
+            return {"residual_sd": log_sd.transformed(sd, sd)}
+        if "sd" not in model.parts:
+            return {}
+        own, latent = self._random_intercept_sd(), _LATENT_VARIANCE[model.problem.link]
+        correlation = own.transformed(
+            lambda sd: 1 - latent / (sd**2 + latent),
+            lambda sd: 2 * sd * latent / (sd**2 + latent) ** 2,
+        )
+        return {"random_intercept_sd": own, "intraclass_correlation": correlation}
+
+    def _random_intercept_sd(self) -> Inferred:
+        """Wald's interval of the log where the SD is well clear of 0, or else the profile's."""
+        fit = self.estimated.fit
+        contrast = self.estimated.model.parts["sd"].contrasts(len(fit.point))[0]
+        contrast *= 1 if contrast @ fit.point >= 0 else -1
+        inference = Inference(
+            fit,
+            Contrasts(contrast, (0.0, _UNBOUNDED_SD + abs(contrast @ fit.point)[0])),
+            self.level,
+        )
+        sd, error = inference.values[0], np.sqrt(inference.variances[0])
+        is_clear = error < 0.25 * sd or (self.intervals == "wald" and sd > _NO_SD)
+        is_wald = is_clear and self.intervals != "profile" and error > 0
+        found = inference.estimates(
+            "none" if self.flatness == "step" else "wald" if is_wald else "profile"
+        )
+        if is_wald:
+            ratio = np.exp(np.minimum((found.upper - sd) / sd, 700))
+            found.overwrite(..., Estimates(found.values, found.errors, sd / ratio, sd * ratio))
+        else:
+            found.upper[found.upper == inference.quantities.bounds[:, 1]] = np.inf
+        if sd < _NO_SD:
+            found.values[:], found.errors[:] = 0, np.nan
+        found.values[found.free] = np.nan
+        return found[0]
+
+    def _infer(
+        self, inference: Inference, doubtful: Bools, on_boundary: Bools | bool = False
+    ) -> Inferred:
+        """Wald's interval is checked against the likelihood for those that are `doubtful`."""
+        model, fit = self.estimated.model, self.estimated.fit
+        may_profile = (
+            len(fit.point) <= MANY_PARAMETERS and self.estimated.estimator == "maximum_likelihood"
+        )
+        equations = sum(len(part.equations) for role, part in model.parts.items() if role != "sd")
+        methods = np.full(len(doubtful), "logit" if self.intervals == "wald" else "wald", object)
+        if self.intervals == "auto" and may_profile:
+            methods[doubtful] = "auto"
+            if self.flatness != "none" and equations > 1:
+                # A boundary holds still what the other estimates would trade off against.
+                methods[:] = "profile"
+        methods[on_boundary | inference.has_no_error] = "profile" if may_profile else "none"
+        if self.intervals == "profile":
+            methods[:] = "profile"
+        if self.flatness == "step":
+            methods[:], on_boundary = "none", True
+        found = inference.estimates(methods)
+        found.errors[on_boundary] = found.p_values[on_boundary] = np.nan
+        return found
+
+    def _reach_far(self, contrasts: Floats) -> Bools:
+        """Whether the ends of each Wald interval move a linear predictor far where they move it."""
+        model, fit = self.estimated.model, self.estimated.fit
+        steps = contrasts @ fit.curvature.inverse
+        variances = fit.plain_variances(contrasts)
+        variances[variances <= 0] = np.inf
+        steps *= 2 * np.sqrt(fit.mean_design_effect / variances)[:, None]
+        far = np.zeros(len(steps), bool)
+        for block in model.blocks:
+            columns, (width, count) = block.columns, block.columns.shape
+            moves = steps[:, block.part.span].reshape(-1, width)
+            lengths, total = np.vecdot(moves, moves), np.zeros(len(moves))
+            if lengths.max() * np.einsum("cr,cr->r", columns, columns).max() > _SHORT_REACH**2:
+                for rows in row_blocks(count):
+                    squares = np.square(moves @ columns[:, rows])
+                    total += np.vecdot(squares, squares)
+            # The columns are orthonormal, so this compares the mean square, weighted by itself.
+            far |= (total > _SHORT_REACH**2 * count * lengths).reshape(len(steps), -1).any(axis=1)
+        return far

@@ -1,17 +1,20 @@
-"""What the search needs of a likelihood, and that of independent rows."""
+"""The likelihood of independent rows, and the sums of their predictions."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from veilstat.inference.likelihood import Likelihood
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
+from veilstat.randomized.regression.emissions import Known, Product
 from veilstat.randomized.regression.matrices import Coded, Rows
-from veilstat.randomized.regression.mixture import Mixture
+from veilstat.randomized.regression.mixture import LeastSquares, Mixture
 from veilstat.randomized.regression.parts import (
     add_factored,
     add_gradient,
@@ -19,55 +22,21 @@ from veilstat.randomized.regression.parts import (
     linear_predictors,
     row_gradients,
 )
-from veilstat.randomized.regression.traits import Jet
+from veilstat.randomized.regression.traits import Jet, Softmax
 
 _FEWEST_ROWS = 300
+_OF_TRAIT = ("trait", "association")
 
-Summand = Callable[[Mixture, Floats, int], Jet]
 
-
-class Likelihood(Protocol):
-    """A sum over independent units, which are rows or people. It is an `Objective`."""
-
-    @property
-    def units(self) -> int: ...
+class RowLikelihood(Likelihood, Protocol):
+    """Its units are rows or people."""
 
     @property
-    def people(self) -> float:
-        """How many the units stand for."""
+    def extent(self) -> int:
+        """What the length of a search goes by: rows times the numbers that each holds."""
 
-    @property
-    def work(self) -> int:
-        """The rough cost of an evaluation, in rows of the simplest model."""
-
-    def __call__(self, parameters: Floats, members: Ints) -> Derivatives: ...
-
-    def rough(self, parameters: Floats, members: Ints) -> Derivatives:
-        """With the scores' outer product as the information: cheaper, and never indefinite."""
-
-    def values(self, parameters: Floats) -> Floats:
-        """(batch,) at parameters (batch, p), without derivatives."""
-
-    def scores(self, parameters: Floats) -> Floats:
-        """(units, p): each unit's unweighted gradient at parameters (p,)."""
-
-    def thinned(self, step: int) -> "Likelihood":
+    def thinned(self, step: int) -> "RowLikelihood":
         """Of every `step`th unit."""
-
-
-def zero_derivatives(parameters: Floats) -> Derivatives:
-    batch, size = parameters.shape
-    return np.zeros(batch), np.zeros((batch, size)), np.zeros((batch, size, size))
-
-
-def add_outer_product(
-    total: Derivatives, some: slice, values: Floats, scores: Floats, weights: Floats | None
-) -> None:
-    """Add units with these values (batch, units) and scores (batch, p, units) to some members."""
-    weighted = scores if weights is None else scores * weights
-    total[0][some] += values.sum(axis=1) if weights is None else values @ weights
-    total[1][some] += weighted.sum(axis=2)
-    total[2][some] += weighted @ scores.swapaxes(1, 2)
 
 
 @dataclass(frozen=True)
@@ -83,49 +52,68 @@ class Independent:
     def units(self) -> int:
         return self.mixture.rows
 
-    @property
-    def people(self) -> float:
-        return self.units if self.weights is None else float(self.weights.sum())
+    @cached_property
+    def counts(self) -> Floats:
+        return np.ones(self.units) if self.weights is None else self.weights
 
     @property
-    def work(self) -> int:
-        # Further states are summed by products of matrices, and cost less than the first few.
-        return self.units * min(self.mixture.width, 4 + self.mixture.width // 8)
+    def extent(self) -> int:
+        return self.units * self.mixture.width
 
     def thinned(self, step: int) -> "Independent":
         return self._at(slice(0, None, step))
 
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
-        value, gradient, hessian = self.totals(parameters, Mixture.log_jet)
+        value, gradient, hessian = self.totals(parameters, 2, logs=True)
         return value, gradient, -hessian
 
-    def totals(self, parameters: Floats, of: Summand) -> tuple[Floats, Floats, Floats]:
-        """The weighted sum over rows (batch,), with its gradient and Hessian."""
-        total = zero_derivatives(parameters)
-        for chunk, some, jet in self._jets(parameters, 2, of):
-            chunk._add(total, some, jet)
-        return total
+    def totals(self, parameters: Floats, order: int, *, logs: bool = False) -> Derivatives:
+        """The rows' weighted sum (batch,), its gradient, and at order 2 its Hessian."""
+        batch, size = parameters.shape
+        value, gradient = np.zeros(batch), np.zeros((batch, size))
+        hessian = np.zeros((batch, size, size if order > 1 else 0))
+        for chunk, some, jet in self._jets(parameters, order, logs=logs):
+            blocks = chunk.mixture.blocks
+            if chunk.weights is not None:
+                for array in (jet.value, jet.first, jet.second)[: order + 1]:
+                    array *= chunk.weights
+                if jet.factored:
+                    jet.factored.deviations[:] *= chunk.weights
+            value[some] += jet.value.sum(axis=1)
+            add_gradient(gradient[some], blocks, jet.first)
+            if order > 1:
+                add_hessian(hessian[some], blocks, jet.second)
+            if jet.factored:
+                add_factored(hessian[some], blocks, jet.factored, jet.first)
+        return value, gradient, hessian
 
-    def rough(self, parameters: Floats, members: Ints) -> Derivatives:
-        total = zero_derivatives(parameters)
-        for chunk, some, jet in self._jets(parameters, 1):
-            if len(jet.first) == 1:
-                chunk._add(total, some, Jet(jet.value, jet.first, np.square(jet.first)[None]))
-            else:
-                scores = row_gradients(chunk.mixture.blocks, jet.first)
-                add_outer_product(total, some, jet.value, scores, chunk.weights)
-        return total
+    def each(self, point: Floats) -> Floats:
+        """(rows,): the mixture's value at a point (p,)."""
+        return np.concatenate([jet.value[0] for *_, jet in self._jets(point[None], 0, logs=False)])
 
-    def _add(self, total: Derivatives, some: slice, jet: Jet) -> None:
-        blocks, (value, gradient, hessian) = self.mixture.blocks, total
-        if self.weights is not None:
-            for array in (*jet[:3], jet.factored.deviations) if jet.factored else jet[:3]:
-                array *= self.weights
-        value[some] += jet.value.sum(axis=1)
-        add_gradient(gradient[some], blocks, jet.first)
-        add_hessian(hessian[some], blocks, jet.second)
-        if jet.factored:
-            add_factored(hessian[some], blocks, jet.factored, jet.first)
+    def complete_information(self, point: Floats) -> Floats:
+        """That of each true state, had it been seen, times its posterior chance (Louis, 1982)."""
+        mixture, information = self.mixture, np.zeros((len(point), len(point)))
+        if isinstance(mixture, LeastSquares):
+            # Had it been seen, the score would have the variance of a yes or no.
+            shares = (
+                linear_predictors(mixture.blocks, point[None]).mean(axis=(1, 2)).clip(1e-3, 0.999)
+            )
+            complete = replace(mixture, precisions=1 / (shares * (1 - shares))[:, None, None])
+            return np.asarray(replace(self, mixture=complete)(point[None], np.arange(1))[2][0])
+        states = len(mixture.trait.features.T) if isinstance(mixture.trait, Softmax) else 2
+        blocks, evidence = (
+            tuple(b for b in mixture.blocks if b.part.role in _OF_TRAIT),
+            self.each(point),
+        )
+        for state in np.eye(states)[:, :, None]:
+            joint = replace(mixture, emission=Product(Known(state), mixture.emission))
+            posterior = Independent(joint, None).each(point) / evidence
+            seen = Independent(
+                Mixture(mixture.trait, Known(state), blocks), self.counts * posterior
+            )
+            information += seen(point[None], np.arange(1))[2][0]
+        return information
 
     def values(self, parameters: Floats) -> Floats:
         value = np.zeros(len(parameters))
@@ -135,9 +123,9 @@ class Independent:
                 value[some] += jet.value.sum(axis=1) if weights is None else jet.value @ weights
         return value
 
-    def scores(self, parameters: Floats) -> Floats:
-        scores, start = np.empty((self.units, len(parameters))), 0
-        for chunk, _, jet in self._jets(parameters[None], 1):
+    def scores(self, point: Floats) -> Floats:
+        scores, start = np.empty((self.units, len(point))), 0
+        for chunk, _, jet in self._jets(point[None], 1):
             rows = slice(start, start := start + chunk.units)
             scores[rows] = row_gradients(chunk.mixture.blocks, jet.first)[0].T
         return scores
@@ -160,11 +148,15 @@ class Independent:
         return self._by_size[size]
 
     def _jets(
-        self, parameters: Floats, order: int, of: Summand = Mixture.log_jet
+        self, parameters: Floats, order: int, *, logs: bool = True
     ) -> Iterator[tuple["Independent", slice, Jet]]:
         """Of each chunk of rows, for some of the batch at a time."""
         cells = self.mixture.cells
         for chunk in self._chunks(len(parameters)):
             for some in row_blocks(len(parameters), max(cells // chunk.units, 1)):
                 predictors = linear_predictors(chunk.mixture.blocks, parameters[some])
-                yield chunk, some, of(chunk.mixture, predictors, order)
+                yield (
+                    chunk,
+                    some,
+                    (chunk.mixture.log_jet if logs else chunk.mixture.jet)(predictors, order),
+                )

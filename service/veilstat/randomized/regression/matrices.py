@@ -1,7 +1,7 @@
-"""The three products with a model matrix that a likelihood needs, each by the cheapest way."""
+"""The three products with a model matrix that a likelihood needs."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,6 @@ from veilstat.numerics.scaling import Scaling
 
 Rows = slice | Ints
 
-# Multiplying out each pair of columns pays for this many weightings, of up to this many columns.
-_MANY_WEIGHTS, _FEW_COLUMNS = 12, 64
-# It always pays if the products stay in the cache.
-_KEPT_CELLS = 200_000
 # For a matrix thinner than this, BLAS spends longer on packing it than on multiplying.
 _THIN = 8
 # A term's indicators are kept as codes from this many on, and pay from this many in all.
@@ -28,13 +24,11 @@ class Matrix:
 
     values: Floats
     """(rows, columns), column by column in memory."""
-    whole: bool = True
-    """Whether it has all of the model's rows."""
 
     def __getitem__(self, rows: Rows) -> "Matrix":
         values = self.values[rows]
         in_order = values.strides[0] == values.itemsize
-        return Matrix(values if in_order else np.asfortranarray(values), whole=False)
+        return Matrix(values if in_order else np.asfortranarray(values))
 
     def predict(self, coefficients: Floats, out: Floats) -> None:
         """Write the linear predictors (k, rows) of coefficients (k, columns)."""
@@ -49,21 +43,12 @@ class Matrix:
 
     def products(self, weights: Floats, other: "Matrix") -> Floats:
         """(..., columns, other's columns): the sums of products, with weights (..., rows)."""
-        rows, columns = self.values.shape
-        many = weights.size >= _MANY_WEIGHTS * rows and columns <= _FEW_COLUMNS
-        small = self.whole and rows * columns**2 <= _KEPT_CELLS
-        if other is self and (many or small):
-            pairs = self._kept_pairs if small else _pairs(self.values)
-            return row_sums(weights, pairs).take(_numbered(columns)[2], axis=-1)
+        columns = self.values.shape[1]
         if columns > other.values.shape[1]:
             return other.products(weights, self).swapaxes(-1, -2)
         return other.sums(
             weights[..., None, :] if columns == 1 else weights[..., None, :] * self.values.T
         )
-
-    @cached_property
-    def _kept_pairs(self) -> Floats:
-        return _pairs(self.values)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +68,7 @@ class Coded(Matrix):
     def __getitem__(self, rows: Rows) -> "Coded":
         dense, codes = self.dense[rows], self.codes[rows]
         values = super().__getitem__(rows).values
-        return Coded(values, False, dense=dense, codes=codes, to_working=self.to_working)
+        return Coded(values, dense=dense, codes=codes, to_working=self.to_working)
 
     def predict(self, coefficients: Floats, out: Floats) -> None:
         simple, split = coefficients @ self.to_working.T, self.dense.values.shape[1]
@@ -159,23 +144,6 @@ def row_sums(left: Floats, right: Floats) -> Floats:
     if 1 < min(left.size // rows, count) < _THIN:
         return np.asarray(np.vecdot(left[..., None, :], right))
     return (left.reshape(-1, rows) @ right.T).reshape(*left.shape[:-1], count)
-
-
-def _pairs(matrix: Floats) -> Floats:
-    """(pairs, rows): the product of each two columns."""
-    left, right, _ = _numbered(matrix.shape[1])
-    pairs: Floats = matrix.T[left]
-    pairs *= matrix.T[right]
-    return pairs
-
-
-@cache
-def _numbered(size: int) -> tuple[Ints, Ints, Ints]:
-    """The two members of each unordered pair, and (size, size) the number of each pair."""
-    left, right = np.triu_indices(size)
-    places = np.empty((size, size), np.intp)
-    places[left, right] = places[right, left] = np.arange(len(left))
-    return left, right, places
 
 
 def _by_row(values: Floats, places: Ints, count: int) -> Any:

@@ -1,6 +1,6 @@
 """One row's sum over true states of P(state) P(what was seen | state), with its derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 
@@ -10,12 +10,11 @@ from veilstat.numerics.arrays import Floats
 from veilstat.randomized.regression.emissions import Emission, Known, Rate, bordered
 from veilstat.randomized.regression.matrices import Rows
 from veilstat.randomized.regression.parts import Block
-from veilstat.randomized.regression.traits import SKIPPED, Binary, Jet, Trait, log_mean_under_logit
+from veilstat.randomized.regression.traits import SKIPPED, Jet, Trait
 
 CACHE_CELLS = 20_000
 """Batch × rows of a simple model at a time, so that its temporaries stay in the cache."""
 _FEWEST_CELLS = 1500
-_LOGIT = Binary("logit")
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ class Mixture:
     blocks: tuple[Block, ...]
 
     def __getitem__(self, rows: Rows) -> "Mixture":
-        return Mixture(self.trait, self.emission[rows], tuple(block[rows] for block in self.blocks))
+        blocks = tuple(block[rows] for block in self.blocks)
+        return replace(self, emission=self.emission[rows], blocks=blocks)
 
     @property
     def rows(self) -> int:
@@ -64,8 +64,6 @@ class Mixture:
         return Jet(mean.value, first, second, emission.log_scale, mean.factored)
 
     def log_jet(self, predictors: Floats, order: int) -> Jet:
-        if self.trait == _LOGIT and isinstance(self.emission, Known):
-            return log_mean_under_logit(self.emission.chances, predictors[0], order)
         value, first, second, log_scale, factored = self.jet(predictors, order)
         if order:
             inverse = 1 / value
@@ -78,3 +76,19 @@ class Mixture:
             factored.centre[:] += 0.5 * first[: self.trait.size]
         np.log(value, out=value)
         return Jet(value if log_scale is None else value + log_scale, first, second, None, factored)
+
+
+@dataclass(frozen=True)
+class LeastSquares(Mixture):
+    """A normal working likelihood. The emission holds each equation's unbiased score, or NaN."""
+
+    emission: Known
+    precisions: Floats
+    """(equations, 1, 1)"""
+
+    def log_jet(self, predictors: Floats, order: int) -> Jet:
+        residuals = self.emission.chances[:, None] - predictors
+        weights = np.where(np.isnan(residuals), 0, self.precisions)
+        residuals = np.nan_to_num(residuals)
+        second = -np.eye(len(weights))[:, :, None, None] * weights
+        return Jet(-(weights * residuals**2).sum(axis=0) / 2, weights * residuals, second)

@@ -1,24 +1,26 @@
 """From answers and predictors to a model: its parts, its likelihood and what it predicts."""
 
-import itertools
 from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
+from scipy.special import logit
 
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Categorical, Floats, Ints
 from veilstat.numerics.model_matrix import Coding, learn_coding
 from veilstat.numerics.scaling import Scaling, orthonormalise
+from veilstat.randomized.designs import Transitions
+from veilstat.randomized.prevalence.moments import unbiased_scores
 from veilstat.randomized.regression import emissions
 from veilstat.randomized.regression.emissions import Emission, Known, Rate
-from veilstat.randomized.regression.likelihood import Independent, Likelihood
+from veilstat.randomized.regression.likelihood import Independent, RowLikelihood
 from veilstat.randomized.regression.matrices import Matrix, Raw
-from veilstat.randomized.regression.mixture import Mixture
-from veilstat.randomized.regression.parts import Block, Part, Role
-from veilstat.randomized.regression.problem import Answers, DirectOutcome, Problem
+from veilstat.randomized.regression.mixture import LeastSquares, Mixture
+from veilstat.randomized.regression.parts import REGRESSIONS, Block, Part, Role
+from veilstat.randomized.regression.problem import DirectOutcome, Problem
 from veilstat.randomized.regression.random_intercept import Protection, RandomIntercept
-from veilstat.randomized.regression.traits import Binary, Marginal, Softmax
+from veilstat.randomized.regression.traits import Binary, Linear, Marginal, Softmax
 
 MOST_PARAMETERS = 500
 MOST_PROFILE_CELLS = 30_000_000
@@ -36,10 +38,10 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Model:
+class RowModel:
     problem: Problem
     blocks: tuple[Block, ...]
-    likelihood: Likelihood
+    likelihood: RowLikelihood
     targets: tuple[Target, ...]
     start: Floats
     """(p,): a plausible point where no predictor has an effect."""
@@ -47,6 +49,18 @@ class Model:
     @property
     def parts(self) -> dict[Role, Part]:
         return {block.part.role: block.part for block in self.blocks}
+
+    def categories(self) -> Floats:
+        """(k, p): for each category in each equation, the direction that raises it alone."""
+        blocks = {block.part: block for block in self.blocks if block.part.role in REGRESSIONS}
+        identity = np.eye(len(self.start))
+        return np.vstack(
+            [
+                block.categories() @ places.T
+                for part, block in blocks.items()
+                for places in part.working(identity).swapaxes(0, 1)
+            ]
+        )
 
 
 @dataclass
@@ -89,15 +103,15 @@ class _Layout:
 class _States:
     """The true states of a model, and what each of them implies."""
 
-    answers: Answers
-    """Over states: for several questions, those are the true profiles."""
+    chances: Floats
+    """(states, rows): of each row's answers. For several questions, states are true profiles."""
     indicators: dict[str, Floats]
     """For each prevalence to report, (states,): which states have the trait."""
     trait: Binary | Softmax
     blocks: tuple[Block, ...]
 
 
-def build_model(problem: Problem) -> Model:
+def build_model(problem: Problem) -> RowModel:
     layout = _Layout(problem)
     states = _profiles(layout) if len(problem.questions) > 1 else _classes(layout)
     emission, rate_blocks = _answer_emission(layout, states)
@@ -107,17 +121,62 @@ def build_model(problem: Problem) -> Model:
         for name, indicator in states.indicators.items()
     ]
     if isinstance(emission, Rate):
-        means.append(Target(problem.rate_name, "rate", _rate(mixture, emission)))
+        means.append(Target(problem.kind_of_rate.name, "rate", _rate(mixture, emission)))
     if problem.outcome is not None:
         mixture, mean = _with_outcome(layout, states, mixture, problem.outcome)
         means.append(mean)
-    likelihood: Likelihood = Independent(mixture, problem.weights)
+    likelihood: RowLikelihood = Independent(mixture, problem.weights)
     if problem.person is not None:
         sd = layout.constants("sd", 1.0)
         marginal = Mixture(Marginal(problem.link), means[0].mixture.emission, (*states.blocks, sd))
         means[0] = Target(means[0].name, "trait", marginal)
         likelihood = _with_random_intercept(problem, problem.person, states, mixture, sd)
-    return Model(problem, tuple(layout.blocks), likelihood, tuple(means), np.array(layout.start))
+    return RowModel(problem, tuple(layout.blocks), likelihood, tuple(means), np.array(layout.start))
+
+
+def build_linear_model(problem: Problem) -> RowModel:
+    """Least squares on the unbiased scores: an equation a question, or a class but the first."""
+    names = [each.name for each in problem.questions]
+    if len(names) == 1:
+        classes = problem.questions[0].classes
+        names = ["", "prevalence"] if len(classes) == 2 else list(classes)
+    else:
+        names.insert(0, "")
+    scores = np.vstack(
+        [each.by_row(map(_scores, each.designs), np.nan)[1:] for each in problem.questions]
+    )
+    weights = problem.row_shares * ~np.isnan(scores)
+    means = np.average(np.nan_to_num(scores), axis=1, weights=weights, keepdims=True)
+    variances = np.average(np.nan_to_num(scores - means) ** 2, axis=1, weights=weights)
+    layout, trait = _Layout(problem), Linear(len(scores))
+    blocks = (
+        layout.regression(
+            "trait", problem.trait, 0.0, tuple(names[1:]) if len(scores) > 1 else ("",)
+        ),
+    )
+    targets = tuple(
+        Target(name, "trait", Mixture(trait, Known(state[:, None]), blocks), is_share=False)
+        for name, state in zip(names, np.eye(len(names)), strict=True)
+        if name
+    )
+    # Scores that do not vary are given the variance of one answer in all that differs.
+    precisions = 1 / np.maximum(variances, 1 / problem.rows)[:, None, None]
+    likelihood = Independent(
+        LeastSquares(trait, Known(scores), blocks, precisions), problem.weights
+    )
+    return RowModel(problem, blocks, likelihood, targets, np.array(layout.start))
+
+
+def _scores(design: Transitions) -> Floats:
+    if (scores := unbiased_scores(design)) is None:
+        raise InputError(
+            "model_conflict",
+            "Some group of the design cannot tell the true classes apart by itself, so its answers "
+            "have no unbiased score.",
+            "Use another estimator.",
+            "/estimator",
+        )
+    return scores
 
 
 def _classes(layout: _Layout) -> _States:
@@ -127,10 +186,10 @@ def _classes(layout: _Layout) -> _States:
     own = np.eye(len(answers.classes))
     if len(own) == 2:
         block = layout.regression("trait", problem.trait, -1.0)
-        return _States(answers, {"prevalence": own[1]}, Binary(problem.link), (block,))
+        return _States(answers.chances(), {"prevalence": own[1]}, Binary(problem.link), (block,))
     block = layout.regression("trait", problem.trait, -1.0, answers.classes[1:])
     indicators = dict(zip(answers.classes, own, strict=True))
-    return _States(answers, indicators, Softmax(own[1:]), (block,))
+    return _States(answers.chances(), indicators, Softmax(own[1:]), (block,))
 
 
 def _profiles(layout: _Layout) -> _States:
@@ -144,41 +203,35 @@ def _profiles(layout: _Layout) -> _States:
             "Set `random_intercept` to true, or use fewer questions.",
             "/response",
         )
-    profiles = list(itertools.product((0.0, 1.0), repeat=len(names)))
-    traits = dict(zip(names, np.array(profiles).T, strict=True))
-    features, blocks = [*traits.values()], [layout.regression("trait", problem.trait, -1.5, names)]
-    if problem.associations:
-        pairs = list(itertools.combinations(names, 2))
-        features += [traits[one] * traits[other] for one, other in pairs]
-        blocks.append(layout.constants("association", 0.3, tuple(map(":".join, pairs))))
+    profiles = problem.model.cell_classes.astype(float)
+    features, blocks = [*profiles], [layout.regression("trait", problem.trait, -1.5, names)]
+    if pairs := problem.model.interactions:
+        features += [profiles[one] * profiles[other] for one, other in pairs]
+        labels = tuple(f"{names[one]}:{names[other]}" for one, other in pairs)
+        blocks.append(layout.constants("association", 0.3, labels))
     chances = reduce(
         lambda left, right: (left[:, None] * right).reshape(-1, problem.rows),
-        (question.chances for question in problem.questions),
+        (question.chances() for question in problem.questions),
     )
-    evasive = np.logical_and.reduce([question.evasive for question in problem.questions])
-    answers = Answers("", tuple(map(str, profiles)), chances, None, evasive)
-    return _States(answers, traits, Softmax(np.array(features)), tuple(blocks))
+    traits = dict(zip(names, profiles, strict=True))
+    return _States(chances, traits, Softmax(np.array(features)), tuple(blocks))
 
 
 def _answer_emission(layout: _Layout, states: _States) -> tuple[Emission, tuple[Block, ...]]:
-    problem, answers = layout.problem, states.answers
+    problem, model = layout.problem, layout.problem.model
     if problem.rate is None:
-        return Known(answers.chances), ()
-    start = {"honesty": 1.0, "harmless_rate": 0.0}.get(problem.rate_name, -1.5)
-    block = layout.regression("rate", problem.rate, start)
-    at_one = answers.at_full_rate
-    if at_one is None:
-        at_one = answers.evasive[None].astype(float)
-    elif (at_one == at_one[0]).all():
-        at_one = at_one[:1]
-    if problem.self_protection in ("none", "basic"):
-        return Rate(answers.chances, at_one, np.ones((1, 1))), (block,)
-    yeses = np.sum(list(states.indicators.values()), axis=0)
-    name = "true_yeses"
-    if problem.self_protection == "two_parameter":
-        name, yeses = "any_true_yes", np.minimum(yeses, 1)
-    emission = Rate(answers.chances, at_one, np.array([np.ones_like(yeses), yeses]))
-    return emission, (block, layout.constants("rate_slope", 0.0, (name,)))
+        return Known(states.chances), ()
+    blocks = [layout.regression("rate", problem.rate, logit(problem.kind_of_rate.typical))]
+    if model.self_protection == "none":
+        at_one = problem.questions[0].chances(rate=1)
+        at_one = at_one[:1] if problem.kind_of_rate.evades else at_one
+    else:
+        at_one = np.all([each.evasive() for each in problem.questions], axis=0)[None].astype(float)
+    features = np.ones((1, 1))
+    if model.protection.shape[1] > 1:
+        features = model.protection[model.cell_levels].T
+        blocks.append(layout.constants("rate_slope", 0.0, (model.slope_name,)))
+    return Rate(states.chances, at_one, features), tuple(blocks)
 
 
 def _rate(mixture: Mixture, emission: Rate) -> Mixture:
@@ -195,7 +248,8 @@ def _with_outcome(
     """The joint likelihood of answer and outcome, and the outcome's mean."""
     problem, rows = layout.problem, layout.problem.rows
     by_state = [
-        {**problem.variables, states.answers.name: np.full(rows, status)} for status in (0.0, 1.0)
+        {**problem.variables, problem.questions[0].name: np.full(rows, status)}
+        for status in (0.0, 1.0)
     ]
     matrix = np.empty((2 * rows, len(outcome.coding.columns)), order="F")
     halves = matrix[:rows], matrix[rows:]
@@ -204,7 +258,7 @@ def _with_outcome(
     raws = [Raw(outcome.coding, half) for half in halves]
     linear, values = outcome.family == "linear", problem.variables[outcome.name]
     assert not isinstance(values, Categorical)
-    origin, unit = (values.mean(), values.std()) if linear else (0.0, 1.0)
+    origin, unit = problem.moments(values) if linear else (0.0, 1.0)
     scaling, span = orthonormalise(outcome.coding, matrix), layout.reserve(0, 1, matrix.shape[1])
     part = Part("outcome", ("",), outcome.coding, scaling, span, origin, unit)
     blocks = tuple(
@@ -231,10 +285,10 @@ def _with_random_intercept(
     problem: Problem, person: Ints, states: _States, mixture: Mixture, sd: Block
 ) -> RandomIntercept:
     protection = None
-    if problem.self_protection != "none":
+    if problem.model.self_protection != "none":
         # Self-protection belongs to the person, so it moves outside the integral.
         first_rows = np.unique(person, return_index=True)[1]
-        all_evasive = np.bincount(person, ~states.answers.evasive) == 0
+        all_evasive = np.bincount(person, ~problem.questions[0].evasive()) == 0
         protection = Protection(mixture.blocks[-1][first_rows], all_evasive)
-        mixture = Mixture(states.trait, Known(states.answers.chances), states.blocks)
+        mixture = Mixture(states.trait, Known(states.chances), states.blocks)
     return RandomIntercept.of(mixture, person, sd.part.span.start, problem.weights, protection)

@@ -6,13 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from veilstat.numerics.arrays import Categorical, Floats, Ints, Variable
+from veilstat.numerics.arrays import Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import Coding
 from veilstat.numerics.scaling import Scaling
 from veilstat.randomized.regression.matrices import Matrix, Rows
 from veilstat.randomized.regression.traits import Factored
 
 Role = Literal["trait", "association", "sd", "rate", "rate_slope", "outcome", "log_sd"]
+REGRESSIONS = ("trait", "rate", "outcome")
+"""The roles of parts that may have predictors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,6 @@ class Part:
     def working(self, parameters: Floats) -> Floats:
         """(..., equations, columns) from (..., parameters)."""
         return parameters[..., self.span].reshape(*parameters.shape[:-1], len(self.equations), -1)
-
-    def places(self, size: int) -> Ints:
-        """(equations, columns): where its parameters stand among all `size`."""
-        return np.arange(size)[self.span].reshape(len(self.equations), -1)
 
     def contrasts(self, size: int) -> Floats:
         """(equations, columns, size): the raw coefficients are contrasts @ parameters."""
@@ -72,6 +70,19 @@ class Block:
         if not {*variable[:20].tolist()} <= {0, 1}:
             return True
         return bool(np.count_nonzero(variable) > np.count_nonzero(variable == 1))
+
+    def categories(self) -> Floats:
+        """(k, columns): for each category, the working coefficients that raise it alone.
+
+        Everybody together is one too, and so are both values of a predictor that is 0 or 1.
+        """
+        coding, by_column = self.part.coding, self.part.scaling.from_raw.T
+        directions = [by_column[:1]]
+        for term in coding.terms:
+            if not any(map(self.is_continuous, term)):
+                own = by_column[coding.columns_of(term)]
+                directions += [own, by_column[:1] - own.sum(axis=0)]
+        return np.vstack(directions)
 
     def predictors(self, parameters: Floats, out: Floats | None = None) -> Floats:
         """(equations, batch, rows) from parameters (batch, p)."""

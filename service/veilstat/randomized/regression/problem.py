@@ -1,6 +1,6 @@
 """What a regression is fitted to."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -10,33 +10,49 @@ import numpy as np
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.numerics.grouping import one_of_each, renumber
 from veilstat.numerics.model_matrix import Coding
+from veilstat.randomized.designs import RATES, Rate, Responses, Transitions
+from veilstat.randomized.model import Model
 from veilstat.survey.sample import Sample
+from veilstat.survey.variance import Domains
 
 _GLANCE = 100
 
 
 @dataclass(frozen=True)
 class Answers:
-    """What the answers to one question say of its true class. Arrays are (classes, rows)."""
+    """The answers to one question, or to several that are stacked one under another."""
 
     name: str
     classes: tuple[str, ...]
-    chances: Floats
-    """The chance of each row's answer, with the design's rate at 0. It is 1 without an answer."""
-    at_full_rate: Floats | None
-    """The same with the rate at 1, for a design that estimates one."""
-    evasive: Bools
-    """(rows,): whether a self-protector could have answered so."""
+    designs: Sequence[Transitions]
+    cells: Ints
+    """(rows,): the place among all the designs' (groups, answers), or -1 without an answer."""
 
-    def __getitem__(self, rows: Ints) -> "Answers":
-        full = None if self.at_full_rate is None else self.at_full_rate[:, rows]
-        return Answers(self.name, self.classes, self.chances[:, rows], full, self.evasive[rows])
+    @classmethod
+    def of(cls, name: str, classes: tuple[str, ...], parts: Sequence[Responses]) -> "Answers":
+        designs = [each.transitions for each in parts]
+        firsts = np.cumsum([0, *(each.groups * each.answers for each in designs)])
+        cells = [
+            np.where(each.given, each.cells + first, -1)
+            for each, first in zip(parts, firsts, strict=False)
+        ]
+        return cls(name, classes, designs, np.concatenate(cells))
 
-    def pushes_past(self, side: int, weights: Floats | None) -> bool:
-        """Of two classes: whether, without predictors, the maximum is a prevalence of `side`."""
-        with np.errstate(divide="ignore"):
-            ratios = self.chances[1 - side] / self.chances[side]
-        return bool(np.average(ratios, weights=weights) <= 1)
+    def by_row(self, tables: Iterable[Floats], missing: float) -> Floats:
+        """(classes, rows), from an array (groups, answers, classes) for each design."""
+        cells = [table.reshape(-1, table.shape[-1]) for table in tables]
+        return np.vstack([*cells, np.full(cells[0].shape[1], missing)]).T.take(self.cells, axis=1)
+
+    def chances(self, rate: float = 0.0) -> Floats:
+        """(classes, rows): of each row's answer, at this value of the designs' own rate."""
+        return self.by_row((each.at(rate).matrices.clip(0) for each in self.designs), 1)
+
+    def evasive(self) -> Bools:
+        """(rows,): whether a self-protector could have answered so."""
+        tables = (
+            np.indices(d.matrices.shape)[1, ..., :1] == d.evasive_answer for d in self.designs
+        )
+        return np.asarray(self.by_row(tables, 1)[0] > 0)
 
 
 @dataclass(frozen=True)
@@ -50,111 +66,103 @@ class DirectOutcome:
 
 @dataclass(frozen=True)
 class Problem:
-    """A regression to fit. Nothing is missing in `variables`."""
+    """A regression to fit. Nothing is missing in `variables`. Its units are rows or people."""
 
+    model: Model
+    """Without predictors, and with the designs' own rates at 0."""
     questions: Sequence[Answers]
     variables: Mapping[str, Variable]
     trait: Coding
     link: str = "logit"
     rate: Coding | None = None
     """The predictors of self-protection, or of the design's rate. None if there is neither."""
-    rate_name: str = "self_protection"
-    self_protection: str = "none"
-    associations: bool = True
     person: Ints | None = None
     """(rows,), numbered from 0, for a random intercept."""
     outcome: DirectOutcome | None = None
+    frequencies: Floats | None = None
+    """How many each unit stands for, in a frequency table."""
     sample: Sample | None = None
-    """Of people, with weights of mean 1."""
-    pattern: Ints | None = None
-    """(respondents,): the unit of each, once those who are alike in everything share one."""
+    """Of the units. It and `frequencies` are of those before any were merged."""
+    merged: Ints | None = None
+    """The unit that each of those is now part of, once units that are alike share one."""
 
     @property
     def rows(self) -> int:
-        return len(self.questions[0].evasive)
+        return len(self.questions[0].cells)
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it is a binary regression with nothing else to estimate."""
-        binary = len(self.questions) == 1 and len(self.questions[0].classes) == 2
-        return binary and not self.rate and not self.outcome and self.person is None
+    def units(self) -> int:
+        return self.rows if self.person is None else int(self.person.max()) + 1
+
+    @property
+    def kind_of_rate(self) -> Rate:
+        nuisance = self.questions[0].designs[0].nuisance
+        return nuisance.rate if nuisance else RATES["self_protection"]
+
+    @property
+    def has_predictors(self) -> bool:
+        return bool(self.trait.terms or self.outcome or (self.rate and self.rate.terms))
+
+    @cached_property
+    def sampled(self) -> Domains | None:
+        return Domains.whole(self.sample, self.merged, self.units) if self.sample else None
 
     @cached_property
     def weights(self) -> Floats | None:
-        """Of the likelihood's units, which are rows or else people. None where all are 1."""
-        own = None if self.sample is None else self.sample.weights
-        return own if self.pattern is None else np.bincount(self.pattern, own).astype(float)
+        """Of the units. None where all are 1."""
+        if self.sampled is not None:
+            return self.sampled.counts
+        if self.merged is None:
+            return self.frequencies
+        return np.bincount(self.merged, self.frequencies).astype(float)
 
-    @property
-    def row_weights(self) -> Floats | None:
-        weights = self.weights
-        return weights if weights is None or self.person is None else weights[self.person]
+    @cached_property
+    def row_shares(self) -> Floats:
+        """(rows,): the weights, which sum to 1."""
+        if self.weights is None:
+            return np.full(self.rows, 1 / self.rows)
+        weights = self.weights if self.person is None else self.weights[self.person]
+        return np.asarray(weights / weights.sum())
 
-    def by_person(self, values: Floats) -> Floats:
-        """(people,): each person's total of values (rows,)."""
-        if self.person is not None:
-            values = np.bincount(self.person, values).astype(float)
-        return values if self.pattern is None else values[self.pattern]
-
-    def recoded(self, role: str, coding: Coding) -> "Problem":
-        """With other predictors of the `trait`, the `rate` or the `outcome`."""
-        if role == "outcome" and self.outcome:
-            return replace(self, outcome=replace(self.outcome, coding=coding))
-        return replace(self, rate=coding) if role == "rate" else replace(self, trait=coding)
+    def moments(self, values: Floats) -> tuple[float, float]:
+        """The weighted mean and standard deviation of values (rows,)."""
+        mean = float(self.row_shares @ values)
+        return mean, float(np.sqrt(self.row_shares @ np.square(values - mean)))
 
     def collapsed(self) -> "Problem":
         """With one unit for people who are alike in everything, where that halves the work."""
-        # The simplest model is fitted in about the time that the sorting takes.
-        if self.is_plain and self._looks_varied():
+        # A few rows show where sorting them all would not pay.
+        numbers = (each for each in self.variables.values() if not isinstance(each, Categorical))
+        glimpses = (set(each[:: self.rows // _GLANCE + 1].tolist()) for each in numbers)
+        if any(len(values) > 0.8 * _GLANCE for values in glimpses):
             return self
-        pattern = patterns(self._columns(), self.rows)
-        if pattern is None:
+        answers = [Categorical(each.cells + 1, ()) for each in self.questions]
+        merged = patterns([*self.variables.values(), *answers], self.rows)
+        if merged is None:
             return self
         if self.person is not None:
-            pattern = _of_people(pattern, self.person)
-            if pattern.max() > len(pattern) / 2:
+            merged = _of_people(merged, self.person)
+            if merged.max() > len(merged) / 2:
                 return self
-        rows, person = one_of_each(pattern), None
+        rows, person = one_of_each(merged), None
         if self.person is not None:
-            rows = np.flatnonzero(rows[pattern[self.person]] == self.person)
-            person = pattern[self.person[rows]]
+            rows = np.flatnonzero(rows[merged[self.person]] == self.person)
+            person = merged[self.person[rows]]
         variables = {name: variable[rows] for name, variable in self.variables.items()}
-        questions = [question[rows] for question in self.questions]
-        return replace(
-            self, questions=questions, variables=variables, person=person, pattern=pattern
-        )
-
-    def _looks_varied(self) -> bool:
-        """Whether a few rows show so many values that sorting them all is unlikely to pay."""
-        combinations, step = 1, self.rows // _GLANCE + 1
-        for variable in self.variables.values():
-            values = (variable.codes if isinstance(variable, Categorical) else variable)[::step]
-            distinct = len(set(values.tolist()))
-            combinations *= distinct
-            if distinct > 0.9 * len(values) or combinations > self.rows / 4:
-                return True
-        return False
-
-    def _columns(self) -> Iterator[Variable | Bools]:
-        yield from self.variables.values()
-        for question in self.questions:
-            yield from (question.evasive, *question.chances)
-            yield from () if question.at_full_rate is None else question.at_full_rate
+        questions = [replace(each, cells=each.cells[rows]) for each in self.questions]
+        return replace(self, questions=questions, variables=variables, person=person, merged=merged)
 
 
-def patterns(columns: Iterable[Variable | Bools], rows: int) -> Ints | None:
+def patterns(columns: Sequence[Variable], rows: int) -> Ints | None:
     """(rows,): a number from 0 that rows share if they are alike. None unless that halves them."""
     pattern: Ints = np.zeros(rows, np.intp)
     for column in columns:
         if isinstance(column, Categorical):
             codes = column.codes
-        elif column.dtype == bool:
-            codes = column.astype(np.intp)
-        elif len(np.unique(column)) > rows / 2:
-            # Counting the values is several times as quick as numbering them.
+        elif len(distinct := np.unique(column)) > rows / 2:
             return None
         else:
-            codes = np.unique(column, return_inverse=True)[1]
+            codes = np.searchsorted(distinct, column)
         pattern = renumber(pattern * (int(codes.max()) + 1) + codes)[0]
         if pattern.max() > rows / 2:
             return None

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Derivatives
 from veilstat.numerics.scaling import row_blocks
-from veilstat.randomized.regression.likelihood import add_outer_product, zero_derivatives
 from veilstat.randomized.regression.mixture import CACHE_CELLS, Mixture
 from veilstat.randomized.regression.parts import (
     Block,
@@ -91,16 +91,12 @@ class RandomIntercept:
                 panels.append(_Panel(people, mixture[rows], weights[people], own))
         return cls(tuple(panels), sd)
 
-    @property
-    def units(self) -> int:
-        return sum(len(panel.people) for panel in self.panels)
+    @cached_property
+    def counts(self) -> Floats:
+        return self._in_order([panel.weights for panel in self.panels])
 
     @property
-    def people(self) -> float:
-        return float(sum(panel.weights.sum() for panel in self.panels))
-
-    @property
-    def work(self) -> int:
+    def extent(self) -> int:
         return sum(panel.mixture.rows for panel in self.panels) * len(self.grid.nodes)
 
     def thinned(self, step: int) -> "RandomIntercept":
@@ -110,18 +106,14 @@ class RandomIntercept:
         return replace(self, grid=Grid(self.grid.spacing / 1.5))
 
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
-        value, gradient, information = zero_derivatives(parameters)
+        batch, size = parameters.shape
+        value, gradient = np.zeros(batch), np.zeros((batch, size))
+        information = np.zeros((batch, size, size))
         for panel, some, terms in self._terms(parameters, 2):
             value[some] += terms.values @ panel.weights
             gradient[some] += terms.scores @ panel.weights
             information[some] += terms.information
         return self._walled((value, gradient, information), parameters)
-
-    def rough(self, parameters: Floats, members: Ints) -> Derivatives:
-        total = zero_derivatives(parameters)
-        for panel, some, terms in self._terms(parameters, 1):
-            add_outer_product(total, some, terms.values, terms.scores, panel.weights)
-        return self._walled(total, parameters)
 
     def _walled(self, total: Derivatives, parameters: Floats) -> Derivatives:
         sd = parameters[:, self.sd]
@@ -138,12 +130,17 @@ class RandomIntercept:
                 value[some] += terms.values @ panel.weights
         return np.asarray(value)
 
-    def scores(self, parameters: Floats) -> Floats:
-        scores = np.empty((self.units, len(parameters)))
+    def scores(self, point: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            for panel, _, terms in self._terms(parameters[None], 1):
-                scores[panel.people] = terms.scores[0].T
-        return scores
+            return self._in_order([terms.scores[0].T for *_, terms in self._terms(point[None], 1)])
+
+    def complete_information(self, point: Floats) -> Floats:
+        """None: the intercepts are a model's draws, which no census would reveal."""
+        return np.zeros((len(point), len(point)))
+
+    def _in_order(self, by_panel: list[Floats]) -> Floats:
+        people = np.concatenate([panel.people for panel in self.panels])
+        return np.asarray(np.concatenate(by_panel)[people.argsort()])
 
     def _terms(self, parameters: Floats, order: int) -> Iterator[tuple[_Panel, slice, _Terms]]:
         for panel in self.panels:

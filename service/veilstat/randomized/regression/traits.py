@@ -45,19 +45,6 @@ class Jet(NamedTuple):
     """(batch, rows): all three were divided by exp(log_scale), to keep them from underflowing."""
     factored: Factored | None = None
 
-    def columns(self, place: slice) -> Floats:
-        """(M, columns, batch, rows): the second derivatives in the predictors of one part."""
-        if self.factored is None:
-            return self.second[:, place]
-        features, deviations, centre = self.factored
-        size = len(features)
-        if place.start >= size:
-            return self.second[:, place.start - size : place.stop - size]
-        own = combine(features[:, None] * features[place], deviations)
-        own -= centre[:, None] * self.first[place]
-        own -= self.first[:size, None] * centre[place]
-        return np.concatenate([own, self.second[place].swapaxes(0, 1)])
-
 
 def combine(multiples: Floats, arrays: Floats) -> Floats:
     """(..., batch, rows): sums of the arrays (k, batch, rows), with multiples (..., k)."""
@@ -138,28 +125,20 @@ def _of_two_states(
     return Jet(mean, gap * first, gap * second if order > 1 else SKIPPED)
 
 
-def log_mean_under_logit(values: Floats, predictor: Floats, order: int) -> Jet:
-    """The log of `Binary("logit")`'s mean of `values` (2, rows), in half the operations.
+@dataclass(frozen=True)
+class Linear:
+    """The linear probability model: each state but the first has its predictor for a chance."""
 
-    It serves the commonest model. The score is the trait's posterior less its prior.
-    """
-    prior = np.exp(predictor.clip(-_TAIL, _TAIL))
-    posterior = prior * values[1]
-    evidence, total = posterior + values[0], prior + 1
-    if order:
-        posterior /= evidence
-        prior /= total
-    evidence /= total
-    value = np.log(evidence, out=evidence)
-    if not order:
-        return Jet(value)
-    first = np.subtract(posterior, prior, out=total)
-    if order == 1:
-        return Jet(value, first[None])
-    second = np.subtract(1, prior, out=prior)
-    second -= posterior
-    second *= first
-    return Jet(value, first[None], second[None, None])
+    size: int
+    width = 1
+
+    def at(self, predictors: Floats, order: int) -> Expectation:
+        def expect(values: Floats, order: int) -> Jet:
+            gaps = (values[1:] - values[0]) * np.ones_like(predictors)
+            mean = values[0] + (gaps * predictors).sum(axis=0)
+            return Jet(mean, gaps, np.zeros((self.size, *gaps.shape)))
+
+        return expect
 
 
 @dataclass(frozen=True)

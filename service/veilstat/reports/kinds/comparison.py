@@ -32,6 +32,8 @@ from veilstat.reports.methods import (
     design_table,
     designs_in_words,
     rows_in_words,
+    sample_in_words,
+    sampling_in_words,
     software,
 )
 from veilstat.reports.wording import (
@@ -46,6 +48,7 @@ from veilstat.reports.wording import (
     short_percent,
 )
 from veilstat_schemas.comparison import ComparedFit, ComparisonRequest, ComparisonResult
+from veilstat_schemas.loglinear_model import terms_name
 
 _MOST_SERIES = 6
 _CAUTIONS = {
@@ -122,7 +125,8 @@ def _finding(result: ComparisonResult, chosen: Sequence[ComparedFit]) -> list[st
             bool(others)
             and "Taken alone, "
             + listed(
-                f"{named(each.table or '')} favours {named(_label(each.model))}" for each in others
+                f"{named(each.table or '')} favours {named(_label(result, each.model))}"
+                for each in others
             )
             + ".",
             loose
@@ -132,15 +136,15 @@ def _finding(result: ComparisonResult, chosen: Sequence[ComparedFit]) -> list[st
     ]
 
 
-def _label(name: str) -> str:
-    """Only our own part of a model's name is reworded."""
-    protection, _, terms = name.partition(", ")
-    return f"{plain(protection)}, {terms}"
+def _label(result: ComparisonResult, name: str) -> str:
+    model = next(each for each in result.models if each.name == name)
+    return f"{plain(model.self_protection)}, {terms_name(result.questions, model.terms)}"
 
 
 def _fit_tables(result: ComparisonResult) -> list[Table]:
     rows = [
-        record(fit, model=_label(fit.model), remarks=_remarks(result, fit)) for fit in result.fits
+        record(fit, model=_label(result, fit.model), remarks=_remarks(result, fit))
+        for fit in result.fits
     ]
     columns = [
         Column("table", "Table" if len(result.tables) > 1 else None),
@@ -189,8 +193,8 @@ def _tests(result: ComparisonResult) -> Table:
         [
             record(
                 test,
-                null=_label(test.null),
-                alternative=_label(test.alternative),
+                null=_label(result, test.null),
+                alternative=_label(result, test.alternative),
                 method="χ²" if test.method == "chi_squared" else test.method,
             )
             for test in result.tests
@@ -223,9 +227,11 @@ def _chosen(result: ComparisonResult, chosen: Sequence[ComparedFit]) -> Figure:
     )
 
 
-def _estimate_rows(fits: Sequence[ComparedFit]) -> list[Row]:
+def _estimate_rows(result: ComparisonResult, fits: Sequence[ComparedFit]) -> list[Row]:
     return [
-        share_row(each, ridges_of(fit.ranges), table=fit.table, model=_label(fit.model), name=name)
+        share_row(
+            each, ridges_of(fit.ranges), table=fit.table, model=_label(result, fit.model), name=name
+        )
         for fit in fits
         for each, name in [
             *((each, each.name) for each in fit.prevalence),
@@ -245,11 +251,11 @@ def _estimates(result: ComparisonResult, chosen: Sequence[ComparedFit]) -> Table
             *estimate_columns(result.level, percent),
             *RIDGE_COLUMNS,
         ],
-        _estimate_rows(result.fits),
+        _estimate_rows(result, result.fits),
         note="These rows are the recommended model’s.",
         nulls=SHARE_NULLS,
         headline=True,
-        chosen=_estimate_rows(chosen),
+        chosen=_estimate_rows(result, chosen),
     )
 
 
@@ -259,7 +265,10 @@ def _across_models(result: ComparisonResult) -> Figure:
         fits = [fit for fit in result.fits if fit.table == table.name]
         for place, trait in enumerate(fits[0].prevalence[:MOST_PANELS]):
             rows = [
-                (_label(f.model), [share_interval(f.prevalence[place], ridges_of(f.ranges))])
+                (
+                    _label(result, f.model),
+                    [share_interval(f.prevalence[place], ridges_of(f.ranges))],
+                )
                 for f in fits
             ]
             title = f"{table.name}: " * (len(result.tables) > 1) + trait.name
@@ -277,9 +286,11 @@ def _across_models(result: ComparisonResult) -> Figure:
 def _methods(request: ComparisonRequest, result: ComparisonResult) -> str:
     samples = [
         sentences(
-            f"Table {named(table.name)} held {counted(table.n, 'respondent')}, asked with "
+            f"Table {named(table.name)} held {sample_in_words(table.n, table.sampling)}, asked "
+            "with "
             f"{designs_in_words(result.questions, source.designs)}.",
             rows_in_words(table.rows),
+            sampling_in_words(table.sampling, "Its analysis"),
         )
         for table, source in zip(result.tables, request.tables, strict=True)
     ]
@@ -287,8 +298,13 @@ def _methods(request: ComparisonRequest, result: ComparisonResult) -> str:
     protections = dict.fromkeys(PROTECTIONS[each.self_protection] for each in result.models)
     intervals = dict.fromkeys(INTERVALS[fit.interval_method] for fit in result.fits)
     replicates = max((test.replicates for test in result.tests), default=0)
-    references = [f"a parametric bootstrap of up to {replicates:,} samples"] * bool(replicates)
-    references += ["the χ² distribution"] * any(t.method == "chi_squared" for t in result.tests)
+    wordings = {
+        "bootstrap": f"a parametric bootstrap of up to {replicates:,} samples",
+        "chi_squared": "the χ² distribution",
+        "rao_scott": "the F distribution after Rao and Scott’s correction",
+    }
+    references = dict.fromkeys(wordings[test.method] for test in result.tests)
+    aic = "design-based AIC" if any(table.sampling for table in result.tables) else "AIC"
     return sentences(
         f"We fitted {counted(len(result.models), 'log-linear randomized-response model')} {SOURCE} "
         f"to the answers to {counted(len(result.questions), 'question')}, by maximum likelihood "
@@ -300,8 +316,8 @@ def _methods(request: ComparisonRequest, result: ComparisonResult) -> str:
         f"{' or '.join(references)}.",
         "Among the models that were identified, were not rejected at the 1% level and were not "
         "improved by an extension (at 5% divided by the number of tables), we chose the simplest "
-        "whose AIC was within 2 for each table of the lowest. A criterion that no model met was "
-        "passed over.",
+        f"whose {aic} was within 2 for each table of the lowest. A criterion that no model met "
+        "was passed over.",
         f"Intervals are {short_percent(result.level)} {' or '.join(intervals)} intervals, and take "
         "the chosen model as given.",
         software(result, result.seed),

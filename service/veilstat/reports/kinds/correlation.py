@@ -14,6 +14,7 @@ from veilstat.reports.methods import (
     design_table,
     designs_in_words,
     rows_in_words,
+    sample_in_words,
     sampling_in_words,
     software,
 )
@@ -59,7 +60,8 @@ def describe(request: CorrelationRequest, result: CorrelationResult) -> Report:
     designs = design_table([(v.name, v.design) for v in result.variables if v.design], "Variable")
     return Report(
         title="Correlations with randomized variables",
-        subject=f"{counted(len(result.variables), 'variable')} · {counted(result.n, 'respondent')}",
+        subject=f"{counted(len(result.variables), 'variable')} · "
+        f"{sample_in_words(result.n, result.sampling)}",
         result=result,
         finding=[_finding(result)],
         sections=[
@@ -101,7 +103,7 @@ def _methods(request: CorrelationRequest, result: CorrelationResult) -> str:
     randomized = {each.column: each.design for each in request.variables if each.design}
     return sentences(
         f"We estimated Pearson correlations between the true values of {len(result.variables)} "
-        f"variables, among the {counted(result.n, 'respondent')} with complete data.",
+        f"variables, among the {sample_in_words(result.n, result.sampling)} with complete data.",
         rows_in_words(result.rows),
         bool(randomized)
         and f"Of these variables, {len(randomized)} {'was' if len(randomized) == 1 else 'were'} "

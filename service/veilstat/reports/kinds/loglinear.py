@@ -28,10 +28,13 @@ from veilstat.reports.kinds.loglinear_model import (
 from veilstat.reports.kinds.loglinear_plots import curve_section, is_yes_no, profile_blocks
 from veilstat.reports.methods import (
     MISCODED,
+    among_in_words,
+    answers_in_words,
     cautions,
     design_table,
     designs_in_words,
     rows_in_words,
+    sample_in_words,
     sampling_in_words,
     software,
     warned,
@@ -51,6 +54,7 @@ from veilstat.reports.wording import (
 )
 from veilstat_schemas.base import Estimate
 from veilstat_schemas.loglinear import LoglinearRequest, LoglinearResult
+from veilstat_schemas.loglinear_model import carriers_of
 
 _CAUTIONS = {
     "not_identified": "This model is not identified: very different prevalences fit the answers "
@@ -59,7 +63,8 @@ _CAUTIONS = {
     "point estimates.",
     "evasion_confounded": "This model cannot tell evasion from an association between the traits.",
     "impossible_rate": MISCODED,
-    "among_non_cheaters": "These prevalences are those among the people who do not cheat.",
+    "among_non_cheaters": "Under cheater detection, a prevalence is that among those who do not "
+    "cheat.",
     "lack_of_fit": "The test of fit rejects this model, so the estimates may be biased.",
 }
 _MOST_NAMED = 6
@@ -68,7 +73,8 @@ _MOST_NAMED = 6
 def describe(request: LoglinearRequest, result: LoglinearResult) -> Report:
     return Report(
         title="Log-linear randomized-response model",
-        subject=f"{counted(len(result.questions), 'question')} · {counted(result.n, 'respondent')}"
+        subject=f"{counted(len(result.questions), 'question')} · "
+        f"{sample_in_words(result.n, result.sampling)}"
         f" · self-protection: {plain(result.model.self_protection)}",
         result=result,
         caution=cautions(result, _CAUTIONS),
@@ -101,9 +107,10 @@ def _prevalence_found(result: LoglinearResult) -> str:
     shares = listed(
         f"{_share(result, each, not n)} for {named(each.name)}" for n, each in enumerate(estimates)
     )
+    among = among_in_words(result.designs)
     allowing = "Allowing for self-protection, the" if result.self_protection else "The"
     return sentences(
-        f"{allowing} {'estimated ' * (not _is_loose(result))}prevalence{scope} is {shares}.",
+        f"{allowing} {'estimated ' * (not _is_loose(result))}prevalence{scope}{among} is {shares}.",
         len(result.questions) > 1
         and f"The share with at least one trait is {_share(result, result.at_least_one)}.",
         _is_loose(result) and f"These ranges are {short_percent(result.level)} intervals.",
@@ -116,13 +123,13 @@ def _evasion_found(result: LoglinearResult) -> str:
         return (
             "" if result.design_rates else "This assumes that everybody followed the instructions."
         )
-    ends = rates if len(rates) <= 2 else [rates[0], rates[-1]]
     shares = listed(
         sentences(
-            _share(result, each),
-            len(rates) > 1 and f"among people with {each.name.partition('(')[2].rstrip(')')}",
+            _share(result, rates[traits]),
+            len(rates) > 1
+            and f"among people with {carriers_of(result.model.self_protection, traits)}",
         )
-        for each in ends
+        for traits in sorted({0, len(rates) - 1})
     )
     all_no = is_yes_no(result) and not (result.evasive_profile or "").strip("0")
     answer = "“no” to every question" if all_no else f"with the profile {result.evasive_profile}"
@@ -146,6 +153,8 @@ def _correction(result: LoglinearResult) -> str:
 
 def _fit_found(result: LoglinearResult) -> str:
     fit, bootstrap = result.fit, result.bootstrap
+    if fit.p_value is None and warned(result, "lack_of_fit"):
+        return "The answers depart from the design by more than chance."
     if fit.p_value is None:
         return "The model is saturated, so the answers cannot test it."
     drawn = bootstrap is not None and bootstrap.p_value is not None
@@ -275,7 +284,7 @@ def _design(result: LoglinearResult) -> Table:
 def _methods(request: LoglinearRequest, result: LoglinearResult) -> str:
     model, search, bootstrap = result.model, result.search, result.bootstrap
     return sentences(
-        f"We analysed the answers of {counted(result.n, 'respondent')} to "
+        f"We analysed {answers_in_words(result.n, result.sampling)} to "
         f"{counted(len(result.questions), 'question')}, asked with "
         f"{designs_in_words(result.questions, request.designs)}.",
         rows_in_words(result.rows),

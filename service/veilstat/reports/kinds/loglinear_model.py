@@ -8,12 +8,15 @@ from veilstat.reports.figures import Interval
 from veilstat.reports.wording import fixed, listed, p_value, percent, shown, with_interval
 from veilstat_schemas.base import Estimate
 from veilstat_schemas.loglinear import Range
+from veilstat_schemas.loglinear_model import MAX_QUESTIONS, SELF_PROTECTIONS, rate_name
 
 Ridges = dict[str, tuple[float, float]]
 """By a quantity's name: the least and the most of its values that fit equally well."""
 
 SOURCE = "(Cruyff, van den Hout, van der Heijden and Böckenholt, 2007; de Hoop, 2009)"
 INTERVALS = {
+    "exact": "Clopper-Pearson",
+    "newcombe": "Newcombe",
     "profile": "profile-likelihood",
     "profile_widened": "widened profile-likelihood",
     "wilson": "Wilson-type",
@@ -26,6 +29,11 @@ PROTECTIONS = {
     "the traits and another for the rest",
     "multiple_parameter": "a probability θ of answering self-protectively whose logit is linear "
     "in the number of traits",
+}
+_THETAS = {
+    rate_name(protection, traits): rate_name(protection, traits, "θ")
+    for protection in SELF_PROTECTIONS
+    for traits in range(MAX_QUESTIONS + 1)
 }
 RIDGE_COLUMNS = [
     Column("equally_good_from", "Equally good from", percent, optional=True),
@@ -86,4 +94,4 @@ def share_in_words(share: Estimate, loose: bool, level: float | None = None) -> 
 
 
 def with_theta(name: str) -> str:
-    return name.replace("theta", "θ", 1)
+    return _THETAS.get(name, name)

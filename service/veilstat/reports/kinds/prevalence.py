@@ -15,18 +15,20 @@ from veilstat.reports.figures import Axis, Figure, Layer, Plot, forest_of
 from veilstat.reports.methods import (
     MISCODED,
     RATES,
+    among_in_words,
+    answers_in_words,
     cautions,
     design_in_words,
     design_table,
     evasion_in_words,
     rows_in_words,
+    sample_in_words,
     sampling_in_words,
     software,
 )
 from veilstat.reports.wording import (
     Style,
     capitalised,
-    counted,
     excludes,
     fixed,
     listed,
@@ -57,7 +59,7 @@ _TESTS = {"fit": "The answers fit the design", "compliance": "Nobody evades"}
 def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
     is_mean = result.estimand == "mean"
     response = [request.response] if isinstance(request.response, str) else request.response
-    subject = [listed(map(named, response or [])), counted(result.n, "respondent")]
+    subject = [listed(map(named, response or [])), sample_in_words(result.n, result.sampling)]
     return Report(
         title="Mean of a scrambled amount" if is_mean else "Prevalence of a sensitive trait",
         subject=" · ".join(filter(None, [*subject, f"design: {plain(result.design.type)}"])),
@@ -94,8 +96,17 @@ def _overall_found(result: PrevalenceResult) -> str:
         for n, each in enumerate(overall)
     )
     at_zero = result.estimand == "prevalence" and len(overall) == 1 and overall[0].lower == 0
+    if result.design.nuisance == "cheaters":
+        return sentences(
+            f"The share of all respondents who have the trait and do not cheat is {shares}.",
+            *(
+                f"The prevalence{among_in_words([result.design])} is "
+                f"{with_interval(each, percent)}."
+                for each in result.among_non_cheaters[:1]
+            ),
+        )
     return sentences(
-        f"The estimated {result.estimand} is {shares}.",
+        f"The estimated {result.estimand}{among_in_words([result.design])} is {shares}.",
         at_zero and "The answers allow that nobody has the trait.",
     )
 
@@ -175,9 +186,13 @@ def _differences(result: PrevalenceResult) -> Table:
     return Table(
         "differences",
         "Differences" + ", in percentage points" * (style is points),
-        [Column("name", "Groups"), *estimate_columns(result.level, style, "Difference")],
+        [
+            Column("name", "Groups"),
+            *estimate_columns(result.level, style, "Difference"),
+            Column("p_value", "p", p_value, optional=True),
+        ],
         records(result.differences),
-        note="The intervals make no allowance for multiple comparisons.",
+        note="The intervals and p-values make no allowance for multiple comparisons.",
         nulls="one of the two estimates has no standard error, or does not exist",
     )
 
@@ -187,7 +202,11 @@ def _rates(result: PrevalenceResult) -> Table:
         "rates",
         "The rates that the design estimates",
         [Column("name", "Rate"), *estimate_columns(result.level, percent)],
-        records(result.nuisance),
+        records(result.nuisance)
+        + [
+            record(each, name=f"{each.name}: prevalence among non-cheaters")
+            for each in result.among_non_cheaters
+        ],
         nulls="no standard error exists at 0 or 1, and no rate for a class that is empty",
         headline=True,
     )
@@ -269,7 +288,7 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         + (f", together with {RATES[rate]}." if rate else ".")
     )
     return sentences(
-        f"We analysed the answers of {counted(result.n, 'respondent')}, asked with "
+        f"We analysed {answers_in_words(result.n, result.sampling)}, asked with "
         f"{design_in_words(request.design)}.",
         rows_in_words(result.rows),
         estimator,

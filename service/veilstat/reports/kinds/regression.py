@@ -19,12 +19,12 @@ from veilstat.reports.kinds.regression_text import (
     finding,
     is_share,
     methods,
+    sample,
 )
 from veilstat.reports.methods import design_table
 from veilstat.reports.wording import (
     Style,
     capitalised,
-    counted,
     fixed,
     listed,
     named,
@@ -41,15 +41,26 @@ from veilstat_schemas.regression_result import Coefficient, MarginalEffect, Quan
 _NULLS = (
     "there is no finite value, as at a boundary or an open end of an interval; see the warnings"
 )
-_SCALES = {"logit": "log odds", "probit": "probit", "cloglog": "complementary log-log"}
+_TESTS = {
+    "maximum_likelihood": "Likelihood-ratio",
+    "penalised": "Penalised likelihood-ratio",
+    "linear": "Least-squares",
+}
+_SCALES = {
+    "logit": "log odds",
+    "probit": "probit",
+    "cloglog": "complementary log-log",
+    "identity": "change in the chance",
+}
 
 
 def describe(request: RegressionRequest, result: RegressionResult) -> Report:
     responses = [request.response] if isinstance(request.response, str) else request.response
     names = responses if len(result.designs) > 1 else [", ".join(responses)]
+    terms = result.coefficients + result.trait_coefficients + result.noncompliance_coefficients
     return Report(
         title=capitalised(MODELS[result.model]),
-        subject=f"{listed(map(named, responses), 3)} · {counted(result.people, 'respondent')}",
+        subject=f"{listed(map(named, responses), 3)} · {sample(request, result)}",
         result=result,
         caution=caution(result),
         finding=finding(request, result),
@@ -63,7 +74,10 @@ def describe(request: RegressionRequest, result: RegressionResult) -> Report:
             Section("Design", [design_table(zip(names, result.designs, strict=False))]),
         ],
         methods=methods(request, result),
-        labels=[*result.reference_levels.values()],
+        labels=[
+            *result.reference_levels.values(),
+            *(level for each in terms for level in each.levels.values()),
+        ],
     )
 
 
@@ -101,7 +115,7 @@ def _table(
     headline: bool = False,
 ) -> Table:
     rows = records(quantities)
-    mixed = any(each.interval == "profile" for each in quantities)
+    mixed = any(each.interval != "wald" for each in quantities)
     fields = rows[0] if rows else {}
     columns = [
         Column("name", "Term" if "term" in fields else "Quantity"),
@@ -120,7 +134,11 @@ def _coefficient_tables(result: RegressionResult) -> list[Table]:
     references = listed(
         (f"{named(level)} for {named(name)}" for name, level in result.reference_levels.items()), 20
     )
-    note = sentences("p is that of Wald’s test.", references and f"Reference levels: {references}.")
+    note = sentences(
+        result.estimator == "penalised" and "The estimates are penalised.",
+        "p is that of Wald’s test.",
+        references and f"Reference levels: {references}.",
+    )
     title = f"Coefficients ({_scale(result)})"
     return [
         _table("coefficients", title, result.coefficients, result.level, note=note, headline=True),
@@ -189,7 +207,8 @@ def _tests(result: RegressionResult) -> Table:
     adjusted = any(each.method == "rao_scott" for each in result.tests)
     return Table(
         "tests",
-        "Likelihood-ratio tests of each term" + ", with Rao and Scott’s correction" * adjusted,
+        f"{_TESTS[result.estimator]} tests of each term"
+        + ", with Rao and Scott’s correction" * adjusted,
         [
             Column("part", "Regression of"),
             Column("term", "Term"),
@@ -199,7 +218,7 @@ def _tests(result: RegressionResult) -> Table:
             Column("method"),
         ],
         records(result.tests),
-        nulls="the model without the term did not converge",
+        nulls="the model without the term did not converge, or the fit is a step",
         headline=True,
     )
 
@@ -209,8 +228,10 @@ def _fit(result: RegressionResult) -> Table:
         "fit",
         "Fit",
         [
-            Column("people", "Respondents"),
-            Column("n", "Answers" if result.n != result.people else None),
+            Column("people"),
+            Column("n", "Responses"),
+            Column("groups", "Groups", optional=True),
+            Column("estimator"),
             Column("log_likelihood", "Log-likelihood", fixed(2)),
             Column("aic", "AIC", fixed(1)),
             Column("bic", "BIC", fixed(1)),
@@ -218,5 +239,5 @@ def _fit(result: RegressionResult) -> Table:
             Column("identified", "Identified"),
         ],
         [record(result)],
-        nulls="a weighted likelihood has no AIC or BIC",
+        nulls="only an unweighted maximum likelihood has an AIC and a BIC",
     )

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from veilstat.reports.kinds.loglinear_model import PROTECTIONS
+from veilstat.reports.kinds.loglinear_model import INTERVALS, PROTECTIONS
 from veilstat.reports.methods import (
     MISCODED,
     RATES,
+    among_in_words,
     cautions,
     designs_in_words,
     rows_in_words,
+    sample_in_words,
     sampling_in_words,
     software,
 )
@@ -37,11 +39,21 @@ MODELS = {
     "linear_outcome": "linear regression on a randomized predictor",
     "logistic_outcome": "logistic regression on a randomized predictor",
 }
-_LINKS = {"logit": "logit", "probit": "probit", "cloglog": "complementary log-log"}
+_LINKS = {
+    "logit": "logit",
+    "probit": "probit",
+    "cloglog": "complementary log-log",
+    "identity": "identity",
+}
 _CAUTIONS = {
     "not_identified": "This model is not identified: many values of some coefficients fit equally "
     "well. Report their intervals, or fit a simpler model.",
-    "separation": "Some coefficients have no finite estimate. Report their intervals.",
+    "separation": "Some coefficients have no finite estimate under maximum likelihood. Report none "
+    "from this fit that lacks an interval, and prefer a penalised fit.",
+    "little_information": "The sample is too small for maximum likelihood, which then finds "
+    "effects where there are none.",
+    "lack_of_fit": "The test of fit rejects this model, so the estimates may be biased.",
+    "weakly_identified": "This model is only weakly identified. Report the intervals.",
     "rate_out_of_range": MISCODED,
     "rival_maximum": "A second maximum, with other coefficients, fits almost as well.",
     "self_protection_assumed": "Self-protection is told from the traits only by the model’s form, "
@@ -52,6 +64,18 @@ _MOST_NAMED = 3
 
 def caution(result: RegressionResult) -> str:
     return cautions(result, _CAUTIONS)
+
+
+def sample(request: RegressionRequest, result: RegressionResult) -> str:
+    """Only wide data proves that the groups of a random intercept are people."""
+    if result.model != "random_intercept":
+        return sample_in_words(result.n, result.sampling)
+    if request.stacked:
+        return counted(result.people, "respondent")
+    groups = counted(result.groups or result.people, "group")
+    return (
+        f"{counted(result.n, 'respondent' if result.people == result.n else 'answer')} in {groups}"
+    )
 
 
 def is_share(request: RegressionRequest, target: str) -> bool:
@@ -77,18 +101,24 @@ def finding(request: RegressionRequest, result: RegressionResult) -> list[str]:
         for each in result.noncompliance
     ]
     alike = [
-        f"The intraclass correlation of a person’s true answers is {with_interval(each)}."
+        f"The intraclass correlation of the true answers within a group is {with_interval(each)}."
         for each in result.variation
         if each.name == "intraclass_correlation"
     ]
     return [
-        sentences(f"The mean prevalence in the sample is {shares}.", *rates, *alike),
+        sentences(
+            f"The mean prevalence{among_in_words(result.designs)} is {shares}.", *rates, *alike
+        ),
         _effects_found(request, result),
     ]
 
 
 def _effects_found(request: RegressionRequest, result: RegressionResult) -> str:
-    effects = [each for each in result.marginal_effects if each.estimate is not None]
+    effects = [
+        each
+        for each in result.marginal_effects
+        if None not in (each.estimate, each.lower, each.upper)
+    ]
     if not effects or not result.identified:
         return ""
     clear = sorted(filter(excludes, effects), key=lambda each: each.p_value or 0)
@@ -112,7 +142,8 @@ def _effect(request: RegressionRequest, result: RegressionResult, effect: Margin
     if effect.of in [each.name for each in result.noncompliance]:
         target = RATES.get(effect.of, target)
     elif effect.of in [each.name for each in result.prevalence]:
-        target = "the prevalence" + f" of {target}" * (len(result.prevalence) > 1)
+        target = f"the prevalence of {target}" if len(result.prevalence) > 1 else "the prevalence"
+        target += among_in_words(result.designs)
     if is_share(request, effect.of):
         amount = f"{with_interval(effect, change_in_points)} percentage points"
     else:
@@ -136,23 +167,42 @@ def _model(request: RegressionRequest, result: RegressionResult) -> str:
         )
     equations = {each.equation for each in result.coefficients}
     baseline = [name for name in result.designs[0].classes if name not in equations]
+    column = request.random_intercept
+    each = (
+        f"value of {named(column)}"
+        if isinstance(column, str) and not request.stacked
+        else "respondent"
+    )
     further = {
         "loglinear": ", and with an association between each pair of traits" * request.associations,
-        "random_intercept": ", and with a normal random intercept for each respondent",
+        "random_intercept": f", and with a normal random intercept for each {each}",
         "multinomial": f", as a multinomial model against the class {listed(map(named, baseline))}",
     }
     return f"We regressed the true status on {terms}, with {link}{further.get(result.model, '')}."
 
 
+def _estimation(result: RegressionResult) -> str:
+    if result.estimator == "linear":
+        return "We used least squares on each answer’s unbiased score."
+    if result.estimator == "penalised":
+        return (
+            "We maximised a penalised likelihood, with normal priors on the logit scale: an SD of "
+            "2 for each contrast of categories and for each number’s effect over two standard "
+            "deviations, and of 2.5 for the centred intercept and any other parameter."
+        )
+    return f"The likelihood was maximised from {counted(result.search.starts, 'starting point')}."
+
+
 def methods(request: RegressionRequest, result: RegressionResult) -> str:
     names = [r if isinstance(r, str) else ", ".join(r) for r, _ in request.questions]
     quantities = [*result.coefficients, *result.prevalence, *result.marginal_effects]
-    intervals = {each.interval for each in quantities}
+    intervals = list(dict.fromkeys(INTERVALS[each.interval] for each in quantities))
     errors = "the sandwich" if result.standard_errors == "sandwich" else "the observed information"
+    if result.estimator == "penalised":
+        errors += ", with the prior’s added"
     rate = next((design.nuisance for design in result.designs if design.nuisance), None)
     return sentences(
-        f"We analysed the answers of {counted(result.people, 'respondent')} to "
-        f"{listed(map(named, names))}, asked with "
+        f"We analysed {listed(map(named, names))} for {sample(request, result)}, asked with "
         f"{designs_in_words(names, [design for _, design in request.questions])}.",
         rows_in_words(result.rows),
         _model(request, result),
@@ -162,16 +212,13 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
         bool(request.noncompliance_predictors)
         and f"That rate followed a logistic regression on "
         f"{_terms(request.noncompliance_predictors)}.",
-        f"The likelihood was maximised from {counted(result.search.starts, 'starting point')}.",
+        _estimation(result),
+        result.estimator_reason,
         result.boundary and "The maximum lies on the boundary of the parameter space.",
         not result.identified and "The model is not identified.",
         f"Standard errors come from {errors}.",
-        f"Intervals are {short_percent(result.level)} "
-        + (
-            "Wald intervals, or profile-likelihood intervals where the tables say so."
-            if len(intervals) > 1
-            else f"{'Wald' if 'wald' in intervals else 'profile-likelihood'} intervals."
-        ),
+        f"Intervals are {short_percent(result.level)} {' or '.join(intervals)} intervals"
+        f"{', as the tables say' if len(intervals) > 1 else ''}.",
         sampling_in_words(result.sampling),
         software(result),
     )

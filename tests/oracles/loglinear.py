@@ -1,18 +1,30 @@
-"""The thesis's likelihood written out plainly, and maximised by scipy. It shares no code with ours.
+"""The thesis's likelihood written out plainly, and maximised by scipy.
 
-Tests and studies hold the engine against it.
+Its arithmetic shares no code with the engine, which tests and studies hold against it.
 """
 
 import itertools
+import json
+from dataclasses import dataclass
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
+from veilstat.randomized.designs import Transitions
+from veilstat.randomized.loglinear.likelihood import TableEvaluator
+from veilstat.randomized.model import Model, interactions
+
 DICE = (0.1868, 0.9329)
 CARDS = (0.2, 0.8)
 """P(yes | true no) and P(yes | true yes) of the two social-welfare designs."""
+THESIS = json.loads(
+    (Path(__file__).parents[2] / "examples/social-welfare-comparison.json").read_text()
+)
+CHANCES = {"2000": CARDS, "2002": DICE, "2004": DICE, "2006": (1 / 6, 11 / 12)}
+TABLES = {table["name"]: np.array([*table["counts"].values()], float) for table in THESIS["tables"]}
 
 
 class PlainModel:
@@ -70,6 +82,12 @@ class PlainModel:
         )
         return np.array([-fit.fun for fit in fits])
 
+    def evaluator(self):
+        """The same model in the engine, to hold against this one."""
+        designs = [Transitions(self.design[None], 0)] * self.questions
+        terms = interactions(self.questions, self.order)
+        return TableEvaluator(Model(designs, terms, self.self_protection))
+
     def request(self, counts):
         """The same model and table as a request to veilstat."""
         if_no, if_yes = self.chances
@@ -79,6 +97,41 @@ class PlainModel:
             "order": self.order,
             "self_protection": self.self_protection,
         }
+
+
+@dataclass(frozen=True)
+class Scenario:
+    people: int
+    prevalences: tuple[float, ...]
+    odds_ratio: float
+    """Between each pair of traits, given the others."""
+    theta: float
+    order: int = 2
+    self_protection: str = "basic"
+    chances: tuple[float, float] = DICE
+
+    @property
+    def plain(self):
+        return PlainModel(len(self.prevalences), self.chances, self.order, self.self_protection)
+
+    def true_probabilities(self):
+        """By iterative proportional fitting to the prevalences."""
+        profiles = self.plain.profiles
+        traits = profiles.sum(axis=1)
+        true = self.odds_ratio ** (traits * (traits - 1) / 2)
+        for _ in range(300):
+            for has, prevalence in zip(profiles.T, self.prevalences, strict=True):
+                true = (
+                    true / np.bincount(has, true)[has] * np.where(has, prevalence, 1 - prevalence)
+                )
+        return true
+
+    def draw(self, surveys, rng):
+        answers = self.plain.answers(self.true_probabilities(), self.theta)
+        return rng.multinomial(self.people, answers, surveys).astype(float)
+
+    def evaluator(self):
+        return self.plain.evaluator()
 
 
 def as_counts(counts):

@@ -1,4 +1,8 @@
-"""A log-linear model of the true profiles, with self-protection.
+"""The latent-class model: P(answers) = Σ P(answers | true profile) P(true profile).
+
+It has two evaluators. `loglinear` works on a table of counts, and `regression` row by row, where
+predictors move the main effects and the rates. With one question and no predictors the likelihood
+is concave, and `prevalence` fits it in that form.
 
 A cell is one combination of the questions' states, and the first question changes slowest. A state
 is a true class. Where a design has a rate to estimate, each class has two states, for rates 0 and
@@ -28,7 +32,7 @@ def interactions(questions: int, order: int) -> tuple[Term, ...]:
     return tuple(term for size in sizes for term in itertools.combinations(range(questions), size))
 
 
-def protection_design(self_protection: str, questions: int) -> Floats:
+def _protection_design(self_protection: str, questions: int) -> Floats:
     """(levels, 0 to 2): logit θ at each level is this times (α, β).
 
     A person's level is the number of their traits, up to the last level.
@@ -98,7 +102,12 @@ class Model:
 
     @cached_property
     def protection(self) -> Floats:
-        return protection_design(self.self_protection, self.questions)
+        return _protection_design(self.self_protection, self.questions)
+
+    @property
+    def slope_name(self) -> str:
+        """What β multiplies."""
+        return "any_true_yes" if self.self_protection == "two_parameter" else "true_yeses"
 
     @cached_property
     def cell_levels(self) -> Ints:

@@ -1,0 +1,66 @@
+"""What is reported of a regression. Each `Inferred` is of one quantity."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from veilstat.inference.intervals import Inferred
+from veilstat.inference.search import Search
+from veilstat.numerics.model_matrix import Column
+from veilstat.randomized.regression.diagnosis import Flatness
+from veilstat.randomized.regression.effects import Effect
+from veilstat.randomized.regression.estimators import Estimator, Reason
+from veilstat.randomized.regression.parts import REGRESSIONS, Role
+from veilstat.randomized.regression.term_tests import TermTest
+
+
+class Coefficient(NamedTuple):
+    role: Role
+    equation: str
+    column: Column
+    inferred: Inferred
+
+    @property
+    def name(self) -> str:
+        if self.role not in REGRESSIONS:
+            return self.equation
+        return f"{self.equation}: {self.column.name}" if self.equation else self.column.name
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """Of one thing that the model predicts, such as the chance of the trait."""
+
+    name: str
+    role: Role
+    mean: Inferred
+    effects: list[tuple[Effect, Inferred]] = field(default_factory=list)
+    at_settings: list[Inferred] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Regression:
+    estimator: Estimator
+    reason: Reason
+    information: float
+    """For each slope of the trait."""
+    log_likelihood: float
+    """Without any penalty, and NaN for least squares."""
+    search: Search
+    flatness: Flatness
+    coefficients: list[Coefficient]
+    predicted: list[Predicted]
+    variation: dict[str, Inferred] = field(default_factory=dict)
+    tests: list[TermTest] = field(default_factory=list)
+
+    @property
+    def identified(self) -> bool:
+        """False if a mean differs between fits that are equally good."""
+        return self.flatness == "step" or not any(
+            each.mean.free for each in self.predicted if each.role != "outcome"
+        )
+
+    @property
+    def without_variation(self) -> bool:
+        """Whether there is a random intercept whose SD is estimated at 0."""
+        sd = self.variation.get("random_intercept_sd")
+        return sd is not None and bool(sd.values == 0)
