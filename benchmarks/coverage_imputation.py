@@ -43,7 +43,7 @@ def by_family(name, donors, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=["settings", "few-donors", "partners"])
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--donors", type=int, nargs="+")
     options = parser.parse_args()
     runs, title = options.runs, f"Coverage (%) of: {', '.join(ESTIMANDS)}. {options.runs} runs"
@@ -52,12 +52,13 @@ def main():
         rows = (by_setting(x, n, runs) for n in options.donors or [1000, 100] for x in SOURCES)
     elif options.study == "few-donors":
         header = [*FAMILIES, "ratio of widths"]
-        rows = (by_family(x, n, runs) for n in options.donors or [25, 60] for x in COUNTS)
+        rows = (by_family(x, n, runs) for n in options.donors or [25, 60] for x in COUNTS[:4])
     else:
-        header = ["corrected, with the default 250 nests"]
+        header = ["corrected, with 100 nests"]
+        copies = COPIES | {"nests": 100}
         populations = {name: Population(name, SHARED / "data") for name in COUNTS[-2:]}
         rows = (
-            [name, 1000, cells(each.study("corrected", "plain", 1000, runs, copies_per_nest=2)[0])]
+            [name, 1000, cells(each.study("corrected", "plain", 1000, runs, **copies)[0])]
             for name, each in populations.items()
         )
     print_table(title, ["population", "donors", *header], rows)

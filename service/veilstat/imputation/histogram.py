@@ -41,7 +41,5 @@ def _round_starts(ranked: Floats) -> Floats:
 def bin_shares(values: Values, weights: Floats, starts: Floats) -> Floats:
     """(bins,): the weighted share of `values` (copies, rows) in each bin."""
     # Python's floats take on the values' own precision, in which a start may be a value exactly.
-    reaching = [
-        np.count_nonzero(values >= start, axis=0) @ weights for start in starts[1:].tolist()
-    ]
+    reaching = [(values >= x).sum(axis=0, dtype=np.uint16) @ weights for x in starts[1:].tolist()]
     return np.asarray(-np.diff([1, *np.divide(reaching, len(values) * weights.sum()), 0]))

@@ -24,7 +24,7 @@ from veilstat.numerics.scaling import find_dependencies, standardise
 from veilstat.survey.sample import Sample
 from veilstat_schemas import imputation_result as schema
 
-_OVERLAP_COPIES = 100
+_OVERLAP_COPIES = 50
 _MOST_TRIED, _MOST_UNIQUE_TRIED, _COLUMNS_TRIED = 5000, 1000, 10
 
 

@@ -13,6 +13,7 @@ from veilstat.numerics.grouping import totals_by
 
 _MOST_DISTINCT_CLASSES = 20
 _FLOOR_SHARE = 0.075
+_ROUNDING = 1e-6
 # Single precision keeps four digits of a spread that is this much smaller than the values.
 _LARGEST_SINGLE = 1e3
 # The largest whole number that Stata stores, near enough.
@@ -152,16 +153,15 @@ class DonorMargin:
         classes = np.zeros(uniforms.shape, np.uint8)
         for each in range(1, count):
             classes += (uniforms > self._below[:, each, None]).view(np.uint8)
-        values = self.support.values[starts[:-1]].take(classes)
-        mixed = np.flatnonzero((np.diff(starts) > 1).take(classes))
+        own = classes.astype(np.intp)
+        values = self.support.values[starts[:-1]].take(own)
+        mixed = np.flatnonzero((np.diff(starts) > 1).take(own))
         if len(mixed):
-            own = classes.take(mixed).astype(np.intp)
-            fit = mixed // uniforms[0].size
-            # Shares add up to 1 in each class, so their running sum reaches class + fraction.
-            edges, slot = self.shares.ravel().cumsum(), fit * count + own
-            cells = slot * rows + mixed % rows
+            own += count * np.arange(fits)[:, None, None]
+            slots, cells = own.take(mixed), (own * rows + np.arange(rows)).take(mixed)
             fraction = (uniforms.take(mixed) - self._below.take(cells)) / self.chances.take(cells)
-            places = np.searchsorted(edges, slot + fraction) - fit * self.shares.shape[1]
-            places = np.clip(places, starts.take(own), starts.take(own + 1) - 1)
-            values.ravel()[mixed] = self.support.values.take(places)
+            # Shares add up to 1 in each class, so their running sum reaches slot + fraction.
+            keys = slots + np.clip(fraction, _ROUNDING, 1 - _ROUNDING)
+            places = np.searchsorted(self.shares.ravel().cumsum(), keys)
+            values.ravel()[mixed] = self.support.values.take(places, mode="wrap")
         return values.reshape(self.shape)
