@@ -270,8 +270,8 @@ class Risk(Output):
     rows_considered: Literal["all", "unique"]
     """`unique` rows share their covariates with nobody in their group."""
     guess_from: Literal["covariates", "columns", "perturbed", "corrected"]
-    """A model of the other respondents, on the covariates or on the kept columns too. Or else all
-    copies of one imputed column."""
+    """A model of the other respondents on the covariates, the best use that was found of any
+    released column, or all copies of one imputed column."""
     rows: int
     exact_share: Number
     """Where the most frequent value is the real one."""

@@ -111,9 +111,10 @@ def test_a_kept_column_informs_both_variables_and_an_identifier_neither():
         analyse(outcome, model="linear", outcome="y_perturbed", predictors=["x0"])
 
 
-def test_risk_counts_a_kept_column_that_is_often_the_real_value():
+@pytest.mark.parametrize("field", ["keep", "covariates"])
+def test_risk_counts_a_column_that_is_often_the_real_value(field):
     often = np.where(np.arange(1000) % 2, MAIN.y, MAIN.y[::-1])
-    outcome = impute_y(MAIN.assign(earlier=often), keep=["earlier"])
+    outcome = impute_y(MAIN.assign(earlier=often), **{field: ["earlier"]})
     assert risks(outcome)["columns"] > 0.4 > 2 * risks(outcome)["covariates"]
     assert "disclosure_risk" in codes(outcome.result)
 

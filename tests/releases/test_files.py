@@ -126,7 +126,7 @@ def test_the_codebook_needs_no_parts_and_gives_the_rules(outcome):
     assert "reiter_2008, m = 3 nests of n = 2" in text
     assert "reiter_2003, m = 6" in text
     assert "false zero" in " ".join(text.split())
-    assert "'partners_corrected' knows nothing of: '=note', 'id'\n" in text
+    assert "'partners_corrected' knows nothing of: '=note', 'id'" in text
 
 
 def in_r(outcome, script, folder):
@@ -201,6 +201,13 @@ def test_strata_and_clusters_go_out_under_fresh_codes():
     assert abs(first.stratum.corr(main.stratum)) < 0.5
     assert first.groupby([main.stratum, main.psu]).psu.nunique().tolist() == [1] * 60
     assert first.psu.nunique() == 60
+
+
+def test_a_kept_stratum_stays_even_if_its_code_means_no_answer_elsewhere():
+    main = surveys(200)[0].eval("stratum = 97 + stratum % 3")
+    source = {"dataset_id": "main", "missing": [99], "categorical": ["stratum"]}
+    outcome = impute(main, main=source, strata="stratum", keep=["stratum"], **FEW)
+    assert copies_of(outcome).stratum[:200].tolist() == main.stratum.tolist()
 
 
 @pytest.mark.parametrize("values", [[-0.7, 0.1, 2.5], ["no", "yes"], ["low", "middle", "=high"]])

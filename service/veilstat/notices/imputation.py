@@ -58,8 +58,8 @@ COVARIATE_DROPPED = Entry(
 )
 COVARIATE_ONLY_IN_MAIN = Entry(
     "covariate_only_in_main",
-    "The validation survey has no column {places}. Such a covariate informs the perturbed values "
-    "and not the corrected ones. If the column is there under another name, rename it.",
+    "The validation survey has no values of {places}. Such a covariate informs the perturbed "
+    "values and not the corrected ones. If it is there under another name, rename it.",
 )
 LEVEL_NOT_IN_VALIDATION = Entry(
     "level_not_in_validation",

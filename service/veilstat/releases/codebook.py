@@ -79,12 +79,14 @@ def _scope(result: ImputationResult) -> Iterator[str]:
     )
     if result.in_house:
         yield fill("The corrected values keep such associations, weakened, through the report.")
-    others = [each for each in result.columns if each.role in ("covariate", "kept")]
+    others = [
+        each for each in result.columns if each.role not in ("index", "corrected", "perturbed")
+    ]
     lines = []
     for imputed in (each for each in result.columns if each.role in ("corrected", "perturbed")):
         partly = [each.name for each in others if imputed.role in each.partly_informs]
         unknown = [x.name for x in others if imputed.role not in x.informs + x.partly_informs]
-        listing = ", ".join(map(repr, unknown)) or "no covariate or kept column"
+        listing = ", ".join(map(repr, unknown)) or "no column of these files"
         lines.append(f"- {imputed.name!r} knows nothing of: {listing}")
         if partly:
             lines.append(f"  and in some groups nothing of: {', '.join(map(repr, partly))}")

@@ -15,7 +15,9 @@ from veilstat.imputation.donors.margin import narrowest_type
 from veilstat.numerics.arrays import Categorical, Variable
 from veilstat_schemas.imputation import MOST_COPIES, MOST_NESTS, ImputationRequest
 
-NESTS, PERTURBED_COPIES, COPIES_IN_FILES = 250, 100, 500
+NESTS, PERTURBED_COPIES = 250, 100
+# The more of these, where the files stay within so many cells.
+COPIES_IN_FILES, _FILE_CELLS = (100, 500), 100_000_000
 MOST_DRAWS = 250_000_000
 MOST_SENSITIVITY_DRAWS = 1_000_000_000
 # Small surveys have wilder nests, and get as many more as cost no more than 1,000 rows do.
@@ -36,7 +38,8 @@ def plan_of(request: ImputationRequest, surveys: Surveys, groups: Sequence[Group
     if request.validation_in_main:
         wanted = NESTS
     nests = request.nests or max(2, min(wanted, affordable) // each)
-    released = nests * each if request.nests else min(nests, COPIES_IN_FILES // each) * each
+    in_files = np.clip(_FILE_CELLS // (rows * (len(surveys.released) + 5)), *COPIES_IN_FILES)
+    released = nests * each if request.nests else min(nests, int(in_files) // each) * each
     draws = rows * nests * each
     if draws > MOST_DRAWS or draws * len(request.sensitivity) > MOST_SENSITIVITY_DRAWS:
         raise InputError(

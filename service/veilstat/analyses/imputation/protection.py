@@ -167,11 +167,12 @@ def risk_of(imputed: Imputed, kept: Sequence[str]) -> list[schema.Risk]:
         return Guesses.of(draws, is_count=is_count)
 
     guessed: dict[Source, Guesses] = {"covariates": modelled(~problem.screened)}
-    if kept:
-        has_terms = problem.screened.any()
-        full = modelled(np.ones_like(problem.screened)) if has_terms else guessed["covariates"]
-        columns = [side.survey.kept[name][side.places[positions]] for name in kept[:_COLUMNS_TRIED]]
-        guessed["columns"] = targets.best_from_columns(full, columns)
+    has_terms = problem.screened.any()
+    full = modelled(np.ones_like(problem.screened)) if has_terms else guessed["covariates"]
+    columns = [side.survey.kept[name] for name in kept[:_COLUMNS_TRIED]]
+    columns += [*side.survey.covariates.values(), side.survey.sample.weights]
+    rows = side.places[positions]
+    guessed["columns"] = targets.best_from_columns(full, [column[rows] for column in columns])
     drawn: dict[Source, Values | None] = {
         "perturbed": copies.perturbed,
         "corrected": copies.corrected,

@@ -46,7 +46,11 @@ def keep_draws(
     before = {name: each for name, each in surveys.released.items() if name not in main.kept}
     columns = before | fresh | surveys.released
 
-    legends = {name: legend_of(table, name, each) for name, each in surveys.released.items()}
+    of_design = set(request.sampling_fields().values()) - {request.by, *main.covariates}
+    legends = {
+        name: legend_of(table.of_sampling() if name in of_design else table, name, column)
+        for name, column in surveys.released.items()
+    }
     for name, kind in zip(manifest.imputed_names, manifest.imputed, strict=True):
         label = surveys.scale.legend.label
         legends[name] = replace(surveys.scale.legend, label=label and f"{kind.title()}: {label}")

@@ -18,6 +18,7 @@ from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.survey.sample import Sample
 from veilstat.tables.names import quoted
+from veilstat.tables.rows import is_missing
 from veilstat.tables.table import Table
 from veilstat_schemas.base import Notice
 from veilstat_schemas.data import RowCount
@@ -159,7 +160,12 @@ def _read_validation(
         tally.drop(codes < 0, "in a group that the main survey lacks")
     design = read_sample(table, request.validation_sampling, tally)
     rows, used = tally.count(), tally.kept
-    covariates = _covariates(table, request, used)
+    covariates = {
+        each: column
+        for each, column in _covariates(table, request, used).items()
+        # An empty column has no type, and nothing to tell.
+        if not (is_missing(column).all() or is_missing(main.covariates[each]).all())
+    }
     for each, column in covariates.items():
         if not _same_type(column, main.covariates[each]):
             raise InputError(

@@ -7,7 +7,7 @@ from veilstat_schemas.imputation_result import ImputationResult, Risk
 
 _GUESSES = {
     "covariates": "From the covariates alone",
-    "columns": "From the kept columns too",
+    "columns": "From any released column",
     "perturbed": "From the perturbed copies",
     "corrected": "From the corrected copies",
 }
