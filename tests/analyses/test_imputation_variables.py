@@ -117,6 +117,22 @@ def test_perturbed_copies_have_the_real_design_effect(kind, family):
     assert group.synthetic_se_ratio == pytest.approx(1, abs=0.25 if kind == "count" else 0.1)
 
 
+def test_perturbed_copies_have_the_real_variance_under_informative_weights():
+    main = survey("binary", 2000, 1).eval("y = y * (age > 60)").eval("weight = weight * (1 + y)")
+    (group,) = impute_y(main, covariates=[], weights="weight").result.groups
+    assert group.perturbed_mean.estimate == pytest.approx(group.observed_mean.estimate, abs=0.003)
+    assert group.synthetic_se_ratio == pytest.approx(1, abs=0.05)
+
+
+def test_a_kept_column_on_another_scale_does_not_move_the_correction():
+    main, validation = (
+        survey("continuous", 800, seed).eval("pay = y + 4 * weight") for seed in (1, 2)
+    )
+    result = impute_y(main, validation.eval("pay = 12 * pay"), keep=["pay"], nests=20).result
+    assert [model.kept_columns for model in result.models] == [["pay"], []]
+    assert result.groups[0].corrected_mean.estimate == pytest.approx(validation.y.mean(), abs=0.2)
+
+
 def test_a_missing_covariate_has_an_effect_of_its_own():
     main = survey("continuous", 1000, 1)
     main["income"] = np.where(main.y + np.resize([-3, 0, 3], 1000) > 2, np.nan, main.weight)

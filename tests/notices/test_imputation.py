@@ -29,7 +29,7 @@ def test_every_warning_is_raised():
     rare = MAIN.assign(partners=np.where(MAIN.sex == "male", MAIN.partners, ROW == 0))
     rare.loc[rare.query("sex == 'female'").index[0], "partners"] = 1
     lone = MAIN.assign(school=np.where(MAIN.sex == "male", 0, 1 + ROW % 20))
-    tilted = MAIN.assign(weight=MAIN.weight * np.where(MAIN.partners > 10, 9, 1))
+    split = MAIN.assign(partners=MAIN.partners % 5 + 30 * (MAIN.stratum % 4), site=MAIN.stratum % 4)
     uneven = MAIN.assign(sex=np.where(ROW < 30, "few", "many"))
     blind = impute(
         MAIN,
@@ -47,7 +47,7 @@ def test_every_warning_is_raised():
         blind.result,
         clustered.result,
         impute(rare, covariates=[], **FEW).result,
-        impute(tilted, by=None, weights="weight", **FEW).result,
+        impute(split, by=None, covariates=[], clusters="site", **FEW).result,
         impute(MAIN, VALIDATION, **PAPER, by=None, **FEW).result,
         impute(
             MAIN, VALIDATION, family="poisson", correlation=0.95, sensitivity=[0, 0.4], **FEW

@@ -63,15 +63,20 @@ class Targets:
     """(rows, p): the model's terms and the curve that it makes of them, which are no leak."""
     is_count: bool
 
+    @property
+    def _close(self) -> Floats:
+        """The largest error that counts as close."""
+        if self.is_count:
+            return np.maximum(1, 0.2 * self.real)
+        return np.full(len(self.real), 0.2 * self.real.std())
+
     def attacks(self, guessed: Mapping[Source, Guesses]) -> Iterator[Attack]:
         subsets: dict[Literal["all", "unique"], Ints] = {
             "all": np.flatnonzero(self.sampled),
             "unique": np.flatnonzero(self.unique),
         }
-        spread = self.real.std()
         for name, rows in subsets.items():
-            real = self.real[rows]
-            close = np.maximum(1, 0.2 * real) if self.is_count else 0.2 * spread
+            real, close = self.real[rows], self._close[rows]
             for source, guesses in guessed.items():
                 if len(rows) < FEWEST_DONORS:
                     yield Attack(name, source, len(rows))
@@ -90,7 +95,13 @@ class Targets:
         for column in columns:
             looked_up = _looked_up(column, self.real, modelled.mode)
             candidates.append(Guesses(looked_up, looked_up, looked_up))
-        return max(candidates, key=lambda each: _is_exact(each.mode, self.real).sum())
+
+        def hits(guesses: Guesses) -> int:
+            if self.is_count:
+                return int(_is_exact(guesses.mode, self.real).sum())
+            return int((np.abs(guesses.median - self.real) <= self._close).sum())
+
+        return max(candidates, key=hits)
 
     def _partial_correlation(self, guesses: Floats, rows: Ints) -> float:
         real, controls = self.real[rows], self.controls[rows]

@@ -46,8 +46,13 @@ class Screened:
     """All columns but the identifiers, likewise."""
 
 
-def screen(columns: Mapping[str, Variable], groups: Sequence[Donors]) -> Screened:
-    """Those that beat chance enter first. The others enter only if they are very few."""
+def screen(
+    columns: Mapping[str, Variable], groups: Sequence[Donors], unasked: str | None = None
+) -> Screened:
+    """Those that beat chance enter first. The others enter only if they are very few.
+
+    The `unasked` column enters only if it beats chance.
+    """
     tests = {
         name: np.array([_association(column[each.rows], each.residuals) for each in groups])
         for name, column in columns.items()
@@ -58,6 +63,7 @@ def screen(columns: Mapping[str, Variable], groups: Sequence[Donors]) -> Screene
     ranked = sorted(tests, key=lambda name: (p_values[name], -totals[name][0]))
     tried = [name for name in ranked if totals[name][1]]
     passing = {name for name in tried if p_values[name] * len(tried) < _FALSE_PASSES}
+    tried = [name for name in tried if name in passing or name != unasked]
     chosen = []
     for place, group in enumerate(groups):
         room = float(min(len(group.rows) // DONORS_PER_TERM, MOST_TERMS))

@@ -50,7 +50,7 @@ def reported_design(
     group: Group, surveys: Surveys, request: ImputationRequest, terms: list[Term], kept: list[str]
 ) -> Design:
     side = group.drawn
-    further = {name: side.survey.kept[name][side.places] for name in kept}
+    further = {name: side.survey.candidates[name][side.places] for name in kept}
     further = _without_rare_levels(further, side.known)
     if request.by and side is not group.main:
         further[request.by] = np.where(side.survey.ungrouped[side.places], np.nan, 0)
@@ -77,7 +77,7 @@ def accurate_designs(
         rows = len(main.places) + len(side.places)
         donors, values = np.arange(len(main.places), rows), side.values
         further = {
-            name: concatenated([each.survey.kept[name][each.places] for each in (main, side)])
+            name: concatenated([each.survey.candidates[name][each.places] for each in (main, side)])
             for name in kept
         }
         further, linked = _without_rare_levels(further, donors), {}
@@ -138,15 +138,13 @@ def _problem(
 def _screen(
     survey: Survey, sides: Sequence[Side], designs: Sequence[Design], request: ImputationRequest
 ) -> screening.Screened:
-    design_columns = request.strata, request.clusters
-    columns = {name: each for name, each in survey.kept.items() if name not in design_columns}
-    if not columns:
+    if not survey.candidates:
         return screening.Screened([[] for _ in sides], [])
     donors = [
         screening.Donors.of(side.places[side.known], data.values, data.matrix)
         for side, data in zip(sides, (each.problem.donors for each in designs), strict=True)
     ]
-    return screening.screen(columns, donors)
+    return screening.screen(survey.candidates, donors, request.weights)
 
 
 def _without_rare_levels(columns: Mapping[str, Variable], donors: Ints) -> dict[str, Variable]:

@@ -145,16 +145,20 @@ def _of_copies(result: ImputationResult) -> Found:
     losses = result.information_loss.pmse
     poor = [each.group for each in losses if (each.pmse_ratio or 0) > _POOR_PMSE_RATIO]
     yield entries.INFORMATION_LOSS, poor
-    risks = result.disclosure_risk
+    risks, is_continuous = result.disclosure_risk, result.variable_type == "continuous"
     baselines = {(x.group, x.rows_considered): x for x in risks if x.guess_from == "covariates"}
-    leaks = (x.group for x in risks if _leaks(x, baselines[x.group, x.rows_considered]))
+    leaks = (
+        x.group for x in risks if _leaks(x, baselines[x.group, x.rows_considered], is_continuous)
+    )
     yield entries.DISCLOSURE_RISK, list(dict.fromkeys(leaks))
     yield entries.FEW_UNIQUE_ROWS, [x.group for x in baselines.values() if x.exact_share is None]
 
 
-def _leaks(attack: Risk, baseline: Risk) -> bool:
+def _leaks(attack: Risk, baseline: Risk, is_continuous: bool) -> bool:
     """Whether a gain is both worth having and well beyond chance."""
     chance = 1 / np.sqrt(max(attack.rows, 1))
     gain = (attack.exact_share or 0) - (baseline.exact_share or 0)
+    if is_continuous:
+        gain = max(gain, (attack.close_share or 0) - (baseline.close_share or 0))
     association = attack.partial_correlation or 0
     return bool(gain > max(0.05, 2 * chance) or association > max(0.1, 3.5 * chance))

@@ -169,8 +169,8 @@ def risk_of(imputed: Imputed, kept: Sequence[str]) -> list[schema.Risk]:
     guessed: dict[Source, Guesses] = {"covariates": modelled(~problem.screened)}
     has_terms = problem.screened.any()
     full = modelled(np.ones_like(problem.screened)) if has_terms else guessed["covariates"]
-    columns = [side.survey.kept[name] for name in kept[:_COLUMNS_TRIED]]
-    columns += [*side.survey.covariates.values(), side.survey.sample.weights]
+    columns = [side.survey.candidates[name] for name in kept[:_COLUMNS_TRIED]]
+    columns += side.survey.covariates.values()
     rows = side.places[positions]
     guessed["columns"] = targets.best_from_columns(full, [column[rows] for column in columns])
     drawn: dict[Source, Values | None] = {

@@ -43,7 +43,8 @@ def keep_draws(
     rng = streams.keyed_by(surveys.released.values())(Stream.ORDER)
     order = np.arange(len(main.ids)) if in_house else rng.permutation(len(main.ids))
     fresh = _design_columns(request, surveys, rng)
-    before = {name: each for name, each in surveys.released.items() if name not in main.kept}
+    kept = set(main.kept)
+    before = {name: each for name, each in surveys.released.items() if name not in kept}
     columns = before | fresh | surveys.released
 
     of_design = set(request.sampling_fields().values()) - {request.by, *main.covariates}

@@ -27,6 +27,7 @@ from veilstat_schemas.terms import categorical_in, columns_in, references_of
 
 EVERYONE = "all"
 MOST_GROUPS = 50
+_COVERED_SHARE, _SPREAD_RATIO = 0.8, 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Survey:
     """NaN where the value is missing, which only the main survey keeps."""
     covariates: dict[str, Variable]
     """Those that it has. They may have missing values."""
-    kept: dict[str, Variable]
+    kept: list[str]
+    candidates: dict[str, Variable]
+    """The columns that may inform its models if they pass the screening."""
     groups: Categorical
     ungrouped: Bools
     """Rows with no `by`. They are drawn with one of the `groups`, and are in no group's figures."""
@@ -122,13 +125,19 @@ def _read_main(
     if request.validation_in_main and table.has(request.accurate_name):
         truths = read_like(table, request.accurate_name, scale, request)[used]
     covariates = _covariates(table, request, used)
-    others = (name for name in request.keep if name not in covariates and name != request.by)
+    kept = [x for x in dict.fromkeys(request.keep) if x not in covariates and x != request.by]
+    of_design = request.sampling_fields().values()
+    candidates = {name: as_it_stands(table, name)[used] for name in kept if name not in of_design}
+    if design and request.weights and request.weights not in covariates:
+        # Copies that ignore a relation to the weights have the wrong variance under those weights.
+        candidates[request.weights] = np.log(design.weights)
     main = Survey(
         "main",
         np.flatnonzero(used) + 1,
         values[used],
         covariates,
-        {name: as_it_stands(table, name)[used] for name in others},
+        kept,
+        candidates,
         Categorical(codes, groups.levels),
         ungrouped,
         design,
@@ -175,13 +184,16 @@ def _read_validation(
                 "`mapping_by_column`.",
                 table.pointer(each),
             )
-    kept = {each: as_it_stands(table, each)[used] for each in main.kept if table.has(each)}
+    of_designs = {request.weights, *request.validation_sampling.sampling_fields().values()}
+    shared = [each for each in main.candidates if each not in of_designs and table.has(each)]
+    columns = {each: as_it_stands(table, each)[used] for each in shared}
     return Survey(
         "validation",
         np.flatnonzero(used) + 1,
         values[used],
         covariates,
-        {each: column for each, column in kept.items() if _same_type(column, main.kept[each])},
+        [],
+        {x: column for x, column in columns.items() if _is_alike(main.candidates[x], column)},
         Categorical(codes[used], main.groups.levels),
         np.zeros(rows.used, bool),
         design,
@@ -204,6 +216,22 @@ def _same_type(first: Variable, second: Variable) -> bool:
     return isinstance(first, Categorical) == isinstance(second, Categorical)
 
 
+def _is_alike(main: Variable, validation: Variable) -> bool:
+    """Whether a kept column is coded alike in both surveys. Sharing a name does not make it so."""
+    own, other = main[~is_missing(main)], validation[~is_missing(validation)]
+    if isinstance(own, Categorical) and isinstance(other, Categorical):
+        covered = np.isin(own.levels, other.levels)[own.codes]
+    elif isinstance(own, np.ndarray) and isinstance(other, np.ndarray) and len(own) * len(other):
+        low, high = np.quantile(other, [0.05, 0.95])
+        spreads = sorted([high - low, np.ptp(np.quantile(own, [0.05, 0.95]))])
+        if not low <= np.median(own) <= high or 0 < _SPREAD_RATIO * spreads[0] < spreads[1]:
+            return False
+        covered = (other.min() <= own) & (own <= other.max())
+    else:
+        return False
+    return bool(covered.sum() > _COVERED_SHARE * len(covered))
+
+
 def _suspects(
     table: Table, name: str, values: Floats, survey: str, request: ImputationRequest, scale: Scale
 ) -> int:
@@ -220,10 +248,11 @@ def _released_columns(
         columns[request.by] = table.categories(request.by)[rows]
     if request.weights:
         columns[request.weights] = table.of_sampling().numbers(request.weights)[rows]
-    for name, column in main.kept.items():
+    for name in main.kept:
         if name in (request.strata, request.clusters):
-            column = as_it_stands(table.of_sampling(), name)[rows]
-        columns.setdefault(name, column)
+            columns.setdefault(name, as_it_stands(table.of_sampling(), name)[rows])
+        elif name not in columns:
+            columns[name] = main.candidates[name]
     return columns
 
 

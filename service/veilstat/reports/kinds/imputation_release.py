@@ -15,24 +15,28 @@ _GUESSES = {
 
 def release_found(result: ImputationResult) -> str:
     risks = [each for each in result.disclosure_risk if each.rows_considered == "all"]
-    baseline = _exact_share(risks, "covariates")
-    attack = max(_exact_share(risks, source) or 0 for source in _GUESSES if source != "covariates")
+    # Nobody guesses a continuous value to its last digit.
+    is_exact = result.variable_type != "continuous"
+    how = "exactly" if is_exact else "to within a fifth of a standard deviation"
+    baseline = _hits(risks, "covariates", is_exact)
+    attack = max(_hits(risks, x, is_exact) or 0 for x in _GUESSES if x != "covariates")
     overlaps = [e.overlap for e in result.information_loss.overlaps if e.overlap is not None]
     return sentences(
         baseline is not None
         and f"The best of the guesses that were tried on the files finds {percent(attack)} of the "
-        f"real values exactly, against {shown(baseline, percent)} from the covariates alone.",
+        f"real values {how}, against {shown(baseline, percent)} from the covariates alone.",
         bool(overlaps)
         and "Intervals from the perturbed copies overlap those from the real values by "
         f"{sum(overlaps) / len(overlaps):.0%} on average.",
     )
 
 
-def _exact_share(risks: list[Risk], source: str) -> float | None:
-    """Over all groups."""
+def _hits(risks: list[Risk], source: str, is_exact: bool) -> float | None:
+    """The share over all groups."""
     own = [each for each in risks if each.guess_from == source and each.exact_share is not None]
     rows = sum(each.rows for each in own)
-    return sum((each.exact_share or 0) * each.rows for each in own) / rows if rows else None
+    hits = sum(((x.exact_share if is_exact else x.close_share) or 0) * x.rows for x in own)
+    return hits / rows if rows else None
 
 
 def release_section(result: ImputationResult) -> Section:
