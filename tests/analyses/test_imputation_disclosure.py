@@ -130,6 +130,13 @@ def test_smokers_go_out_and_the_heap_at_20_stays():
     assert [each.estimate for each in found] == pytest.approx([0.114, *real], abs=0.01)
 
 
+def test_respondents_who_are_in_both_surveys_count_once_for_a_rare_level():
+    main = MAIN.assign(town=["zq-islet"] * 4 + ["hill", "port"] * 498, truth=MAIN.y // 2)
+    fields = {"linked": True, "validation_in_main": True, "validation_variable": "truth"}
+    result = impute_y(main, main[:300], ["town"], **fields, **FEW).result
+    assert "zq-islet" not in result.model_dump_json()
+
+
 def test_a_real_coefficient_rests_on_no_lone_respondent():
     main = MAIN.assign(town=["port"] + ["hill"] * 499 + ["port"] * 250 + ["hill"] * 250)
     main = main.assign(half=np.arange(1000) // 500)

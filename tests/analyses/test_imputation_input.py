@@ -56,7 +56,7 @@ REFUSED = {
         None,
         {"count": None, "variable": "weight", "family": "poisson"},
     ),
-    "too_many_groups": (MAIN.assign(sex=range(200)), VALIDATION, {}),
+    "too_many_groups": (surveys(600)[0].assign(sex=np.arange(600) // 10), VALIDATION, {}),
     "count_released": (MAIN.assign(twin=MAIN.partners), VALIDATION, {"keep": ["twin"]}),
     "text_too_long": (MAIN.assign(essay=MARKER * 300), VALIDATION, {"keep": ["essay"]}),
     "unknown_group": (MAIN, VALIDATION, {"compare": ["male", "other"]}),

@@ -109,7 +109,8 @@ def _read_main(
     rows, used = tally.count(), tally.kept
     groups, warnings = Categorical(np.zeros(rows.used, np.intp), (EVERYONE,)), []
     if request.by:
-        groups = table.categories(request.by)[used]
+        pooled = pool_rare_levels(table.categories(request.by)[used], request.by, "/by")
+        groups, warnings = pooled.categories, pooled.warnings
         if not 0 < len(groups.levels) <= MOST_GROUPS:
             raise InputError(
                 "too_many_groups",
@@ -117,8 +118,6 @@ def _read_main(
                 "Merge groups, or make the column a covariate.",
                 "/by",
             )
-        pooled = pool_rare_levels(groups, request.by, "/by")
-        groups, warnings = pooled.categories, pooled.warnings
     ungrouped, codes = groups.codes < 0, groups.codes.copy()
     codes[ungrouped] = np.random.default_rng(0).choice(codes[~ungrouped], ungrouped.sum())
     truths = None
@@ -266,7 +265,9 @@ def _with_rare_levels_pooled(table: Table, surveys: Surveys) -> Surveys:
         having = [each for each in covariates if name in each]
         stacked = concatenated([each[name] for each in having])
         assert isinstance(stacked, Categorical)
-        pooled = pool_rare_levels(stacked, name, table.pointer(name))
+        pooled = pool_rare_levels(
+            stacked, name, table.pointer(name), _counted(stacked, len(column.codes))
+        )
         warnings += pooled.warnings
         spans = slice(len(column.codes)), slice(len(column.codes), None)
         for each, rows in zip(having, spans, strict=False):
@@ -287,6 +288,13 @@ def _with_rare_levels_pooled(table: Table, surveys: Surveys) -> Surveys:
     return replace(
         surveys, main=main, validation=validation, references=references, warnings=warnings
     )
+
+
+def _counted(stacked: Categorical, main_rows: int) -> Ints:
+    """(rows,): 1 in the survey that has more of the row's level. The two may share respondents."""
+    codes, in_main = stacked.codes + 1, np.arange(len(stacked.codes)) < main_rows
+    main_has_more = np.bincount(codes, np.where(in_main, 1, -1)) >= 0
+    return np.asarray(main_has_more[codes] == in_main, np.intp)
 
 
 def concatenated(columns: list[Variable]) -> Variable:
