@@ -31,7 +31,10 @@ def compare(rows, quantities, rng):
 
     for model in ("linear", "poisson"):
         analysis = PooledAnalysisRequest(
-            model=model, outcome="partners_perturbed", predictors=REQUEST["covariates"]
+            model=model,
+            outcome="partners_perturbed",
+            predictors=REQUEST["covariates"],
+            standard_errors="model",
         )
         work = lambda analysis=analysis: veilstat.perform(analysis, parent=imputed).result  # noqa: E731
         yield row(f"{model} regression, {rows:,} rows", work, peer[model])

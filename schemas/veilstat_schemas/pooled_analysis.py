@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, StrictInt, model_validator
+from pydantic import ConfigDict, Field, StrictInt, WithJsonSchema, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Level, Name, refuse
@@ -13,6 +13,7 @@ from veilstat_schemas.terms import Predictors, columns_in
 
 Model = Literal["mean", "quantile", "linear", "logistic", "poisson"]
 StandardErrors = Literal["model", "robust"]
+_ONLY_SYNTHETIC = WithJsonSchema({"type": "string", "const": "synthetic"})
 _Probability = Annotated[float, Field(gt=0, lt=1, strict=True)]
 
 
@@ -74,12 +75,23 @@ class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
     """For a regression: lists of columns. All terms with any of them get a joint Wald test."""
     copies: Literal["all", "released"] = "all"
     """`released` uses only the copies in the files, and so gives what their reader gets."""
-    within_variance: Literal["synthetic"] = "synthetic"
+    within_variance: Annotated[Literal["real", "synthetic"], _ONLY_SYNTHETIC] = "synthetic"
     """Each copy's own variance is always the one that is used."""
     level: Level = 0.95
 
     def is_long(self, rows: int) -> bool:
         return self.model != "mean" or rows > 5000
+
+    @model_validator(mode="after")
+    def _only_the_copies(self) -> Self:
+        if self.within_variance == "real":
+            refuse(
+                "real_variance",
+                "A variance of the real values can give one of them away.",
+                "Leave out `within_variance`.",
+                "within_variance",
+            )
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -9,6 +9,8 @@ import veilstat
 from tests.imputation.cases import analyse, codes, copies_of, download, impute, surveys
 from tests.oracles.count_surveys import DESIGN
 from tests.shared import program
+from veilstat.analyses.registry import KINDS
+from veilstat.reports.stored import report_page
 from veilstat_schemas.pooling import PoolingRequest
 
 FEW = {"nests": 3, "copies_per_nest": 2}
@@ -212,3 +214,15 @@ def test_a_few_separated_copies_are_penalised_and_most_give_a_null(outcome):
         assert (found["marital[widowed]"] is None) == is_null
         assert abs(found["marital[married]"]) < 4
         assert "separation" in codes(result)
+
+
+def test_a_stored_analysis_has_its_report_though_its_request_is_now_refused(outcome):
+    request = {
+        "model": "linear",
+        "outcome": PERTURBED,
+        "predictors": ["age", {"column": "age", "power": 2}],
+    }
+    result = analyse(outcome, **request).model_copy(update={"within_variance": "real"})
+    stored = json.dumps(request | {"within_variance": "real"})
+    page = report_page(KINDS["pooled_analysis"], stored, result.model_dump_json())
+    assert b"variance taken from the real count" in page
