@@ -7,7 +7,7 @@ from importlib import import_module
 
 import pytest
 
-from tests.requests import CSV, PREVALENCE, small
+from tests.requests import CSV, of_rows
 from tests.servers import KEY
 
 
@@ -27,13 +27,19 @@ def generated(api, tmp_path, monkeypatch):
     return lambda name: import_module(f"made.{name}")
 
 
-def test_it_uploads_and_downloads(api, generated):
+def test_it_uploads_fits_and_downloads(api, generated):
     client = generated("client").AuthenticatedClient(api.url, KEY, httpx_args={"trust_env": False})
     models, file = generated("models"), generated("types").File
     for body in (file(io.BytesIO(CSV)), models.UploadDatasetFilesBody(file(io.BytesIO(CSV)))):
-        assert generated("api.datasets.upload_dataset").sync(client=client, body=body).rows == 150
+        dataset = generated("api.datasets.upload_dataset").sync(client=client, body=body)
+        assert dataset.rows == 150
 
-    job_id = api.job(PREVALENCE, small())["id"]
-    for listed in generated("api.jobs.list_files").sync(job_id, client=client).items[:2]:
-        download = generated("api.jobs.download_file").sync(job_id, listed.name, client=client)
+    # Its own defaults are sent too.
+    given = models.RegressionRequest.from_dict(of_rows({"dataset_id": dataset.id}, predictors=[]))
+    request = models.RegressionRequest(data=given.data, response="answer", design=given.design)
+    job = generated("api.analyses.regression").sync(client=client, body=request, prefer="wait=60")
+    assert (request.random_intercept, job.status) == (False, "succeeded")
+
+    for listed in generated("api.jobs.list_files").sync(job.id, client=client).items[:2]:
+        download = generated("api.jobs.download_file").sync(job.id, listed.name, client=client)
         assert len(download.payload.read()) > 10
