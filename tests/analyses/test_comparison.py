@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import veilstat
-from tests.oracles.loglinear import Scenario, as_counts
+from tests.oracles.loglinear import DICE, Scenario, as_counts, survey
 from tests.social_welfare import COMPARISON, SURVEYS, as_data, codes, fit, people, refusal, values
 from veilstat_schemas.comparison import ComparisonRequest
 
@@ -116,3 +116,28 @@ def test_models_that_the_table_cannot_carry_are_left_out_by_name():
 )
 def test_a_bad_grid_is_refused(change, code, pointer):
     assert refusal(COMPARISON | change, ComparisonRequest)[:2] == (code, pointer)
+
+
+def test_weights_divide_a_test_by_their_design_effect():
+    # Half the rows have all but no weight, so the sample is in effect the other half.
+    rng = np.random.default_rng(1)
+    answers = survey(3, 4000, rng, theta=0, cuts=(0, 0.3))
+    weights = np.repeat([1, 1e-6], len(answers))
+    doubled = as_data(np.vstack([answers, 1 - answers]), w=weights) | {"weights": "w"}
+    design = {"type": "custom", "p_yes_if_no": DICE[0], "p_yes_if_yes": DICE[1]}
+    weighted, plain = (
+        compare(tables=[table | {"design": design}], self_protection=["none"])
+        for table in (doubled, as_data(answers))
+    )
+    (test,) = weighted.tests
+    assert (test.method, weighted.fits[1].fit.aic) == ("rao_scott", None)
+    assert test.statistic == pytest.approx(plain.tests[0].statistic, rel=0.05)
+    assert weighted.recommended.model == plain.recommended.model == "none, all pairs"
+    assert values(weighted.fits[1].prevalence, "estimate", "se") == pytest.approx(
+        values(plain.fits[1].prevalence, "estimate", "se"), abs=1e-4
+    )
+
+
+def test_a_population_that_is_too_small_is_pointed_at_in_its_table():
+    table = as_data(people(SURVEYS[2002]["counts"])) | {"design": FORCED, "population_size": 10}
+    assert "/tables/0/population_size" in refusal({"tables": [table]}, ComparisonRequest)

@@ -65,7 +65,8 @@ def read_sample(
         None if population is None else np.clip(population[rows], 0.5, _LARGEST),
     )
     if population is not None:
-        _check_population(whole, population[rows])
+        beside_data = table.pointer("").rpartition("/")[0]
+        _check_population(whole, population[rows], f"{beside_data}/population_size")
     sample = whole if kept.all() else whole[kept]
     if sample.degrees_of_freedom < 1:
         column = request.clusters or request.strata or request.weights
@@ -111,7 +112,7 @@ def _weights(table: Table, name: str) -> Floats:
     return weights
 
 
-def _check_population(sample: Sample, population: Floats) -> None:
+def _check_population(sample: Sample, population: Floats, pointer: str) -> None:
     by_stratum = np.empty(len(sample.drawn))
     by_stratum[sample.strata] = population
     if (by_stratum[sample.strata] != population).any() or (by_stratum < sample.drawn).any():
@@ -119,5 +120,5 @@ def _check_population(sample: Sample, population: Floats) -> None:
             "population_size",
             "The population size varies within a stratum, or is smaller than the sample from it.",
             "Give the number of people, or of clusters if there are any, in each row's stratum.",
-            "/population_size",
+            pointer,
         )

@@ -1,0 +1,28 @@
+import json
+
+import pytest
+from pydantic import ValidationError
+
+from tests.reports.cases import CASES, performed
+from veilstat.analyses.registry import KINDS
+from veilstat.reports.stored import report_page
+
+
+@pytest.mark.parametrize(
+    ("kind", "once_valid"),
+    [
+        ("prevalence", {"dropped_field": 1}),
+        ("regression", {"level": 1.5}),
+        ("loglinear", {"bootstrap": 10**9}),
+        ("regression", {"random_intercept": True, "outcome": None, "predictors": ["age"] * 2}),
+    ],
+)
+def test_a_report_needs_no_request_that_is_valid_today(kind, once_valid):
+    request, outcome = performed(kind)
+    stored = json.loads(request.model_dump_json())
+    with pytest.raises(ValidationError):
+        KINDS[kind].request.model_validate(CASES[kind][1] | once_valid)
+    page = report_page(
+        KINDS[kind], json.dumps(stored | once_valid), outcome.result.model_dump_json()
+    )
+    assert f"{100 * outcome.result.prevalence[0].estimate:.1f}%".encode() in page
