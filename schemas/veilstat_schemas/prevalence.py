@@ -20,7 +20,8 @@ from veilstat_schemas.designs import (
     design_columns,
     response_columns,
 )
-from veilstat_schemas.sampling import MAX_RESPONDENTS, CountedSampling, SamplingSummary
+from veilstat_schemas.sampling import MAX_RESPONDENTS, SamplingSummary
+from veilstat_schemas.totals import Total, Totalling
 
 AnswerCounts = Annotated[
     dict[Name, Annotated[int, Field(ge=0, le=MAX_RESPONDENTS, strict=True)]],
@@ -97,6 +98,8 @@ class PrevalenceResult(AnalysisResult):
     none of them as having the trait, and `prevalence_with_cheaters` here counts them all."""
     among_non_cheaters: list[KeyedEstimate] = Field(default=[])
     """With cheaters, the prevalence among the others, which a regression gives too."""
+    totals: list[Total] = Field(default=[])
+    """If asked for, the population total behind each of `moment`."""
     subgroups: list[Subgroup]
     differences: list[Difference]
     """Between all pairs of up to 10 subgroups. Of more, between each and the first."""
@@ -119,7 +122,7 @@ class PrevalenceResult(AnalysisResult):
     """Null with `counts`."""
 
 
-class PrevalenceRequest(AnalysisRequest[PrevalenceResult], CountedSampling):
+class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
     """How many have a trait, from counts or from rows, with intervals that hold at 0 and 1."""
 
     model_config = ConfigDict(

@@ -69,6 +69,11 @@ class Domains:
         return self._weights * self._factors.take(self.owners)
 
     @cached_property
+    def populations(self) -> Floats:
+        """(domains,): the totals of the weights as they were given."""
+        return np.bincount(self.owners, self._weights).astype(float, copy=False)
+
+    @cached_property
     def kish(self) -> Floats:
         """(domains,): the design effect of the weights alone."""
         weights = self.sample.weights
@@ -104,6 +109,10 @@ class Domains:
                 covariances[domain] += totals_by(products, stage.domains, count, stage.scales)
         factors = self._factors[:, None]
         return np.maximum(variances, 0) * factors**2, covariances * factors * factors[:first, None]
+
+    def total_variances(self, scores: Floats) -> Floats:
+        """(domains, K): of population totals, with the weights as given and scores of any sum."""
+        return self.covariances(scores)[0] / self._factors[:, None] ** 2
 
     def totals(self, scores: Floats) -> list[tuple[Floats, Floats]]:
         """Of one domain: pairs of totals (units, K), which are linear in the scores, and weights.
@@ -150,7 +159,7 @@ class Domains:
 
     @cached_property
     def _factors(self) -> Floats:
-        return self.sizes / np.bincount(self.owners, self._weights)
+        return self.sizes / self.populations
 
     @cached_property
     def _row_squares(self) -> Floats:

@@ -16,6 +16,7 @@ from veilstat.analyses.designs import (
 )
 from veilstat.analyses.prevalence.listing import Listing
 from veilstat.analyses.prevalence.notices import of_means, of_sensitivity, of_shares
+from veilstat.analyses.prevalence.totals import population_totals
 from veilstat.analyses.respondents import Respondents, read_respondents
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings
 from veilstat.errors import InputError
@@ -154,6 +155,7 @@ def _prevalence(
         estimand="prevalence",
         prevalence=listing.prevalence,
         moment=listing.moment,
+        totals=population_totals(request, responses, people, subgroups, listing.moment, level),
         nuisance=listing.nuisance,
         among_non_cheaters=listing.among_non_cheaters,
         subgroups=listing.subgroups,
@@ -231,6 +233,9 @@ def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) ->
         estimand="mean",
         prevalence=listing.prevalence,
         moment=listing.moment,
+        totals=population_totals(
+            request, (scrambling, answers), people, subgroups, listing.moment, level
+        ),
         subgroups=listing.subgroups,
         differences=listing.differences,
         evaders=request.evaders,

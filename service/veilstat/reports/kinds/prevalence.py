@@ -26,6 +26,7 @@ from veilstat.reports.methods import (
     sampling_in_words,
     software,
 )
+from veilstat.reports.totals import totals_section
 from veilstat.reports.wording import (
     Style,
     capitalised,
@@ -68,6 +69,7 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
         finding=[_overall_found(result), _subgroups_found(request, result), _evasion_found(result)],
         sections=[
             Section(capitalised(result.estimand), [_figure(result), _estimates(result)]),
+            totals_section(result.totals, result.level, is_mean=is_mean),
             Section("Differences between subgroups", [_differences(result)]),
             Section("Evasion", [_rates(result), *_sensitivity(result)]),
             Section("Answers and design", [*_checks(result), _design(result)]),
