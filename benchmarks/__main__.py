@@ -13,6 +13,7 @@ BENCHMARKS = {
     "loglinear": [],
     "simulation": [],
     "prevalence": [],
+    "replicates": [],
     "regression": [],
     "imputation": ["--jags", *NUTPIE],
     "imputation_job": [],

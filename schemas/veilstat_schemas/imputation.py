@@ -63,7 +63,7 @@ class Sampler(Strict):
 class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
     """Draw corrected and perturbed copies of a sensitive variable, and measure their loss and risk.
 
-    `weights`, `strata` and `clusters` are columns of the main survey.
+    `weights`, `strata`, `clusters` and `replicate_weights` are columns of the main survey.
     """
 
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
@@ -98,7 +98,7 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
     keep: list[Name] = Field(default=[], max_length=MAX_COLUMNS)
     """Further columns of the main survey to put in the files. A few of them inform the models."""
     validation_sampling: Sampling = Field(default_factory=Sampling)
-    """The weights, strata and clusters of the validation survey."""
+    """The weights, strata, clusters or replicate weights of the validation survey."""
     family: Literal["auto", Family] = "auto"
     """`auto` is `donors`. With `priors`, `sampler`, `widen` or `calibrate` it picks the negative
     binomial or its hurdle for each model, by cross-validation."""
@@ -241,6 +241,7 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
             *((name, ("covariates",)) for name in covariates),
             (self.by, ("by",)),
             *((name, (field,)) for field, name in self.sampling_fields().items()),
+            *((name, ("replicate_weights", "columns")) for name in self.replicate_names),
             *((name, ("keep", index)) for index, name in enumerate(self.keep)),
         ]
         reserved = (*INDEX_COLUMNS, f"{variable}_corrected", f"{variable}_perturbed")

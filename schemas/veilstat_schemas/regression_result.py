@@ -119,7 +119,8 @@ class RegressionResult(AnalysisResult):
     predictions: list[Prediction]
     tests: list[TermTest]
     reference_levels: dict[str, str]
-    standard_errors: Literal["observed_information", "sandwich"]
+    standard_errors: Literal["observed_information", "sandwich", "refits"]
+    """`refits` are those under each set of replicate weights."""
     level: float
     boundary: bool
     """Whether a fitted chance, or the random intercept's SD, is at the end of its range."""

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from veilstat_schemas.base import Name, Output, Strict, json_pointer, refuse
 from veilstat_schemas.data import MAX_ROWS
+from veilstat_schemas.replicates import ReplicatesSummary, ReplicateWeights
 
 MAX_RESPONDENTS = 10**9
 
@@ -14,14 +15,16 @@ class Sampling(Strict):
     """A base for a request, or a part of one, that reads a complex sample."""
 
     weights: Name | None = None
-    """The column of sampling weights. Their scale does not matter."""
+    """The column of sampling weights. Their scale matters only to a population total."""
     strata: Name | None = None
     """The column of strata."""
     clusters: Name | None = None
     """The column of first-stage clusters. Their numbers may repeat across strata."""
+    replicate_weights: ReplicateWeights | None = None
+    """Beside `weights`, and in place of strata and clusters."""
 
     def sampling_fields(self) -> dict[str, str]:
-        """The columns of the sampling design, by field."""
+        """The columns of the sampling design, by field, apart from any replicate weights."""
         fields = {"weights": self.weights, "strata": self.strata, "clusters": self.clusters}
         return {field: name for field, name in fields.items() if name is not None}
 
@@ -31,8 +34,36 @@ class Sampling(Strict):
         return bool(self.sampling_fields())
 
     def sampling_columns(self, *at: str | int) -> dict[str, str]:
-        """The same by pointer, for `Input.columns`, where this model stands at `at`."""
-        return {json_pointer(*at, field): name for field, name in self.sampling_fields().items()}
+        """All its columns by pointer, for `Input.columns`, where this model stands at `at`."""
+        columns = {json_pointer(*at, field): name for field, name in self.sampling_fields().items()}
+        for place, name in enumerate(self.replicate_names):
+            columns[json_pointer(*at, "replicate_weights", "columns", place)] = name
+        return columns
+
+    @property
+    def replicate_names(self) -> list[str]:
+        return self.replicate_weights.names if self.replicate_weights else []
+
+    @model_validator(mode="after")
+    def _replicates_are_the_whole_design(self) -> Self:
+        if self.replicate_weights is None:
+            return self
+        if self.weights is None or self.weights in self.replicate_names:
+            refuse(
+                "replicate_weights",
+                "Replicate weights need the full sample's weights, in a column of their own.",
+                "Name that column in `weights`.",
+                "weights",
+            )
+        for field in "strata", "clusters", "population_size":
+            if getattr(self, field, None) is not None:
+                refuse(
+                    "replicate_weights",
+                    f"Replicate weights stand for the whole design, so `{field}` has no use.",
+                    "Leave out one of the two.",
+                    field,
+                )
+        return self
 
 
 class FiniteSampling(Sampling):
@@ -95,3 +126,5 @@ class SamplingSummary(Output):
     """Null where respondents were drawn one by one."""
     degrees_of_freedom: int
     finite_population: bool
+    replicates: ReplicatesSummary | None = None
+    """Null where variances are linearised."""

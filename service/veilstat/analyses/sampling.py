@@ -1,7 +1,10 @@
-"""From a request's weights, strata and clusters to a `Sample`."""
+"""From a request's weights, strata, clusters and replicate weights to a `Sample`."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from veilstat.analyses.replicates import LARGEST_WEIGHT, read_replicates, replicates_summary
 from veilstat.errors import InputError
 from veilstat.notices import sampling as notices
 from veilstat.numerics.arrays import Bools, Floats, Ints
@@ -12,7 +15,6 @@ from veilstat_schemas.base import Notice
 from veilstat_schemas.sampling import FiniteSampling, Sampling, SamplingSummary
 
 FEW_DEGREES_OF_FREEDOM = 15
-_LARGEST = 1e15
 
 
 def read_sample(
@@ -62,12 +64,25 @@ def read_sample(
         None if weights is None else weights[rows],
         None if strata is None else strata[rows],
         None if clusters is None else clusters[rows],
-        None if population is None else np.clip(population[rows], 0.5, _LARGEST),
+        None if population is None else np.clip(population[rows], 0.5, LARGEST_WEIGHT),
     )
     if population is not None:
         beside_data = table.pointer("").rpartition("/")[0]
         _check_population(whole, population[rows], f"{beside_data}/population_size")
     sample = whole if kept.all() else whole[kept]
+    if request.replicate_weights and weights is not None:
+        used = np.arange(table.rows)[rows][kept]
+        pointer = table.pointer(request.replicate_names[0]).rpartition("/columns/")[0]
+        replicates = read_replicates(table, request.replicate_weights, weights, used, pointer)
+        if replicates.degrees_of_freedom < 1:
+            raise InputError(
+                "no_degrees_of_freedom",
+                "Among the rows that are used, the replicate weights are all multiples of one "
+                "another, so no variance can be estimated.",
+                "Check their columns, or use rows from more than one cluster.",
+                pointer,
+            )
+        return replace(sample, replicates=replicates)
     if sample.degrees_of_freedom < 1:
         column = request.clusters or request.strata or request.weights
         raise InputError(
@@ -88,7 +103,12 @@ def sampling_summary(request: Sampling, sample: Sample | None) -> SamplingSummar
         clusters=None if sample.clusters is None else int(sample.drawn.sum()),
         degrees_of_freedom=sample.degrees_of_freedom,
         finite_population=bool(sample.fractions.any()),
+        replicates=sample.replicates and replicates_summary(sample.replicates),
     )
+
+
+def variance_method(sample: Sample) -> str:
+    return "replicate weights" if sample.replicates else "linearisation"
 
 
 def sampling_warnings(sample: Sample | None) -> list[Notice]:
@@ -100,11 +120,17 @@ def sampling_warnings(sample: Sample | None) -> list[Notice]:
     return warnings
 
 
+def warnings_of_copies(sample: Sample | None) -> list[Notice]:
+    """Of an imputation's main survey."""
+    hidden = [notices.COPIES_WITHOUT_CLUSTERS()] if sample and sample.replicates else []
+    return sampling_warnings(sample) + hidden
+
+
 def _weights(table: Table, name: str) -> Floats:
     weights = table.numbers(name)
     table.refuse_rows(
         name,
-        (weights > _LARGEST) | ((weights < 1 / _LARGEST) & (weights != 0)),
+        (weights > LARGEST_WEIGHT) | ((weights < 1 / LARGEST_WEIGHT) & (weights != 0)),
         "invalid_weight",
         "a weight that is negative, or outside 1e-15 to 1e15",
         "Correct it, or list what means no weight in the data's `missing_by_column`.",

@@ -68,6 +68,14 @@ class Observations:
         df = min(max(self.sample.degrees_of_freedom, 2), max(tails, _FEWEST_TAIL_DF))
         return float((quantile(0.95, df) / quantile(0.95, np.inf)) ** 2)
 
+    @property
+    def replicate_effect(self) -> float:
+        """What the design behind replicate weights multiplies the mean's variance by, 1 or more."""
+        if self.sample.replicates is None or not self.squares.any():
+            return 1.0
+        deviations = self.real - np.average(self.real, weights=self.sample.weights)
+        return max(float(self.sample.variances(deviations[:, None])[0] / self.squares.sum()), 1.0)
+
     def _squares_of(self, values: Floats) -> Floats:
         weights = self.sample.weights
         return np.asarray((weights * (values - np.average(values, weights=weights))) ** 2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from veilstat.inference.identification import Curvature
 from veilstat.inference.likelihood import Likelihood, Penalised, Restricted
+from veilstat.inference.refits import Reweightable, refitted_covariance
 from veilstat.inference.search import FIRST_ROUND_ALONE, FixedStarts, Search, Starts, find_maximum
 from veilstat.numerics.arrays import Floats
 from veilstat.numerics.scaling import row_blocks
@@ -72,10 +73,23 @@ class Fit:
         """(p, p): the inverse information, or with a sampling design Binder's (1983) sandwich."""
         if self.sampled is None:
             return self.curvature.inverse
+        if self.refitted is not None:
+            return self.refitted
         sandwich = self._sandwich(self.sampled)
         if self.sampled.sample.fractions.any():
             sandwich += self._restored_noise(self.sampled)
         return sandwich
+
+    @cached_property
+    def refitted(self) -> Floats | None:
+        """(p, p): the covariance of refits under replicate weights, where every one can be made."""
+        likelihood, replicated = self.likelihood, self.sampled.replicated if self.sampled else None
+        if replicated is None or not isinstance(likelihood, Reweightable) or not self.is_regular:
+            return None
+        people = float(likelihood.counts.sum())
+        return refitted_covariance(
+            likelihood, replicated, self.point, self.curvature.inverse, people
+        )
 
     def plain_variances(self, gradients: Floats) -> Floats:
         """(Q,): by the delta method, as if the sample were a simple random one."""

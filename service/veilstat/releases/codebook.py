@@ -96,9 +96,19 @@ def _scope(result: ImputationResult) -> Iterator[str]:
 def _rules(result: ImputationResult) -> Iterator[str]:
     copies, each = result.released_copies, result.copies_per_nest
     yield "POOLING"
+    design = ", with the weights, strata and clusters above," if result.sampling else ","
+    if result.sampling and result.sampling.replicates:
+        design = ", with the weights and any replicate weights,"
+        yield fill(
+            f"The survey has {result.sampling.replicates.count:,} replicate weights, of the type "
+            f"{result.sampling.replicates.type}. "
+            "They are in the files only if they are listed above. The copies have no "
+            "cluster effects, so their standard errors are too small where people in a cluster "
+            "resemble each other beyond their covariates."
+        )
     yield fill(
         "Analyse each copy"
-        + (", with the weights, strata and clusters above," if result.sampling else ",")
+        + design
         + " and let u be the mean of the squared standard errors. mice's pool() and Stata's mi "
         "estimate apply Rubin's rule to every column: use them only where it is named below. "
         "pool.R and veilstat's POST /v1/pooling apply each of these rules."

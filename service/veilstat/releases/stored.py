@@ -7,6 +7,7 @@
   JSON list of the texts that those codes stand for. "legends": likewise, each column's `Legend`.
 - "id" and "row": each row's `.id`, and its number in the main survey.
 - "weights", "strata", "clusters", "drawn" and "fractions": the sampling design, if there is one.
+- "replicates" and "replicate_scales": its replicate weights, if the manifest has "replication".
 - "corrected/0", "perturbed/0", ...: a batch of whole copies each.
 
 Formats 1 and 2 have no "row" and no "legends", and their manifest lacks the fields that have
@@ -33,6 +34,7 @@ from veilstat.imputation.pooling import Rule
 from veilstat.numerics.arrays import Categorical, Ints, Variable
 from veilstat.numerics.scaling import row_blocks
 from veilstat.releases.legend import Legend
+from veilstat.survey.replicates import Replicates
 from veilstat.survey.sample import Sample
 from veilstat_schemas.imputation import INDEX_COLUMNS
 from veilstat_schemas.imputation_result import VariableType
@@ -133,6 +135,11 @@ def store(
     for part in _DESIGN:
         if (array := getattr(frame.sample, part, None)) is not None:
             put(part, array)
+    replication = None
+    if replicates := frame.sample and frame.sample.replicates:
+        put("replicates", replicates.weights)
+        put("replicate_scales", replicates.scales)
+        replication = {name: getattr(replicates, name) for name in ("method", "mse", "stated_df")}
     order = np.concatenate(groups).argsort(kind="stable")
     for imputed, by_group in copies.items():
         for number, batch in enumerate(row_blocks(len(by_group[0]), max(1, _BATCH_CELLS // rows))):
@@ -144,6 +151,7 @@ def store(
         "rows": rows,
         "columns": list(frame.columns),
         "arrays": arrays,
+        "replication": replication,
     }
     return parts | {"manifest": json.dumps(layout).encode()}
 
@@ -197,6 +205,9 @@ class Stored:
         arrays: dict[str, Any] = {
             part: self._array(part) if part in self._layout["arrays"] else None for part in _DESIGN
         }
+        if replication := self._layout.get("replication"):
+            weights, scales = self._array("replicates"), self._array("replicate_scales")
+            arrays["replicates"] = Replicates(weights=weights, scales=scales, **replication)
         return None if arrays["weights"] is None else Sample(**arrays)
 
     def batches(self, imputed: Imputed, copies: int) -> Iterator[Values]:

@@ -25,6 +25,16 @@ RATES = {
     "prevalence_with_cheaters": "the prevalence if all cheaters have the trait",
     "self_protection": "the share who answer self-protectively",
 }
+_REPLICATES = {
+    "brr": "balanced repeated replication",
+    "fay": "Fay’s method",
+    "jk1": "the delete-one jackknife, JK1",
+    "jk2": "the paired jackknife, JK2",
+    "jkn": "the stratified jackknife, JKn",
+    "successive_differences": "successive-difference replication",
+    "bootstrap": "the bootstrap",
+    "other": "a method that the request did not name",
+}
 _AMONG = {"non_cheaters": "cheat", "non_one_sayers": "always give the safe answer"}
 _MOST_VALUES = 32
 _DESIGNS = {
@@ -176,7 +186,15 @@ def sampling_in_words(sampling: SamplingSummary | None, subject: str = "The anal
     ]
     design = listed(part for part in parts if isinstance(part, str)) or "the sampling design"
     df = counted(sampling.degrees_of_freedom, "design degree")
-    return f"{subject} allowed for {design}, with linearised variances on {df} of freedom."
+    if (replicates := sampling.replicates) is None:
+        return f"{subject} allowed for {design}, with linearised variances on {df} of freedom."
+    centre = "the full sample’s estimate" if replicates.mse else "the replicates’ mean"
+    scale = f"scaled by {short(replicates.scale)}" if replicates.scale else "scaled one by one"
+    return (
+        f"{subject} allowed for {design}, with variances from {replicates.count:,} replicate "
+        f"weights ({_REPLICATES[replicates.type]}; squared deviations from {centre}, {scale}) on "
+        f"{df} of freedom."
+    )
 
 
 def rows_in_words(rows: RowCount | None, of: str = "") -> str:

@@ -1,4 +1,4 @@
-"""How a sample was drawn: weights, strata, first-stage clusters and a finite population."""
+"""How a sample was drawn: weights, strata, clusters and a finite population, or replicates."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,6 +7,7 @@ import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.grouping import renumber
+from veilstat.survey.replicates import Replicates
 from veilstat.survey.variance import Domains
 
 
@@ -24,6 +25,8 @@ class Sample:
     """(strata,): the clusters in the whole sample, also those with no row in this domain."""
     fractions: Floats
     """(strata,): the share of the population's clusters that was drawn."""
+    replicates: Replicates | None = None
+    """With these, the variance is theirs, and there is one stratum and no clusters."""
 
     @classmethod
     def of(
@@ -58,7 +61,10 @@ class Sample:
     def __getitem__(self, rows: Bools | Ints) -> "Sample":
         """A domain. The other rows count as scores of 0, so its size is random too."""
         clusters = None if self.clusters is None else renumber(self.clusters[rows])[0]
-        return Sample(self.weights[rows], self.strata[rows], clusters, self.drawn, self.fractions)
+        replicates = self.replicates and self.replicates[rows]
+        return Sample(
+            self.weights[rows], self.strata[rows], clusters, self.drawn, self.fractions, replicates
+        )
 
     def normalised(self) -> "Sample":
         """With weights of mean 1, as a weighted likelihood needs them."""
@@ -71,6 +77,8 @@ class Sample:
     @cached_property
     def degrees_of_freedom(self) -> int:
         """The clusters less the strata, of those that hold a row with some weight."""
+        if self.replicates:
+            return self.replicates.degrees_of_freedom
         domain = self if self.weights.all() else self[self.weights > 0]
         return len(domain.cluster_strata) - int(np.count_nonzero(np.bincount(domain.strata)))
 

@@ -1,8 +1,8 @@
-"""The linearised design variance, in one domain or in many at once.
+"""The design variance, linearised or by replicates, in one domain or in many at once.
 
-The formulas are those of R's `survey` package with `survey.lonely.psu = "adjust"`, written as the
-clusters' squared totals less the strata's. Rows that share a cell and a cluster are added up first,
-so that each further score costs next to nothing.
+The linearised formulas are those of R's `survey` package with `survey.lonely.psu = "adjust"`,
+written as the clusters' squared totals less the strata's. Rows that share a cell and a cluster are
+added up first, so that each further score costs next to nothing.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ import numpy as np
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.grouping import renumber, totals_by
 from veilstat.numerics.scaling import row_blocks
+from veilstat.survey.replicates import Replicated, members_of
 
 if TYPE_CHECKING:
     from veilstat.survey.sample import Sample
@@ -84,10 +85,23 @@ class Domains:
     @cached_property
     def degrees_of_freedom(self) -> Floats:
         """(domains,): the clusters less the strata, of those that hold a row of the domain."""
+        if replicates := self.sample.replicates:
+            if len(self.sizes) == 1:
+                return np.array([float(replicates.degrees_of_freedom)])
+            members = members_of(self.owners if self.cells is None else self.owners[self.cells])
+            return np.array([replicates[rows].degrees_of_freedom for rows in members], float)
         clusters = self.sizes if self._clusters is None else np.bincount(self._clusters.domains)
         return (clusters - np.bincount(self._strata.domains)).astype(float)
 
+    @cached_property
+    def replicated(self) -> Replicated | None:
+        if self.sample.replicates is None:
+            return None
+        return Replicated.of(self.sample.replicates, self.cells, self._weights, self.owners)
+
     def with_replacement(self) -> "Domains":
+        if self.sample.replicates:
+            return self
         return replace(self, sample=self.sample.with_replacement())
 
     def covariances(self, scores: Floats, first: int = 0) -> tuple[Floats, Floats]:
@@ -95,6 +109,12 @@ class Domains:
 
         Those are (first, domains, K), and mean nothing for a domain with itself.
         """
+        if self.replicated:
+            totals = self.replicated.of_means(scores) * self.sizes[:, None]
+            scaled = totals * self.replicated.replicates.scales[:, None, None]
+            return (scaled * totals).sum(axis=0), np.einsum(
+                "rfk,rdk->fdk", scaled[:, :first], totals
+            )
         count, width = len(self.sizes), scores.shape[1]
         variances, covariances = np.zeros((count, width)), np.zeros((first, count, width))
         if self._clusters is None:
@@ -112,6 +132,9 @@ class Domains:
 
     def total_variances(self, scores: Floats) -> Floats:
         """(domains, K): of population totals, with the weights as given and scores of any sum."""
+        if self.replicated:
+            squares = self.replicated.of_totals(scores) ** 2
+            return np.tensordot(self.replicated.replicates.scales, squares, 1)
         return self.covariances(scores)[0] / self._factors[:, None] ** 2
 
     def totals(self, scores: Floats) -> list[tuple[Floats, Floats]]:
@@ -119,6 +142,9 @@ class Domains:
 
         The totals' weighted products, summed over the pairs, are the scores' covariance.
         """
+        if self.replicated:
+            totals = self.replicated.of_means(scores)[:, 0] * self.sizes[0]
+            return [(totals, self.replicated.replicates.scales)]
         found = [(totals, stage.scales) for stage, totals in self._staged(scores)]
         if self._clusters is None:
             found.append((scores, self._row_squares))

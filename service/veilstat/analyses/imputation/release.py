@@ -47,7 +47,7 @@ def keep_draws(
     before = {name: each for name, each in surveys.released.items() if name not in kept}
     columns = before | fresh | surveys.released
 
-    of_design = set(request.sampling_fields().values()) - {request.by, *main.covariates}
+    of_design = set(request.sampling_columns().values()) - {request.by, *main.covariates}
     legends = {
         name: legend_of(table.of_sampling() if name in of_design else table, name, column)
         for name, column in surveys.released.items()

@@ -125,7 +125,7 @@ def _read_main(
         truths = read_like(table, request.accurate_name, scale, request)[used]
     covariates = _covariates(table, request, used)
     kept = [x for x in dict.fromkeys(request.keep) if x not in covariates and x != request.by]
-    of_design = request.sampling_fields().values()
+    of_design = request.sampling_columns().values()
     candidates = {name: as_it_stands(table, name)[used] for name in kept if name not in of_design}
     if design and request.weights and request.weights not in covariates:
         # Copies that ignore a relation to the weights have the wrong variance under those weights.
@@ -183,7 +183,7 @@ def _read_validation(
                 "`mapping_by_column`.",
                 table.pointer(each),
             )
-    of_designs = {request.weights, *request.validation_sampling.sampling_fields().values()}
+    of_designs = {request.weights, *request.validation_sampling.sampling_columns().values()}
     shared = [each for each in main.candidates if each not in of_designs and table.has(each)]
     columns = {each: as_it_stands(table, each)[used] for each in shared}
     return Survey(
@@ -248,7 +248,7 @@ def _released_columns(
     if request.weights:
         columns[request.weights] = table.of_sampling().numbers(request.weights)[rows]
     for name in main.kept:
-        if name in (request.strata, request.clusters):
+        if name in (request.strata, request.clusters, *request.replicate_names):
             columns.setdefault(name, as_it_stands(table.of_sampling(), name)[rows])
         elif name not in columns:
             columns[name] = main.candidates[name]

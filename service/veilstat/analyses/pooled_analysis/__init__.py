@@ -19,7 +19,7 @@ from veilstat.analyses.pooling import (
     warnings_of_own_copies,
     warnings_of_tests,
 )
-from veilstat.analyses.sampling import sampling_summary, sampling_warnings
+from veilstat.analyses.sampling import sampling_summary, warnings_of_copies
 from veilstat.errors import InputError
 from veilstat.imputation.estimators import Estimates
 from veilstat.imputation.family import Values
@@ -103,7 +103,7 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
         estimates=findings.estimates,
         tests=findings.tests,
         levels=[level for each in categories for level in each.levels],
-        warnings=columns.warnings + sampling_warnings(design) + raised(found),
+        warnings=columns.warnings + warnings_of_copies(design) + raised(found),
     )
 
 

@@ -18,7 +18,7 @@ from veilstat.analyses.prevalence.listing import Listing
 from veilstat.analyses.prevalence.notices import of_means, of_sensitivity, of_shares
 from veilstat.analyses.prevalence.totals import population_totals
 from veilstat.analyses.respondents import Respondents, read_respondents
-from veilstat.analyses.sampling import sampling_summary, sampling_warnings
+from veilstat.analyses.sampling import sampling_summary, sampling_warnings, variance_method
 from veilstat.errors import InputError
 from veilstat.notices import randomized as notices
 from veilstat.numerics.arrays import Categorical
@@ -173,7 +173,7 @@ def _prevalence(
         n=round(table.sizes[0]),
         level=level,
         interval_method=_interval_method(block, people),
-        standard_errors="linearisation" if people.sample else "observed information",
+        standard_errors=variance_method(people.sample) if people.sample else "observed information",
         design=echo(design, block.transitions, best.values[0, listing.classes] if nuisance else 0),
         sampling=sampling_summary(request, people.sample),
         rows=people.rows,
@@ -242,7 +242,7 @@ def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) ->
         n=len(answers),
         level=level,
         interval_method="Student's t",
-        standard_errors="linearisation" if sample else "the spread of the unbiased scores",
+        standard_errors=variance_method(sample) if sample else "the spread of the unbiased scores",
         design=echo(design),
         sampling=sampling_summary(request, sample),
         rows=people.rows,

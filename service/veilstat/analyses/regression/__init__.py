@@ -98,7 +98,9 @@ def run(request: RegressionRequest, context: Context) -> RegressionResult:
             for each in fit.tests
         ],
         reference_levels=reading.reference_levels,
-        standard_errors="sandwich" if people.sample else "observed_information",
+        standard_errors="refits"
+        if fit.refitted
+        else ("sandwich" if people.sample else "observed_information"),
         level=request.level,
         boundary=any(each.code in ("boundary", "separation") for each in warnings),
         identified=fit.identified,

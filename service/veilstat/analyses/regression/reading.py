@@ -67,7 +67,7 @@ def read(request: RegressionRequest, table: Table) -> Reading:
     if isinstance(request.random_intercept, str):
         group = table.categories(request.random_intercept).codes
         tally.drop_missing({request.random_intercept: group})
-        if request.is_complex and request.clusters is None:
+        if request.is_complex and request.clusters is None and not request.replicate_weights:
             sampling = request.model_copy(update={"clusters": request.random_intercept})
     is_linear = request.estimator == "linear"
     people = read_respondents(table, sampling, tally, "model_too_large", needs_sample=is_linear)
@@ -146,6 +146,9 @@ def _layout(
         for field, name in request.sampling_fields().items():
             if (values := arrays.get(field)) is not None:
                 layout.require_constant(values, name, f"/{field}", source)
+        if sample.replicates:
+            for name, each in zip(request.replicate_names, sample.replicates.weights, strict=True):
+                layout.require_constant(each, name, table.pointer(name), source)
     return layout
 
 

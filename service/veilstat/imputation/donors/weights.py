@@ -58,10 +58,11 @@ def bootstrapped(donors: Observations, nests: int, rng: np.random.Generator) -> 
 
     The plain factors have variance 1, which is too narrow in small samples. Here it is raised for
     a variance's own noise, for leverage as in HC3 errors, and for what blurring took off the ends.
+    Replicate weights name no clusters to resample, so their design effect raises it too.
     """
     sample, student = donors.sample, donors.student_factor
     hat = np.minimum(leverage(donors.matrix, sample.weights), _MOST_LEVERAGE)
-    variance = student * donors.blurring_loss / (1 - hat) ** 2
+    variance = student * donors.replicate_effect * donors.blurring_loss / (1 - hat) ** 2
     if sample.clusters is not None:
         # The clusters' factors carry the plain variance, and the rows' own make up the rest.
         variance = np.maximum((variance - student) / (1 + student), 1e-6)

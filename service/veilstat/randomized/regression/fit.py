@@ -60,6 +60,7 @@ def fit_regression(
         [conclusions.predicted(target, settings) for target in model.targets],
         conclusions.variation(),
         tested,
+        fit.refitted is not None,
     )
 
 

@@ -63,6 +63,9 @@ class Independent:
     def thinned(self, step: int) -> "Independent":
         return self._at(slice(0, None, step))
 
+    def reweighted(self, counts: Floats) -> "Independent":
+        return Independent(self.mixture, counts)
+
     def __call__(self, parameters: Floats, members: Ints) -> Derivatives:
         value, gradient, hessian = self.totals(parameters, 2, logs=True)
         return value, gradient, -hessian

@@ -51,6 +51,8 @@ class Regression:
     predicted: list[Predicted]
     variation: dict[str, Inferred] = field(default_factory=dict)
     tests: list[TermTest] = field(default_factory=list)
+    refitted: bool = False
+    """Whether the covariance is that of refits under replicate weights."""
 
     @property
     def identified(self) -> bool:

@@ -197,7 +197,11 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
     names = [r if isinstance(r, str) else ", ".join(r) for r, _ in request.questions]
     quantities = [*result.coefficients, *result.prevalence, *result.marginal_effects]
     intervals = list(dict.fromkeys(INTERVALS[each.interval] for each in quantities))
-    errors = "the sandwich" if result.standard_errors == "sandwich" else "the observed information"
+    errors = {
+        "observed_information": "the observed information",
+        "sandwich": "the sandwich",
+        "refits": "refitting the model under each set of replicate weights",
+    }[result.standard_errors]
     if result.estimator == "penalised":
         errors += ", with the prior’s added"
     rate = next((design.nuisance for design in result.designs if design.nuisance), None)
