@@ -15,7 +15,8 @@ from pydantic import BaseModel, create_model
 from pydantic.json_schema import models_json_schema
 from starlette.routing import Route
 
-from veilstat.analyses.registry import Kind
+from veilstat.analyses.registry import KINDS, Kind
+from veilstat_api.examples import WITH_DATASET, examples_of
 from veilstat_api.problems import MEDIA_TYPE
 from veilstat_schemas.jobs import JobSummary
 from veilstat_schemas.problems import Problem
@@ -85,6 +86,10 @@ def describe_lazily(app: FastAPI) -> None:
         text = json.dumps(routes_alone())
         whole: dict[str, Any] = json.loads(re.sub(r"named:(\d+)", lambda n: paths[int(n[1])], text))
         whole["components"]["schemas"] = schemas["$defs"]
+        for kind in WITH_DATASET:
+            own = schemas["$defs"][KINDS[kind].request.__name__]["examples"][0]
+            body = whole["paths"][KINDS[kind].path]["post"]["requestBody"]
+            body["content"]["application/json"]["examples"] = examples_of(kind, own)
         return whole
 
     app.openapi = document  # type: ignore[method-assign]

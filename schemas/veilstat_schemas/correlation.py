@@ -98,7 +98,8 @@ class CorrelationRequest(AnalysisRequest[CorrelationResult], Sampling):
             columns[f"/variables/{index}/column"] = variable.column
             if variable.design is not None:
                 columns |= design_columns(variable.design, "variables", index, "design")
-        return [Input("/data", self.data, columns)]
+        asked = [(x.column, x.design) for x in self.variables if isinstance(x.design, Discrete)]
+        return [Input("/data", self.data, columns, questions=asked)]
 
     def is_long(self, rows: int) -> bool:
         return rows * len(self.variables) ** 2 > 10_000_000

@@ -3,34 +3,19 @@
 import math
 from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    PlainValidator,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import Field, PlainValidator, model_validator
 
 from veilstat_schemas.base import Name, Output, Strict, refuse
+from veilstat_schemas.codes import CELL_REMEDY, Cell, MissingCodes, Recoding, Where, is_cell
+from veilstat_schemas.derive import Derivations
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 5_000
-MAX_CODES = 200
+MAX_STACKED = 20
+EXCLUDED = "excluded by `where` on"
+"""With a column's name, the reason why a filter dropped rows."""
 
-Cell = bool | int | float | str | None
 _CELL_TYPES = {bool, int, float, str, type(None)}
-_CELL_REMEDY = "Send a finite number, a text, true or false, or null for a missing value."
-
-
-def _is_cell(cell: object) -> bool:
-    return math.isfinite(cell) if isinstance(cell, float) else isinstance(cell, Cell)
-
-
-def _check_cell(cell: object) -> object:
-    if not _is_cell(cell):
-        refuse("invalid_cell", "This is not a single value.", _CELL_REMEDY)
-    return cell
 
 
 def _check_cells(cells: object) -> object:
@@ -45,45 +30,20 @@ def _check_cells(cells: object) -> object:
     ):
         return cells
     for row, cell in enumerate(cells):
-        if not _is_cell(cell):
-            refuse("invalid_cell", f"Row {row + 1} is not a single value.", _CELL_REMEDY, row)
+        if not is_cell(cell):
+            refuse("invalid_cell", f"Row {row + 1} is not a single value.", CELL_REMEDY, row)
     return cells
 
 
-class MissingRange(Strict):
-    """Every number from `min` to `max`, both included. An end that is left out is open."""
-
-    min: Annotated[float, Field(strict=True)] | None = None
-    max: Annotated[float, Field(strict=True)] | None = None
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        low = -math.inf if self.min is None else self.min
-        high = math.inf if self.max is None else self.max
-        if low > high or (self.min is None and self.max is None):
-            raise ValueError("a range needs an end, and min may not exceed max")
-        return self
-
-
-def _check_code(code: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """One error for a code, not one for each thing that it might have been."""
-    try:
-        return validate(code)
-    except ValidationError:
-        refuse(
-            "invalid_missing_code",
-            "A missing code is a number, a text, or a range whose `min` is at most its `max`.",
-            'Send one such as -99, "refused" or {"min": 989, "max": 999}.',
-        )
-
-
-MissingCode = Annotated[
-    Annotated[float, Field(strict=True)] | Name | MissingRange, WrapValidator(_check_code)
-]
-MissingCodes = Annotated[list[MissingCode], Field(max_length=MAX_CODES)]
-Meaning = Annotated[Cell, PlainValidator(_check_cell, json_schema_input_type=Cell)]
-Recoding = Annotated[dict[Name, Meaning], Field(max_length=MAX_CODES)]
 Cells = Annotated[list[Cell], PlainValidator(_check_cells, json_schema_input_type=list[Cell])]
+
+
+class StackedDataset(Strict):
+    dataset_id: Name
+    name: Name
+    """What its rows hold in the `stack_column`."""
+    mapping_by_column: dict[Name, Recoding] = Field(default={}, max_length=MAX_COLUMNS)
+    """New values for this dataset's columns, where it is coded unlike the others."""
 
 
 class Data(Strict):
@@ -97,6 +57,14 @@ class Data(Strict):
     """The id that `POST /v1/datasets` gave."""
     columns: dict[Name, Cells] | None = Field(default=None, max_length=MAX_COLUMNS)
     """One list for each column. A job echoes the names with empty lists, never the values."""
+    stack: list[StackedDataset] | None = Field(default=None, min_length=2, max_length=MAX_STACKED)
+    """Datasets, one below the other. A column that one of them lacks is missing in its rows."""
+    stack_column: Name = "source"
+    """The new column that says which dataset of `stack` a row is from."""
+    where: Where = Field(default={})
+    """Keeps the rows that match on every column: `{"item": ["tax"], "age": [{"min": 18}]}`."""
+    derive: Derivations = Field(default={})
+    """New columns by name, which any field may then use."""
     missing: MissingCodes = Field(default=[])
     """What means "no answer" in every column: `[-99, "refused", {"min": 989, "max": 999}]`."""
     missing_by_column: dict[Name, MissingCodes] = Field(default={}, max_length=MAX_COLUMNS)
@@ -112,12 +80,28 @@ class Data(Strict):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.dataset_id is None) == (self.columns is None):
+        if [self.dataset_id, self.columns, self.stack].count(None) != 2:
             refuse(
                 "data_source",
-                "Data needs exactly one of `dataset_id` and `columns`.",
-                "Send one and leave out the other.",
+                "Data needs exactly one of `dataset_id`, `columns` and `stack`.",
+                "Send one and leave out the others.",
             )
+        return self
+
+    @model_validator(mode="after")
+    def _stacked_once(self) -> Self:
+        for field in ("dataset_id", "name"):
+            given = [getattr(each, field).casefold() for each in self.stack or []]
+            for place, each in enumerate(given):
+                if each in given[:place]:
+                    refuse(
+                        "stacked_twice",
+                        f"An earlier dataset of the stack has this `{field}`.",
+                        "List each dataset once, under a name of its own.",
+                        "stack",
+                        place,
+                        field,
+                    )
         return self
 
     @model_validator(mode="after")

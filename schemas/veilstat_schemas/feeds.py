@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_schemas.base import Name, Output, Strict, refuse
-from veilstat_schemas.data import Recoding
+from veilstat_schemas.codes import Recoding
 from veilstat_schemas.jobs import Page
 
 _RESPONSE_IDS = {"qualtrics": "ResponseId", "kobo": "_uuid", "limesurvey": "respondId"}

@@ -6,7 +6,8 @@ from pydantic import ConfigDict, Discriminator, Field, StrictBool, StrictInt, Ta
 
 from veilstat_schemas.analysis import AnalysisRequest, Input
 from veilstat_schemas.base import Level, Name, Seed, Strict, json_pointer, refuse
-from veilstat_schemas.data import MAX_CODES, MAX_COLUMNS, Data
+from veilstat_schemas.codes import MAX_CODES
+from veilstat_schemas.data import MAX_COLUMNS, Data
 from veilstat_schemas.imputation_result import Draw, Family, ImputationResult
 from veilstat_schemas.sampling import Sampling
 from veilstat_schemas.terms import Predictors, columns_in
@@ -164,14 +165,16 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
         others = columns_in(self.covariates, "covariates")
         others |= {json_pointer("keep", index): name for index, name in enumerate(self.keep)}
         main = reported | by | self.sampling_columns() | others
-        inputs = [Input("/main", self.main, main, accurate if self.validation_in_main else {})]
+        optional = accurate if self.validation_in_main else {}
+        inputs = [Input("/main", self.main, main, optional, imputed=[self.reported_name])]
         if self.validation is not None:
             needed = (
                 accurate | by | self.validation_sampling.sampling_columns("validation_sampling")
             )
             if self.linked:
                 needed |= reported
-            inputs.append(Input("/validation", self.validation, needed, others))
+            imputed = [self.accurate_name]
+            inputs.append(Input("/validation", self.validation, needed, others, imputed=imputed))
         return inputs
 
     def is_long(self, rows: int) -> bool:

@@ -26,7 +26,7 @@ from veilstat_schemas.loglinear_model import (
     default_questions,
     models_evasion,
 )
-from veilstat_schemas.sampling import MAX_RESPONDENTS, CountedSampling
+from veilstat_schemas.sampling import MAX_RESPONDENTS, Count, CountedSampling
 
 MAX_PROFILES = 2 * MAX_CELLS
 SKIP, ANY_CLASS = "?", "*"
@@ -39,7 +39,7 @@ EVASIVE_PROFILE_NEEDED = (
 )
 
 Counts = Annotated[
-    dict[str, Annotated[int, Field(ge=0, le=MAX_RESPONDENTS, strict=True)]],
+    dict[str, Count],
     Field(max_length=MAX_PROFILES),
 ]
 Profile = Annotated[str, Field(min_length=1, max_length=MAX_QUESTIONS)]
@@ -131,7 +131,8 @@ class ProfileTable(CountedSampling):
             named |= {json_pointer(*at, "questions", n): name for n, name in enumerate(self.names)}
         for place, design in enumerate(self.designs):
             named |= design_columns(design, *at, *self._design_field(place))
-        return [Input(json_pointer(*at, "data"), self.data, named)]
+        asked = list(zip(self.names, self.designs, strict=False))
+        return [Input(json_pointer(*at, "data"), self.data, named, questions=asked)]
 
     def check_bootstrap(self) -> None:
         """In the validator of a request that asks for one."""

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, StrictInt, WithJsonSchema, model_validat
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Level, Name, refuse
+from veilstat_schemas.codes import Where
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.pooling import JointTest, PooledEstimate, Rule, Tests
 from veilstat_schemas.sampling import SamplingSummary
@@ -31,6 +32,8 @@ class PooledAnalysisResult(AnalysisResult):
     within_variance: Literal["real", "synthetic"] = "synthetic"
     """`real` only in results from release 0.2.0 and before."""
     rows: RowCount
+    imputation_filtered_on: list[str] = Field(default=[])
+    """The columns on which the imputation's own `where` chose the rows that it holds."""
     sampling: SamplingSummary | None
     estimates: list[PooledEstimate]
     """Means: the overall one, then each group's. Quantiles likewise. Regressions: the
@@ -62,6 +65,8 @@ class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
     predictors: Predictors = Field(default=[])
     by: Name | None = None
     """Gives each group's mean, or a regression for each group."""
+    where: Where = Field(default={})
+    """Keeps the rows that match on every column, as a domain: `{"age": [{"min": 18}]}`."""
     at_least: Annotated[float, Field(strict=True)] | None = None
     """Makes a numeric outcome 1 where it reaches this value and 0 elsewhere."""
     outcome_level: Name | StrictInt | None = None

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
 from veilstat_schemas.base import KeyedEstimate, Level, Name, Number, Output, refuse
 from veilstat_schemas.data import Data, RowCount
-from veilstat_schemas.design_base import MAX_CATEGORIES, MAX_GROUPS, ONE_GROUP
+from veilstat_schemas.design_base import MAX_CATEGORIES, MAX_GROUPS, ONE_GROUP, Discrete
 from veilstat_schemas.designs import (
     AnyDesign,
     DesignEcho,
@@ -20,11 +20,11 @@ from veilstat_schemas.designs import (
     design_columns,
     response_columns,
 )
-from veilstat_schemas.sampling import MAX_RESPONDENTS, SamplingSummary
+from veilstat_schemas.sampling import Count, SamplingSummary
 from veilstat_schemas.totals import Total, Totalling
 
 AnswerCounts = Annotated[
-    dict[Name, Annotated[int, Field(ge=0, le=MAX_RESPONDENTS, strict=True)]],
+    dict[Name, Count],
     Field(max_length=MAX_CATEGORIES),
 ]
 
@@ -161,7 +161,8 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
             | ({"/by": self.by} if self.by else {})
             | self.respondent_columns()
         )
-        return [Input("/data", self.data, columns)]
+        asked = [(self.response, self.design)] if isinstance(self.design, Discrete) else []
+        return [Input("/data", self.data, columns, questions=asked)]
 
     def counts_by_group(self) -> dict[str, dict[str, int]]:
         """`counts` in one shape, whether or not the design has groups."""

@@ -175,11 +175,8 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
             "/outcome/column": self.outcome and self.outcome.column,
         }
         columns |= {pointer: name for pointer, name in others.items() if isinstance(name, str)}
-        return [
-            Input(
-                "/data", self.data, columns | self.predictor_columns() | self.respondent_columns()
-            )
-        ]
+        columns |= self.predictor_columns() | self.respondent_columns()
+        return [Input("/data", self.data, columns, questions=self.questions)]
 
     def is_long(self, rows: int) -> bool:
         # The least data is the slowest for these: their maxima are on a boundary, where every

@@ -2,13 +2,23 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from veilstat_schemas.base import Name, Output, Strict, json_pointer, refuse
 from veilstat_schemas.data import MAX_ROWS
 from veilstat_schemas.replicates import ReplicatesSummary, ReplicateWeights
 
 MAX_RESPONDENTS = 10**9
+
+
+def _a_number(count: object) -> object:
+    if isinstance(count, bool | str | bytes) or (isinstance(count, float) and count % 1):
+        refuse("int_type", "A count is a whole number.", "Send one such as 769, with no quotes.")
+    return count
+
+
+Count = Annotated[int, Field(ge=0, le=MAX_RESPONDENTS), BeforeValidator(_a_number)]
+"""A number of people. pandas writes 769 as 769.0, which JSON Schema calls an integer too."""
 
 
 class Sampling(Strict):

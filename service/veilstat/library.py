@@ -11,6 +11,7 @@ from veilstat.analyses.registry import kind_of
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Progress, no_progress
 from veilstat.tables.names import Names
+from veilstat.tables.needs import needed_by
 from veilstat.tables.upload import Upload
 from veilstat_schemas.analysis import AnalysisRequest, Input, ResultT
 from veilstat_schemas.datasets import ReadOptions
@@ -45,7 +46,9 @@ def perform(
             if needed
             else "Leave out `parent`.",
         )
-    columns = {source.pointer: _columns(source, datasets or {}) for source in request.inputs()}
+    columns: dict[str, dict[str, bytes]] = {}
+    for source in request.inputs():
+        columns |= _columns(source, datasets or {})
     return execute(request, columns, parent.parts if parent else {}, progress)
 
 
@@ -56,29 +59,44 @@ def dataset(path: str | os.PathLike[str], **options: Any) -> "PackedTable":
     return read_safely(Upload(Path(path).read_bytes()), validate(ReadOptions, options))
 
 
-def _columns(source: Input, datasets: Mapping[str, Any]) -> dict[str, bytes]:
+def _columns(source: Input, datasets: Mapping[str, Any]) -> dict[str, dict[str, bytes]]:
+    """The packed columns of each table that the input reads, by its pointer."""
     from veilstat.tables.packed import PackedTable, pack_cells
 
-    name = source.data.dataset_id
-    if name is not None and name not in datasets:
+    tables: dict[str, Any] = {
+        pointer: source.data.columns if name is None else _table(name, datasets, pointer)
+        for pointer, name in source.datasets().items()
+    }
+    keys = [
+        {str(key): key for key in _column_keys(table, pointer)} for pointer, table in tables.items()
+    ]
+    needed = needed_by(source, list(map(Names, keys)))
+    return {
+        pointer: {name: table.columns[name] for name in names}
+        if isinstance(table, PackedTable)
+        else pack_cells({name: table[own[name]] for name in names})[1]
+        for (pointer, table), own, names in zip(tables.items(), keys, needed, strict=True)
+    }
+
+
+def _table(name: str, datasets: Mapping[str, Any], pointer: str) -> Any:
+    if name not in datasets:
         raise InputError(
             "dataset_not_found",
             f'No dataset is called "{name}".',
             "Give it in `datasets`, as a path, a data frame or a mapping of columns.",
-            f"{source.pointer}/dataset_id",
+            f"{pointer}/dataset_id",
         )
-    table: Any = source.data.columns if name is None else datasets[name]
-    if isinstance(table, str | os.PathLike):
-        table = dataset(table)
-    if isinstance(table, PackedTable):
-        return {name: table.columns[name] for name in Names(table.columns).needed_by(source)}
-    keys = {str(key): key for key in _column_keys(table, source.pointer)}
-    _, packed = pack_cells({n: table[keys[n]] for n in Names(keys).needed_by(source)})
-    return packed
+    table = datasets[name]
+    return dataset(table) if isinstance(table, str | os.PathLike) else table
 
 
 def _column_keys(table: Any, pointer: str) -> Iterable[Any]:
     """Never by iterating over the table, which in Arrow or polars gives respondents' values."""
+    from veilstat.tables.packed import PackedTable
+
+    if isinstance(table, PackedTable):
+        return table.columns.keys()
     if isinstance(table, Mapping):
         return table.keys()
     # Arrow's `columns` are arrays, and in pandas `column_names` could be a column.

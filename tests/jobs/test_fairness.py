@@ -19,6 +19,7 @@ from tests.requests import (
 from tests.servers import WAIT, Client, eventually, new_workspace, query
 from veilstat.jobs.slots import Slots
 from veilstat.tables import names
+from veilstat.tables.needs import needed_by
 from veilstat_schemas.analysis import Input
 from veilstat_schemas.data import Data
 
@@ -200,5 +201,5 @@ def test_a_batch_on_a_wide_table_folds_its_names_once(api, monkeypatch):
     monkeypatch.setattr(names, "_folded", lambda name: folded.append(name) or name.casefold())
     wide = names.Names(columns)
     for _ in range(100):
-        wide.needed_by(Input("/data", Data(dataset_id="any"), {"/response": "ANSWER"}))
+        needed_by(Input("/data", Data(dataset_id="any"), {"/response": "ANSWER"}), [wide])
     assert len(folded) < 2 * len(columns)

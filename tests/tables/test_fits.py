@@ -28,10 +28,10 @@ def test_the_same_fit_as_from_counts(api, from_counts, export):
     assert result["rows"] == {"given": dataset["rows"], "used": dataset["rows"], "dropped": []}
 
 
-def test_a_job_without_its_mapping_says_what_to_send(api):
+def test_a_request_without_its_mapping_says_what_to_send(api):
     saved = exports.qualtrics()
     saved.coding = {}
-    error = api.job(PATH, saved.request(api.upload(saved.content)["id"]))["error"]
+    error = api.post(PATH, json=saved.request(api.upload(saved.content)["id"])).json()
     assert error["code"] == "unmapped_answer"
     assert "/questions/0" in str(error)
     assert "`mapping`" in str(error)

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 from tests.tables.helpers import MARKER, notes, read, refused, statistical, table_of, texts
 from veilstat.tables.names import Names
+from veilstat.tables.needs import needed_by
 from veilstat.tables.packed import pack_columns
 from veilstat.tables.table import Labelling, Table
 from veilstat_schemas.analysis import Input
@@ -236,7 +237,7 @@ def test_a_row_is_dropped_under_its_first_reason():
 def test_a_misspelt_column(used, coding, pointer, saying):
     source = Input("/data", Data(dataset_id="any", **coding), {"/response": used})
     with refused("unknown_column", saying) as caught:
-        Names(["income", "age", "welfare_and_work/q7"]).needed_by(source)
+        needed_by(source, [Names(["income", "age", "welfare_and_work/q7"])])
     assert caught.value.pointer == pointer
 
 
@@ -244,7 +245,7 @@ def test_only_the_columns_used_are_loaded_and_case_counts_only_where_it_must():
     stored = pack_columns({"AGE": [9], "q": [9], "Q": [9], "other": [9]}).columns
     data = Data(dataset_id="any", missing_by_column={"Age": [9], "Q": [9], "other": [9]})
     source = Input("/data", data, {"/x": "age", "/y": "q"})
-    needed = Names(list(stored)).needed_by(source)
+    needed = needed_by(source, [Names(list(stored))])[0]
     assert needed == ["AGE", "q", "Q"]
     table = Table(source, {name: stored[name] for name in needed})
     assert_array_equal([table.numbers("age"), table.numbers("q")], [[NAN], [9]])
@@ -254,7 +255,7 @@ def test_an_optional_column_is_loaded_only_where_the_data_has_it():
     optional = {"/keep/0": "AGE", "/keep/1": "income"}
     wanted = Input("/data", Data(dataset_id="any"), {"/count": "visits"}, optional)
     packed = pack_columns({"visits": [1], "age": [30], "town": ["Ede"]}).columns
-    assert Names(list(packed)).needed_by(wanted) == ["visits", "age"]
+    assert needed_by(wanted, [Names(list(packed))])[0] == ["visits", "age"]
     table = Table(wanted, packed)
     assert (table.has("AGE"), table.has("income")) == (True, False)
     assert table.pointer("AGE") == "/keep/0"

@@ -42,11 +42,7 @@ def _perform(
             if path not in tables:
                 tables[path] = table = veilstat.dataset(path, **options)
                 remark_on(path, table.description)
-        datasets = {
-            source.data.dataset_id: tables[paths[source.pointer]]
-            for source in job.request.inputs()
-            if source.data.dataset_id
-        }
+        datasets = {name: tables[paths[at]] for at, name in job.request.datasets().items()}
         started = time.monotonic()
 
         def progress(share: float) -> None:

@@ -24,12 +24,8 @@ class RequestFile:
 
     def data_paths(self) -> dict[str, Path]:
         """Where each `dataset_id` leads if it is a path, by the pointer of its data."""
-        named = {source.pointer: source.data.dataset_id for source in self.request.inputs()}
-        return {
-            pointer: self.path.parent / Path(name).expanduser()
-            for pointer, name in named.items()
-            if name
-        }
+        named = self.request.datasets()
+        return {at: self.path.parent / Path(name).expanduser() for at, name in named.items()}
 
 
 def read_request(kind: Kind, path: Path) -> RequestFile:

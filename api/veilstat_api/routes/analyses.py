@@ -69,9 +69,9 @@ async def _prepare(
 
 async def _open_datasets(caller: Caller, requests: list[Prepared]) -> dict[str, Source]:
     """Those that exist. A retry gets its job although the data is gone."""
-    named = {source.data.dataset_id for each in requests for source in each.request.inputs()}
+    named = {name for each in requests for name in each.request.datasets().values()}
     sources = {}
-    for dataset_id in filter(None, named):
+    for dataset_id in named:
         with suppress(NotFoundError):
             row = await reading(read_dataset, caller.database, caller.workspace, dataset_id)
             sort: Sort = "errand" if row.mapping else "write"

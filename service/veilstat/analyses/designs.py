@@ -60,8 +60,8 @@ def read_groups(table: Table, design: Discrete) -> tuple[Transitions, Ints]:
         return _read_probabilities(table, design)
     if isinstance(design, Grouped) and design.group is not None:
         remedy = (
-            "Name every group in the design. To leave a group out, list it in the data's "
-            "`missing_by_column`."
+            "Name every group in the design. To leave a group out, list the others in the "
+            "data's `where`."
         )
         groups = table.places(design.group, list(design.matrices()), "unknown_group", remedy)
         return transitions_of(design), groups

@@ -39,13 +39,13 @@ def execute(
     parent: Parts,
     progress: Progress,
 ) -> Outcome[ResultT]:
-    """`columns` holds the packed columns of each of the request's inputs, by its pointer."""
+    """`columns` holds the packed columns of each table that the inputs read, by its pointer."""
     kind = kind_of(request)
     tables = {}
     for source in request.inputs():
         from veilstat.tables.table import Table
 
-        tables[source.pointer] = Table(source, columns[source.pointer])
+        tables[source.pointer] = Table(source, *(columns[at] for at in source.datasets()))
     context = Context(tables, progress, parent)
     run = kind.module.run
     _keep_freed_memory()
@@ -53,7 +53,10 @@ def execute(
     pools = _thread_pools(kind.name)
     is_threaded = any(pool.num_threads != 1 for pool in pools.lib_controllers)
     with pools.limit(limits=1) if is_threaded else nullcontext():
-        return Outcome(kind, run(request, context), context.kept)
+        result = run(request, context)
+    if of_data := [warning for table in tables.values() for warning in table.warnings()]:
+        result = result.model_copy(update={"warnings": [*of_data, *result.warnings]})
+    return Outcome(kind, result, context.kept)
 
 
 @cache

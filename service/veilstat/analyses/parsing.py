@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from veilstat.analyses.remedies import explain
 from veilstat.errors import InputError, InvalidFieldsError, VeilstatError
 from veilstat_schemas.base import json_pointer
 from veilstat_schemas.problems import FieldProblem
@@ -14,14 +15,6 @@ from veilstat_schemas.problems import FieldProblem
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _MOST_FAULTS = 20
-_REMEDIES = {
-    "missing": "Add this field.",
-    "extra_forbidden": "Check its spelling against the API docs, or leave it out.",
-    "finite_number": "Send a finite number.",
-    "union_tag_not_found": "Add the field that says which kind this is.",
-    "too_long": "Send fewer items.",
-    "too_short": "Send more items.",
-}
 
 
 def read_json(body: bytes) -> Any:
@@ -64,7 +57,7 @@ def validate(model: type[ModelT], document: Any) -> ModelT:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        raise invalid_fields(error.errors(include_input=False), document) from None
+        raise invalid_fields(error.errors(include_input=False), document, model) from None
 
 
 def follow(document: Any, pointer: str) -> Any:
@@ -74,25 +67,28 @@ def follow(document: Any, pointer: str) -> Any:
     return document
 
 
-def invalid_fields(errors: Iterable[Mapping[str, Any]], document: Any) -> InvalidFieldsError:
+def invalid_fields(
+    errors: Iterable[Mapping[str, Any]], document: Any, model: type[BaseModel] | None = None
+) -> InvalidFieldsError:
     """Pydantic's errors as ours: one for each field, and none that repeats what was sent."""
     faults: dict[str, FieldProblem] = {}
     for error in errors:
         ours = error.get("ctx", {})
         missing = error["type"] == "missing" and not ours
         path = [*_path(error["loc"], document, missing), *ours.get("at", ())]
-        fault = FieldProblem(
-            pointer=json_pointer(*path),
-            code=error["type"],
-            detail=ours.get("message", error["msg"].removesuffix(".") + "."),
-            remedy=ours.get("remedy") or _REMEDIES.get(error["type"], "Change it to such a value."),
-        )
-        faults.setdefault(fault.pointer, fault)
+        pointer = json_pointer(*path)
+        if pointer not in faults:
+            own = "remedy" in ours and (ours["message"], ours["remedy"])
+            detail, remedy = own or explain(error, tuple(path), model, document)
+            faults[pointer] = FieldProblem(
+                pointer=pointer, code=error["type"], detail=detail, remedy=remedy
+            )
         if len(faults) == _MOST_FAULTS:
             break
     # Each branch of a union complains, and those that got furthest know best.
     deepest = [f for p, f in faults.items() if not any(q.startswith(p + "/") for q in faults)]
-    return InvalidFieldsError(deepest)
+    # A field in the wrong place is the cause of its absence from the right one.
+    return InvalidFieldsError(sorted(deepest, key=lambda fault: fault.code != "extra_forbidden"))
 
 
 def _path(location: Sequence[str | int], document: Any, missing: bool) -> Iterator[str | int]:

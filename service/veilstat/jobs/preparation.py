@@ -11,6 +11,7 @@ from veilstat.analyses.registry import KINDS, Kind
 from veilstat.errors import InputError, InvalidFieldsError
 from veilstat.store.ids import digest
 from veilstat.tables.names import Names
+from veilstat.tables.needs import needed_by
 from veilstat_schemas.analysis import AnalysisRequest, Input
 from veilstat_schemas.jobs import BatchRequest
 
@@ -75,4 +76,4 @@ def _prepare(kind: Kind, document: Any, at: str) -> Prepared:
 def _pack(source: Input, columns: dict[str, Any]) -> tuple[int, dict[str, bytes]]:
     from veilstat.tables.packed import pack_cells
 
-    return pack_cells({name: columns[name] for name in Names(columns).needed_by(source)})
+    return pack_cells({name: columns[name] for name in needed_by(source, [Names(columns)])[0]})

@@ -97,12 +97,15 @@ def _check(service: Service, submission: Submission, prepared: Prepared) -> Sour
     if submission.parent_id is not None:
         _add_parent(service.database, submission, prepared, sources)
     for source in prepared.request.inputs():
-        if source.data.dataset_id is None:
+        if source.data.columns is not None:
             sources.add_own(source.pointer, *prepared.inline[source.pointer])
-        elif source.data.dataset_id in submission.datasets:
-            sources.add(source, submission.datasets[source.data.dataset_id])
-        else:
-            raise dataset_not_found(f"{prepared.at}{source.pointer}/dataset_id")
+            continue
+        found = []
+        for pointer, dataset_id in source.datasets().items():
+            if dataset_id is None or dataset_id not in submission.datasets:
+                raise dataset_not_found(f"{prepared.at}{pointer}/dataset_id")
+            found.append(submission.datasets[dataset_id])
+        sources.add(source, found)
     return sources
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from textwrap import fill
 
+from veilstat_schemas.data import EXCLUDED
 from veilstat_schemas.imputation_result import FileColumn, ImputationResult
 
 _INDEX = {
@@ -37,6 +38,10 @@ def _paragraphs(result: ImputationResult) -> Iterator[str]:
         f"{result.released_copies} copies."
         + ("" if result.in_house else " The imputed values are random draws, not answers.")
     )
+    if any(each.reason.startswith(EXCLUDED) for each in result.rows.dropped):
+        yield fill(
+            "They are a chosen part of the survey's respondents, and describe that part only."
+        )
     yield "COLUMNS (the Stata name in brackets)"
     yield "\n".join(
         f"- {column.name!r} [{column.stata_name}], {column.type}: {_role(column, result)}"

@@ -69,6 +69,8 @@ class Manifest:
     """The columns that each variable's models have in every group, if not just those of `terms`."""
     partly_informed_by: dict[Imputed, list[str]] = field(default_factory=dict)
     """Those that they have in some groups only."""
+    filtered_on: list[str] = field(default_factory=list)
+    """The columns of the main survey's `where`."""
 
     @property
     def copies(self) -> int:

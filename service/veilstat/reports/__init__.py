@@ -11,6 +11,7 @@ from typing import Any
 from veilstat.analyses.registry import kind_of
 from veilstat.reports.document import Report
 from veilstat.reports.labels import labels_in
+from veilstat.reports.scope import with_scope
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 
 
@@ -19,5 +20,5 @@ def describe(request: AnalysisRequest[Any], result: AnalysisResult) -> Report:
     kind = kind_of(request)
     own = f"veilstat.reports.kinds.{kind.name}"
     module = import_module(own if find_spec(own) else "veilstat.reports.generic")
-    report: Report = module.describe(request, result)
+    report: Report = with_scope(module.describe(request, result), request)
     return replace(report, labels=[*labels_in(request), *report.labels])

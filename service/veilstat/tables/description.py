@@ -8,7 +8,7 @@ from veilstat_schemas.datasets import ColumnDescription, ColumnType, ValueLabel
 
 LEAST_PEOPLE = 5
 """A level that fewer people share is named in no description and no result."""
-_MOST_LABELS = 200
+MOST_LABELS = 200
 
 
 def describe(name: str, column: Column) -> ColumnDescription:
@@ -32,7 +32,7 @@ def describe(name: str, column: Column) -> ColumnDescription:
                 column_type = "category"
     if column.codes is not None and absent.any():
         absent = absent[column.codes]
-    labels = list(column.labels.items())[:_MOST_LABELS]
+    labels = list(column.labels.items())[:MOST_LABELS]
     return ColumnDescription(
         name=name,
         type=column_type,

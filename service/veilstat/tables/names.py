@@ -6,8 +6,6 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from veilstat.errors import InputError
-from veilstat_schemas.analysis import Input
-from veilstat_schemas.base import json_pointer
 
 # Comparing names is quadratic in their length, and a name can be a whole question.
 _COMPARED = 60
@@ -37,20 +35,11 @@ class Names:
             found.append(column)
         return found
 
-    def needed_by(self, input: Input) -> list[str]:
-        """The columns that the input's `Table` needs."""
-        used = self.resolve(input.columns.items())
-        used += filter(None, map(self.find, input.optional.values()))
-        named = []
-        for field in ("missing_by_column", "mapping_by_column", "categorical", "numeric"):
-            names = getattr(input.data, field)
-            for place, name in enumerate(names):
-                at = json_pointer(field, name if isinstance(names, dict) else place)
-                named.append((input.pointer + at, name))
-        # Where a table has both "a" and "A", the coding of one must not be taken for the other's.
-        alike = set(map(_folded, used))
-        coded = [name for name in self.resolve(named) if _folded(name) in alike]
-        return list(dict.fromkeys(used + coded))
+    @staticmethod
+    def alike(names: Iterable[str], others: Iterable[str]) -> list[str]:
+        """Those of `names` that differ from one of `others` in case or spacing at most."""
+        folded = set(map(_folded, others))
+        return [name for name in names if _folded(name) in folded]
 
     @cached_property
     def _alike(self) -> dict[str, str | None]:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 from veilstat.errors import InputError
 from veilstat.tables.packed import PackedTable, pack_columns
 from veilstat_schemas.base import json_pointer
-from veilstat_schemas.data import Cell
+from veilstat_schemas.codes import Cell
 from veilstat_schemas.feeds import FeedMapping
 
 _ABSENT = object()

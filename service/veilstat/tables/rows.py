@@ -6,7 +6,9 @@ import numpy as np
 
 from veilstat.errors import InputError
 from veilstat.numerics.arrays import Bools, Categorical, Ints, Variable
-from veilstat_schemas.data import DroppedRows, RowCount
+from veilstat.tables.description import LEAST_PEOPLE
+from veilstat.tables.filters import Filter
+from veilstat_schemas.data import EXCLUDED, DroppedRows, RowCount
 
 
 def is_missing(column: Variable | Ints) -> Bools:
@@ -22,6 +24,24 @@ class RowTally:
         self.kept: Bools = np.ones(rows, bool)
         self._pointer = pointer
         self._dropped: dict[str, int] = {}
+        self._filter: Filter | None = None
+        self._frequencies: Ints | None = None
+
+    def keep(self, filter: Filter, frequencies: Ints | None = None) -> None:
+        """Drop what `where` excludes. A row stands for one person, or for `frequencies` (rows,)."""
+        self._filter, self._frequencies = filter, frequencies
+        for name, rows in filter.matching.items():
+            self.drop(~rows, f"{EXCLUDED} {name}")
+
+    def require_people(self, people: float) -> None:
+        """Refuse a filter that leaves so few that the result would be their own answers."""
+        if self._filter and self._filter.matching and people < LEAST_PEOPLE:
+            raise InputError(
+                "too_few_people",
+                f"`where` leaves fewer than {LEAST_PEOPLE} people to analyse.",
+                "Widen it, and check its codes against the data and its missing codes.",
+                self._filter.pointer,
+            )
 
     def drop(self, rows: Bools, reason: str) -> None:
         """Drop the rows marked in `rows` (rows,). Those already dropped keep their reason."""
@@ -36,8 +56,10 @@ class RowTally:
         return self.kept
 
     def count(self) -> RowCount:
-        """The tally for a result. Raises InputError if no row is left."""
-        if not self.kept.any():
+        """The tally for a result. Raises InputError if too few are left."""
+        used, counts = int(np.count_nonzero(self.kept)), self._frequencies
+        self.require_people(used if counts is None else counts.sum(dtype=float, where=self.kept))
+        if not used:
             reasons = "; ".join(f"{reason}: {rows:,}" for reason, rows in self._dropped.items())
             raise InputError(
                 "no_rows",
@@ -46,4 +68,4 @@ class RowTally:
                 self._pointer,
             )
         dropped = [DroppedRows(reason=reason, rows=rows) for reason, rows in self._dropped.items()]
-        return RowCount(given=len(self.kept), used=int(self.kept.sum()), dropped=dropped)
+        return RowCount(given=len(self.kept), used=used, dropped=dropped)

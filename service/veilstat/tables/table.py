@@ -8,12 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.errors import InputError
+from veilstat.notices.shaping import FILTER_ON_OUTCOME, UNUSED_MISSING_CODES
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.tables.column import Column
+from veilstat.tables.derived import derived
+from veilstat.tables.filters import Filter
+from veilstat.tables.merging import Stack
 from veilstat.tables.names import Names, quoted
+from veilstat.tables.needs import all_names, columns_used
 from veilstat.tables.rows import RowTally
 from veilstat.tables.values import Values, may_be_positive, number_of
 from veilstat_schemas.analysis import Input
+from veilstat_schemas.base import Notice
 
 _LARGEST_COUNT = 2**53
 _DECLARE = "list what means no answer in the data's `missing`"
@@ -33,54 +39,83 @@ class Labelling:
 class Table:
     """Each method takes a column's name and gives (rows,), with NaN or -1 where it is missing.
 
+    Rows that `where` excludes keep their place, and are missing in every column.
     A value that does not fit raises InputError, which points at the field that names the column.
     """
 
-    def __init__(self, input: Input, columns: Mapping[str, bytes]) -> None:
-        self._input = input
-        names = Names(columns)
-        names.resolve(input.columns.items())
-        self._find = names.find
-        self._columns = {name: Column.from_bytes(stored) for name, stored in columns.items()}
-        self.rows = next((column.rows for column in self._columns.values()), 0)
-        named = [*input.columns.items(), *input.optional.items()]
-        self._pointers = {name: pointer for pointer, name in reversed(named)}
-        data = input.data
+    def __init__(self, input: Input, *stored: Mapping[str, bytes]) -> None:
+        """`stored` holds the packed columns of each of `input.datasets()`."""
+        self._input, data = input, input.data
+        names = all_names(input, [Names(each) for each in stored])
+        self._find, self._pointers = names.find, columns_used(input, names)
+        tables = [{name: Column.from_bytes(x) for name, x in each.items()} for each in stored]
+        self._stack = Stack(input, tables) if data.stack else None
+        self._columns = {} if self._stack else tables[0]
+        own_rows = next((column.rows for column in self._columns.values()), 0)
+        self.rows = self._stack.rows if self._stack else own_rows
         self._common_missing = data.missing
         self._missing = {self._find(name): own for name, own in data.missing_by_column.items()}
         self._mappings = {self._find(name): own for name, own in data.mapping_by_column.items()}
         self._categorical = set(map(self._find, data.categorical))
         self._numeric = set(map(self._find, data.numeric))
+        self._kept: Bools | None = None
+        self._made: dict[str, Values] = {}
+        self._filter = Filter.of(data.where, f"{input.pointer}/where", self._readings)
+        if data.where:
+            tally = self.tally()
+            tally.count()
+            self._kept, self._made = tally.kept, {}
 
     def pointer(self, name: str) -> str:
         """The request's field that names the column."""
-        return self._pointers.get(name, self._input.pointer)
+        return self._pointers.get(self._find(name) or name, self._input.pointer)
+
+    def warnings(self) -> list[Notice]:
+        """Of what the request says about this data to no effect, or to a misleading one."""
+        data, warnings = self._input.data, list(self._filter.warnings)
+        if unused := [x for x in data.missing_by_column if self._find(x) not in self._pointers]:
+            them = "that column" if len(unused) == 1 else "those columns"
+            warnings.append(UNUSED_MISSING_CODES(columns=quoted(unused), them=them))
+        outcomes = set(map(self._find, self._input.outcomes))
+        if chosen := [name for name in data.where if self._find(name) in outcomes]:
+            warnings.append(FILTER_ON_OUTCOME(columns=quoted(chosen)))
+        return warnings
 
     def has(self, name: str) -> bool:
         """Whether the data has this column, which is one of the input's optional ones."""
         return self._find(name) is not None
 
     def labelling(self, name: str) -> Labelling:
-        column, values = self._column(name), self._recoded(name)
-        labels = {number_of(code): label for code, label in column.labels.items()}
+        column, values = self._columns.get(self._find(name) or name), self.values(name)
+        own = values.labelled
+        labels = dict(zip(values.numbers[own].tolist(), values.labels[own], strict=True))
+        if column:
+            labels = {number_of(code): label for code, label in column.labels.items()}
         labels = {code: label for code, label in labels.items() if not np.isnan(code)}
         is_recoded = self._find(name) in self._mappings
         codes = tuple(np.unique(values.numbers[values.present]).tolist())
         return Labelling(
-            column.label, {} if is_recoded else labels, None if values.worded.any() else codes
+            column.label if column else "",
+            {} if is_recoded else labels,
+            None if values.worded.any() else codes,
         )
 
     def of_sampling(self) -> "Table":
         """For weights, strata and clusters, where the 99 that means no answer is a real value.
 
         Of the codes that are common to all columns, only words and negative numbers apply.
+        It has the rows that `where` excludes too, which were drawn like the others.
         """
-        table = copy(self)
+        table = self._unfiltered()
         table._common_missing = [code for code in self._common_missing if not may_be_positive(code)]
         return table
 
     def tally(self) -> RowTally:
-        return RowTally(self.rows, self._input.pointer)
+        """It starts without the rows that `where` excludes."""
+        tally, counts = RowTally(self.rows, self._input.pointer), self._input.count_column
+        if self._filter.matching:
+            tally.keep(self._filter, self.frequencies(counts) if counts else None)
+        return tally
 
     def refuse_rows(self, name: str, rows: Bools, code: str, fault: str, remedy: str) -> None:
         """If any of `rows` (rows,) is marked, say that the column has `fault` there."""
@@ -90,24 +125,35 @@ class Table:
             detail = f"Column {quoted([name])} has {fault} in {where}."
             raise InputError(code, detail, remedy, self.pointer(name))
 
+    def values(self, name: str) -> Values:
+        """Not yet by row: without its missing codes, and after its `mapping_by_column`."""
+        return self._declared(name).mapped(self._mappings.get(self._find(name), {}))
+
+    def numeric_values(self, name: str) -> Values:
+        """`numbers`, not yet by row."""
+        values = self.values(name)
+        if values.kind == "yes_no" and self._find(name) not in self._numeric:
+            answers = np.where(values.present, values.yes_no(), np.nan)
+            return Values.of_numbers(values.codes, answers)
+        self._require_numbers(name, values)
+        return Values.of_numbers(values.codes, values.numbers)
+
     def numbers(self, name: str) -> Floats:
         """Numbers. A column of yes and no gives 1 and 0."""
-        values = self._recoded(name)
-        if values.kind == "yes_no" and self._find(name) not in self._numeric:
-            return values.by_row(np.where(values.present, values.yes_no(), np.nan))
-        self._require_numbers(name, values)
+        values = self.numeric_values(name)
         return values.by_row(values.numbers)
 
     def counts(self, name: str) -> Ints:
         """Whole numbers from 0, such as a respondent's number of partners."""
-        return self._whole(name, self._recoded(name))
+        return self._whole(name, self.values(name))
 
     def frequencies(self, name: str) -> Ints:
         """The counts of a frequency table, none missing.
 
         The codes in `missing` are those of answers: 9 people may well share a profile.
+        Rows that `where` excludes keep their counts, which a sampling design needs.
         """
-        counts = self._whole(name, self._declared(name, common=False))
+        counts = self._whole(name, self._unfiltered()._declared(name, common=False))
         remedy = "Write 0 where nobody gave those answers."
         self.refuse_rows(name, counts < 0, "missing_frequency", "no count", remedy)
         return counts
@@ -116,7 +162,11 @@ class Table:
         """1 for yes and 0 for no."""
         values, unmapped = self._answers(name)
         answers = np.where(unmapped | values.contradicted, -1, values.yes_no()).astype(np.int8)
-        self._refuse_values(
+        if self._find(name) in map(self._find, self._input.crosswise_columns):
+            answers = np.maximum(
+                answers, values.same_or_different(), dtype=np.int8, casting="unsafe"
+            )
+        self.refuse_values(
             name,
             values,
             values.present & (answers < 0),
@@ -133,7 +183,7 @@ class Table:
             return self.yes_no(name)
         values, unmapped = self._answers(name)
         answers = np.where(unmapped, -1, values.find(categories))
-        self._refuse_values(
+        self.refuse_values(
             name,
             values,
             values.present & (answers < 0),
@@ -145,16 +195,16 @@ class Table:
 
     def categories(self, name: str) -> Categorical:
         """Any column as categories. Levels are labels where there are some."""
-        values = self._recoded(name)
+        values = self.values(name)
         by_value = values.categories()
         return Categorical(values.by_row(by_value.codes), by_value.levels)
 
     def places(self, name: str, levels: Sequence[str], code: str, remedy: str) -> Ints:
         """The place of each value among `levels`, by its number, its text or its label."""
-        values = self._recoded(name)
+        values = self.values(name)
         places = values.find(levels)
         fault = f"a value other than {quoted(levels)}"
-        self._refuse_values(name, values, values.present & (places < 0), code, fault, remedy)
+        self.refuse_values(name, values, values.present & (places < 0), code, fault, remedy)
         return values.by_row(places)
 
     def runs_against_mapping(self, name: str) -> bool:
@@ -175,10 +225,10 @@ class Table:
 
         Those may be the stored ones, which are read-only.
         """
-        values, stored = self._recoded(name), self._find(name)
+        values, stored = self.values(name), self._find(name)
         if stored not in self._categorical and not (values.worded.any() or values.labelled.any()):
             return values.numbers if values.codes is None else values.by_row(values.numbers)
-        as_numbers = stored in self._numeric or self._column(name).ambiguous
+        as_numbers = stored in self._numeric or values.ambiguous
         if stored in self._categorical or (not as_numbers and values.kind == "categories"):
             return self.categories(name)
         return self.numbers(name)
@@ -200,7 +250,7 @@ class Table:
             for place in np.unique(by_value.codes[values.present & ~values.worded]):
                 digits[place] = digits[place].zfill(longest)
         wrong = [not re.fullmatch(f"[0-9]{{{width}}}", profile) for profile in digits]
-        self._refuse_values(
+        self.refuse_values(
             name,
             values,
             np.array([*wrong, False])[by_value.codes],
@@ -213,17 +263,33 @@ class Table:
         codes = np.append(places, -1)[by_value.codes]
         return Categorical(values.by_row(codes), tuple(levels.tolist()))
 
-    def _column(self, name: str) -> Column:
-        return self._columns[self._find(name) or name]
+    def _unfiltered(self) -> "Table":
+        table = copy(self)
+        table._kept, table._made = None, {}
+        return table
+
+    def _given(self, name: str) -> Values:
+        """A column, by its exact name, before the request's coding of it."""
+        if name not in self._made:
+            if operation := self._input.data.derive.get(name):
+                # What it is made from is filtered already.
+                self._made[name] = derived(self, name, operation)
+            else:
+                values = self._stack.values(name) if self._stack else Values.of(self._columns[name])
+                self._made[name] = values if self._kept is None else values.within(self._kept)
+        return self._made[name]
 
     def _declared(self, name: str, common: bool = True) -> Values:
-        """Without its own missing codes, and those `common` to all columns."""
-        missing = self._missing.get(self._find(name), [])
-        values = Values.of(self._column(name))
-        return values.without(missing + self._common_missing if common else missing)
+        """Without its own missing codes, and those `common` to all columns that the data has."""
+        name = self._find(name) or name
+        missing = self._missing.get(name, [])
+        if common and name not in self._input.data.derive:
+            missing = missing + self._common_missing
+        return self._given(name).without(missing)
 
-    def _recoded(self, name: str) -> Values:
-        return self._declared(name).mapped(self._mappings.get(self._find(name), {}))
+    def _readings(self, name: str) -> list[Values]:
+        is_recoded = self._find(name) in self._mappings
+        return [self.values(name), self._declared(name)] if is_recoded else [self.values(name)]
 
     def _answers(self, name: str) -> tuple[Values, Bools]:
         """The mapped values, and the numbers that a mapping of other numbers has passed over.
@@ -240,7 +306,7 @@ class Table:
     def _whole(self, name: str, values: Values) -> Ints:
         self._require_numbers(name, values)
         numbers = np.where(values.present, values.numbers, 0)
-        self._refuse_values(
+        self.refuse_values(
             name,
             values,
             (numbers < 0) | (numbers != np.floor(numbers)) | (numbers >= _LARGEST_COUNT),
@@ -252,8 +318,8 @@ class Table:
 
     def _require_numbers(self, name: str, values: Values) -> None:
         words = values.worded & np.isnan(values.numbers)
-        if self._column(name).ambiguous:
-            self._refuse_values(
+        if values.ambiguous:
+            self.refuse_values(
                 name,
                 values,
                 words,
@@ -261,7 +327,7 @@ class Table:
                 "a number whose point or comma may mark either decimals or thousands",
                 "Upload the file again with `decimal=point` or `decimal=comma`, or send numbers.",
             )
-        self._refuse_values(
+        self.refuse_values(
             name,
             values,
             words,
@@ -271,7 +337,7 @@ class Table:
             "List a predictor or covariate whose values are categories in `categorical`.",
         )
 
-        self._refuse_values(
+        self.refuse_values(
             name,
             values,
             values.labelled_no_answer,
@@ -281,8 +347,9 @@ class Table:
             "To use it as a number, map it to itself in `mapping_by_column`.",
         )
 
-    def _refuse_values(
+    def refuse_values(
         self, name: str, values: Values, wrong: Bools, code: str, fault: str, remedy: str
     ) -> None:
+        """Like `refuse_rows`, where `wrong` (values,) marks some of `values`."""
         if wrong.any():
             self.refuse_rows(name, values.by_row(wrong), code, fault, remedy)

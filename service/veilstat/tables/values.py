@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints
 from veilstat.tables.column import Column, cell_name, number_name
-from veilstat_schemas.data import Cell, MissingRange
+from veilstat_schemas.codes import Cell, MissingRange
 
 YES_NO = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
 FEW_VALUES = 50
@@ -24,7 +24,9 @@ NO_ANSWER = re.compile(
 _LIKE_YES = re.compile(r"(yes|true|same|ja|oui|s[iíì]|sim|tak|да)\b")
 _LIKE_NO = re.compile(r"(no|false|different|nee|nein|nej|nei|non|não|nie|нет)\b(?!-)")
 _BLANKS = np.broadcast_to(np.array("", object), 2**40)
+_FIRST_ROWS = 4096
 
+Code = float | str | MissingRange
 Texts = NDArray[np.object_]
 Scalar = TypeVar("Scalar", bound=np.generic)
 Kind = Literal["empty", "numbers", "yes_no", "categories", "mixed"]
@@ -41,12 +43,38 @@ class Values:
     """(values,) empty where there is none."""
     labels: Texts
     """(values,) empty where there is none."""
+    ambiguous: bool = False
+    """As in `Column`."""
+    ordered: bool = False
+    """Whether the texts stand in the order of their levels, which is otherwise alphabetical."""
+
+    @classmethod
+    def of_numbers(cls, codes: Ints | None, numbers: Floats) -> "Values":
+        return cls(codes, numbers, _BLANKS[: len(numbers)], _BLANKS[: len(numbers)])
+
+    @classmethod
+    def of_levels(cls, codes: Ints, levels: Sequence[str]) -> "Values":
+        """Texts in their own order. The code after the last one's is missing."""
+        texts = np.array([*levels, ""], object)
+        return cls(codes, np.full(len(texts), np.nan), texts, _BLANKS[: len(texts)], ordered=True)
+
+    @classmethod
+    def joined(cls, codes: Ints, parts: Sequence["Values"]) -> "Values":
+        """`codes` (rows,) count through the values of all `parts`, and then one that is missing."""
+        return cls(
+            codes,
+            np.concatenate([*(part.numbers for part in parts), [np.nan]]),
+            _joined([part.texts for part in parts]),
+            _joined([part.labels for part in parts]),
+            any(part.ambiguous for part in parts),
+            all(part.ordered for part in parts),
+        )
 
     @classmethod
     def of(cls, column: Column) -> "Values":
         blank = _BLANKS[: len(column.numbers)]
         texts = np.array(column.texts(), object) if column.text else blank
-        values = cls(column.codes, column.numbers, texts, blank)
+        values = cls(column.codes, column.numbers, texts, blank, column.ambiguous)
         if not column.labels:
             return values
         labels = blank.copy()
@@ -105,13 +133,36 @@ class Values:
         return "mixed" if self.worded.any() else "numbers"
 
     def by_row(self, by_value: NDArray[Scalar]) -> NDArray[Scalar]:
-        return by_value.copy() if self.codes is None else by_value[self.codes]
+        return by_value.copy() if self.codes is None else by_value.take(self.codes)
+
+    def held(self) -> "Values":
+        """Without the values that no row holds, which must not decide what kind of column it is."""
+        if self.codes is None:
+            return self
+        unseen = self.present.copy()
+        unseen[self.codes[:_FIRST_ROWS]] = False
+        if np.count_nonzero(unseen) > 16:
+            unseen[self.codes] = False
+        else:
+            unseen[unseen] = [code not in self.codes for code in np.flatnonzero(unseen).tolist()]
+        return self._emptied(unseen)
+
+    def within(self, kept: Bools) -> "Values":
+        """Missing outside the rows `kept` (rows,)."""
+        if self.codes is None:
+            return self._emptied(~kept)
+        missing = narrow(len(self.numbers))
+        return Values.joined(np.maximum(self.codes, ~kept * missing), [self]).held()
 
     def yes_no(self) -> Ints:
         """1, 0, or -1 for what is neither. Labels outrank numbers: a file may code No as 1."""
         if (self.said[self.labelled] >= 0).any():
             return self.said
         return np.where(self.numbers == 1, 1, np.where(self.numbers == 0, 0, self.said))
+
+    def same_or_different(self) -> Ints:
+        """1 and 0 for those words, which is what a crosswise design calls them. Otherwise -1."""
+        return _look_up(self.texts, {"same": 1, "the same": 1, "different": 0})
 
     def find(self, codes: Iterable[str | float]) -> Ints:
         """Which of the codes each value is, by its text, its number or its label, or else -1."""
@@ -127,16 +178,20 @@ class Values:
         by_text = _look_up(self.texts, words)
         return np.where(by_text >= 0, by_text, found)
 
-    def without(self, missing: list[float | str | MissingRange]) -> "Values":
-        if not missing:
-            return self
-        gone = self.find(code for code in missing if not isinstance(code, MissingRange)) >= 0
-        for code in missing:
+    def matches(self, codes: Sequence[Code]) -> Bools:
+        """Whether each value is one of the codes, or lies in one of their ranges."""
+        found = np.zeros(len(self.numbers), bool)
+        if single := [code for code in codes if not isinstance(code, MissingRange)]:
+            found = self.find(single) >= 0
+        for code in codes:
             if isinstance(code, MissingRange):
                 low = -np.inf if code.min is None else code.min
                 high = np.inf if code.max is None else code.max
-                gone |= (low <= self.numbers) & (self.numbers <= high)
-        return self._replaced(gone, np.nan, "")
+                found |= (low <= self.numbers) & (self.numbers <= high)
+        return found
+
+    def without(self, missing: Sequence[Code]) -> "Values":
+        return self._emptied(self.matches(missing)) if missing else self
 
     def mapped(self, mapping: Mapping[str, Cell]) -> "Values":
         if not mapping:
@@ -154,7 +209,9 @@ class Values:
         numbers, codes[plain] = np.unique(self.numbers[plain], return_inverse=True)
         names = [number_name(number) for number in numbers.tolist()]
         texts = self._spellings()
-        distinct = sorted(set(texts[self.worded]), key=lambda text: (text.casefold(), text))
+        distinct = list(dict.fromkeys(texts[self.worded]))
+        if not self.ordered:
+            distinct.sort(key=lambda text: (text.casefold(), text))
         places = {text: place for place, text in enumerate(distinct, len(names))}
         codes[self.worded] = [places[text] for text in texts[self.worded]]
         names += distinct
@@ -190,22 +247,39 @@ class Values:
             texts[place] = commonest.setdefault(meaning, texts[place])
         return texts
 
+    def _emptied(self, where: Bools) -> "Values":
+        if self.texts.strides == self.labels.strides == (0,) and where.any():
+            return replace(self, numbers=np.where(where, np.nan, self.numbers))
+        return self._replaced(where, np.nan, "")
+
     def _replaced(self, where: Bools, numbers: Any, texts: Any) -> "Values":
         if not where.any():
             return self
-        return Values(
-            self.codes,
-            np.where(where, numbers, self.numbers),
-            np.where(where, texts, self.texts),
-            np.where(where, "", self.labels),
+        return replace(
+            self,
+            numbers=np.where(where, numbers, self.numbers),
+            texts=np.where(where, texts, self.texts),
+            labels=np.where(where, "", self.labels),
         )
 
 
-def may_be_positive(code: float | str | MissingRange) -> bool:
+def narrow(largest: int) -> np.signedinteger[Any]:
+    """In the smallest type that holds it. Arithmetic on codes is several times faster in that."""
+    number: np.signedinteger[Any] = np.min_scalar_type(-largest - 1).type(largest)
+    return number
+
+
+def may_be_positive(code: Code) -> bool:
     """Whether a missing code can match a number of 0 or more."""
     if isinstance(code, MissingRange):
         return code.max is None or code.max >= 0
     return number_of(code) >= 0
+
+
+def _joined(parts: Sequence[Texts]) -> Texts:
+    if all(part.strides == (0,) for part in parts):
+        return _BLANKS[: sum(map(len, parts)) + 1]
+    return np.concatenate([*parts, _BLANKS[:1]])
 
 
 def _filled(texts: Texts) -> Bools:

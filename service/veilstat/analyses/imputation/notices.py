@@ -13,6 +13,7 @@ from veilstat.notices import imputation as entries
 from veilstat.numerics.model_matrix import term_name
 from veilstat.numerics.scaling import find_dependencies
 from veilstat_schemas.base import Notice
+from veilstat_schemas.data import EXCLUDED
 from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.imputation_result import ImputationResult, Risk
 
@@ -57,7 +58,8 @@ def _of_files(surveys: Surveys, result: ImputationResult) -> Found:
 
 def _of_data(request: ImputationRequest, surveys: Surveys) -> Found:
     main, validation = surveys.main, surveys.validation
-    yield entries.ROWS_NOT_IMPUTED, [f"{x.rows:,} ({x.reason})" for x in main.tally.dropped]
+    unasked = (each for each in main.tally.dropped if not each.reason.startswith(EXCLUDED))
+    yield entries.ROWS_NOT_IMPUTED, [f"{each.rows:,} ({each.reason})" for each in unasked]
     if missing := np.isnan(main.values).sum():
         yield entries.MISSING_VALUES_IMPUTED, [f"{missing:,}"]
     if ungrouped := main.ungrouped.sum():

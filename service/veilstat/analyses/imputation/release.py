@@ -128,6 +128,7 @@ def _manifest(
         copies_in_files=plan.released,
         informed_by=informed,
         partly_informed_by=partly,
+        filtered_on=list(request.main.where),
     )
 
 

@@ -99,6 +99,7 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
         nests=copies.nests if copies.rule == "reiter_2008" else None,
         standard_errors="robust" if robust else "model",
         rows=columns.tally,
+        imputation_filtered_on=manifest.filtered_on,
         sampling=sampling_summary(Sampling(weights=manifest.weights), design),
         estimates=findings.estimates,
         tests=findings.tests,

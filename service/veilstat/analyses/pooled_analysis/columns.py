@@ -1,6 +1,6 @@
 """The columns that an analysis names, and whether the copies can speak of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
@@ -13,9 +13,13 @@ from veilstat.numerics.arrays import Bools, Categorical, Floats, Variable
 from veilstat.numerics.model_matrix import term_name
 from veilstat.releases.legend import Legend
 from veilstat.releases.stored import Imputed, Manifest, Stored
+from veilstat.tables.cells import from_numbers
+from veilstat.tables.column import number_name
+from veilstat.tables.filters import Filter
 from veilstat.tables.names import quoted
 from veilstat.tables.rows import RowTally
-from veilstat_schemas.base import Notice
+from veilstat.tables.values import Values, number_of
+from veilstat_schemas.base import Notice, json_pointer
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest
 from veilstat_schemas.terms import categorical_in, columns_in, references_of, terms_of
@@ -46,18 +50,23 @@ def read_columns(stored: Stored, request: PooledAnalysisRequest) -> Columns:
     manifest = stored.manifest
     predictors = columns_in(request.predictors, "predictors")
     named = {"/outcome": request.outcome} | predictors | ({"/by": request.by} if request.by else {})
-    _require_known(named, stored)
+    filtered = {json_pointer("where", each): each for each in request.where}
+    _require_known(named | filtered, stored)
+    _refuse_imputed(filtered, manifest)
     name = _the_imputed(named, manifest, request)
     imputed = manifest.imputed[manifest.imputed_names.index(name)]
     others = {pointer: each for pointer, each in named.items() if each != name}
-    found = list(_outside_the_model(others, manifest, imputed))
+    found = list(_outside_the_model(others | filtered, manifest, imputed))
 
     columns = {each: stored.column(each) for each in others.values()}
     tally = RowTally(stored.rows)
+    where = Filter.of(request.where, "/where", lambda each: [_as_values(stored, each)])
+    tally.keep(where)
     tally.drop_missing(columns)
     rows, categories = tally.count(), {*categorical_in(request.predictors), request.by}
     recast = [x for x in columns if x in categories and _has_many_values(columns[x])]
-    warnings = raised([*found, *_unmodelled_terms(request, manifest, name, recast)])
+    found += _unmodelled_terms(request, manifest, name, recast)
+    warnings = where.warnings + raised(found)
     references, named_levels = references_of(request.predictors), {}
     for pointer, each in others.items():
         if pointer != "/outcome" and (each in categories or isinstance(columns[each], Categorical)):
@@ -108,6 +117,30 @@ def _require_known(named: dict[str, str], stored: Stored) -> None:
             )
 
 
+def _refuse_imputed(filtered: dict[str, str], manifest: Manifest) -> None:
+    for pointer, name in filtered.items():
+        if name in manifest.imputed_names:
+            raise InputError(
+                "imputed_as_categories",
+                "The imputed variable cannot choose the rows, as it differs from copy to copy.",
+                "Filter on released columns. For a share, use the outcome with `at_least`.",
+                pointer,
+            )
+
+
+def _as_values(stored: Stored, name: str) -> Values:
+    """A released column, in which a code finds a number, a text or a label as in the upload."""
+    column, legend = stored.column(name), stored.legend(name)
+    if isinstance(column, Categorical):
+        codes, numbers = dict(legend.codes), [*map(number_of, column.levels), np.nan]
+        numbers = [codes.get(place, number) for place, number in enumerate(numbers)]
+        return replace(Values.of_levels(column.codes, column.levels), numbers=np.array(numbers))
+    labels = {number_name(code): text for code, text in legend.texts or legend.value_labels}
+    values = Values.of(replace(from_numbers(column), labels=labels))
+    coded = np.where(values.present, legend.coded(values.numbers), np.nan)
+    return replace(values, numbers=coded)
+
+
 def _the_imputed(named: dict[str, str], manifest: Manifest, request: PooledAnalysisRequest) -> str:
     used = set(named.values()) & set(manifest.imputed_names)
     if len(used) != 1:
@@ -141,8 +174,11 @@ def _outside_the_model(named: dict[str, str], manifest: Manifest, imputed: Imput
             "validation survey needs it too.",
             next(iter(outside)),
         )
-    yield entries.WEAKENED_BY_REPORT, list(outside.values())
-    yield entries.WEAKENED_IN_GROUPS, [name for name in named.values() if name in partly]
+    yield entries.WEAKENED_BY_REPORT, list(dict.fromkeys(outside.values()))
+    yield (
+        entries.WEAKENED_IN_GROUPS,
+        [name for name in dict.fromkeys(named.values()) if name in partly],
+    )
 
 
 def _unmodelled_terms(
@@ -158,6 +194,7 @@ def _unmodelled_terms(
     lacking = [f"the categories of {name}" for name in recast]
     for term in asked:
         factors = [x for x in (*term, request.by) if x and x not in (imputed, manifest.by)]
+        factors += [x for x in request.where if x not in (*factors, manifest.by)]
         if len(factors) > 1 and sorted(factors) not in modelled:
             lacking.append(term_name(tuple(factors)))
     yield entries.TERM_NOT_IN_MODEL, lacking

@@ -75,6 +75,8 @@ def read(request: RegressionRequest, table: Table) -> Reading:
     variables = {name: column[people.source] for name, column in columns.items()}
     group = None if group is None else renumber(group[people.source])[0]
     are_persons = group is not None and are_people(group, variables.values())
+    if group is not None and are_persons:
+        tally.require_people(group.max() + 1)
 
     renamed, warnings = {}, []
     for name, column in columns.items():

@@ -1,0 +1,18 @@
+"""Warnings about which rows and columns a request made of its data."""
+
+from veilstat.notices import Entry
+
+UNUSED_MISSING_CODES = Entry(
+    "unused_missing_codes",
+    "The missing codes for {columns} left no row out, because the analysis does not use "
+    "{them}. To keep only some rows, use `where`.",
+)
+FILTER_ON_OUTCOME = Entry(
+    "filter_on_outcome",
+    "`where` chooses rows by {columns}, which is what the analysis studies. Leaving people out "
+    "for their own answers biases the estimates. For what means no answer, use `missing`.",
+)
+UNMATCHED_CODES = Entry(
+    "unmatched_codes",
+    "No row matches these codes of `where`: {pointers}. Check their spelling against the data.",
+)

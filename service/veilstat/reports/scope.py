@@ -1,0 +1,70 @@
+"""Saying in any report which rows it is of, and which columns the request made."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from veilstat.reports.document import Report
+from veilstat.tables.column import cell_name
+from veilstat.tables.names import listed
+from veilstat.tables.values import Code
+from veilstat_schemas.codes import MissingRange
+from veilstat_schemas.data import Data
+
+_SURVEYS = {"main": "the main survey", "validation": "the validation survey"}
+
+
+def with_scope(report: Report, request: BaseModel) -> Report:
+    data = list(_data_in(request))
+    filters = [("", getattr(request, "where", {})), *((of, each.where) for of, each in data)]
+    parts = [f"the rows{of} where {_conditions(where)}" for of, where in filters if where]
+    if earlier := getattr(report.result, "imputation_filtered_on", []):
+        parts.insert(0, f"the rows that the imputation chose by {listed(earlier)}")
+    made = [sentence for of, each in data for sentence in _made(of, each)]
+    if not parts and not made:
+        return report
+    scope = [f"The analysis is restricted to {', and to '.join(parts)}."] if parts else []
+    names = [name for _, where in filters for name in where]
+    return replace(
+        report,
+        subject=report.subject + (" · part of the rows" if parts else ""),
+        finding=[*scope, *report.finding],
+        methods=" ".join([*made, *scope, report.methods]),
+        labels=[*report.labels, *names],
+    )
+
+
+def _data_in(model: BaseModel, of: str = "") -> Iterator[tuple[str, Data]]:
+    """Each with the words that tell it from the others."""
+    for field, value in model:
+        if isinstance(value, Data):
+            yield f" of {_SURVEYS[field]}" if field in _SURVEYS else of, value
+        elif field == "tables":
+            for number, table in enumerate(value, 1):
+                yield from _data_in(table, f" of table {table.name or number}")
+
+
+def _made(of: str, data: Data) -> Iterator[str]:
+    if data.stack:
+        yield f"The rows{of} were stacked from {listed([each.name for each in data.stack])}."
+    for name, operation in data.derive.items():
+        sources = list(dict.fromkeys(operation.columns().values()))
+        yield f"The column {name}{of} was derived from {listed(sources)}."
+
+
+def _conditions(where: Mapping[str, Sequence[Code]]) -> str:
+    return " and ".join(f"{name} is {_condition(codes)}" for name, codes in where.items())
+
+
+def _condition(codes: Sequence[Code]) -> str:
+    """A lone code is shared by all who are left. One of several may be a single person's."""
+    code = codes[0]
+    if len(codes) > 1:
+        return f"one of {len(codes)} chosen values or ranges"
+    if not isinstance(code, MissingRange):
+        return cell_name(code)
+    low, high = cell_name(code.min), cell_name(code.max)
+    if low and high:
+        return f"from {low} to {high}"
+    return f"at least {low}" if low else f"at most {high}"
