@@ -1,8 +1,8 @@
 """Replicate weights, which official surveys publish in place of their strata and clusters."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
+from pydantic import Discriminator, Field, StrictBool, Tag, field_validator, model_validator
 
 from veilstat_schemas.base import Name, Output, Strict, refuse
 
@@ -68,6 +68,14 @@ class ReplicateWeights(Strict):
         }
         scale = self.scale or own.get(self.type, 1.0)
         return [scale * each for each in self.rscales or [1.0] * count]
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _is_no_pattern(cls, columns: Any) -> Any:
+        if isinstance(columns, str):
+            remedy = 'List their names, or send {"prefix": "repwt", "count": 80}.'
+            refuse("replicate_weights", "One text cannot name the replicates' columns.", remedy)
+        return columns
 
     @model_validator(mode="after")
     def _has_what_its_type_needs(self) -> Self:

@@ -26,7 +26,7 @@ class Totalling(CountedSampling):
 
 
 class Total(KeyedEstimate):
-    """The weighted sum of unbiased scores, with Student's interval. It may be negative."""
+    """The weighted sum of unbiased scores, with Student's interval. It is held to no bounds."""
 
     population: Number
     """The sum of the weights of those who answered."""

@@ -142,6 +142,7 @@ def test_stated_degrees_of_freedom_replace_the_rank():
         ({"rho": 0.5}, "replicate_weights", "/rho"),
         ({"rscales": [1, 1]}, "replicate_weights", "/rscales"),
         ({"columns": ["r1", "r1"]}, "replicate_weights", "/columns"),
+        ({"columns": "r[0-9]+"}, "replicate_weights", "/columns"),
         ({"columns": ["r1", "gap"]}, "invalid_replicate_weight", "/columns/1"),
         ({"columns": ["r1", "twin"]}, "no_degrees_of_freedom", ""),
         ({"combined": False}, "replicate_weights_scale", ""),

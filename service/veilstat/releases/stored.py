@@ -7,7 +7,7 @@
   JSON list of the texts that those codes stand for. "legends": likewise, each column's `Legend`.
 - "id" and "row": each row's `.id`, and its number in the main survey.
 - "weights", "strata", "clusters", "drawn" and "fractions": the sampling design, if there is one.
-- "replicates" and "replicate_scales": its replicate weights, if the manifest has "replication".
+- "replicate/0", ... and "replicate_scales": replicate weights, if the manifest has "replication".
 - "corrected/0", "perturbed/0", ...: a batch of whole copies each.
 
 Formats 1 and 2 have no "row" and no "legends", and their manifest lacks the fields that have
@@ -139,7 +139,8 @@ def store(
             put(part, array)
     replication = None
     if replicates := frame.sample and frame.sample.replicates:
-        put("replicates", replicates.weights)
+        for number, weights in enumerate(replicates.each()):
+            put(f"replicate/{number}", weights)
         put("replicate_scales", replicates.scales)
         replication = {name: getattr(replicates, name) for name in ("method", "mse", "stated_df")}
     order = np.concatenate(groups).argsort(kind="stable")
@@ -208,8 +209,11 @@ class Stored:
             part: self._array(part) if part in self._layout["arrays"] else None for part in _DESIGN
         }
         if replication := self._layout.get("replication"):
-            weights, scales = self._array("replicates"), self._array("replicate_scales")
-            arrays["replicates"] = Replicates(weights=weights, scales=scales, **replication)
+            scales = self._array("replicate_scales")
+            source = np.empty((len(scales), self.rows))
+            for number, weights in enumerate(source):
+                weights[:] = self._array(f"replicate/{number}")
+            arrays["replicates"] = Replicates(source=source, scales=scales, **replication)
         return None if arrays["weights"] is None else Sample(**arrays)
 
     def batches(self, imputed: Imputed, copies: int) -> Iterator[Values]:

@@ -21,7 +21,8 @@ def totals_section(totals: Sequence[Total], level: float, *, is_mean: bool) -> S
         records(totals),
         note=sentences(
             "Each total is the moment estimate times the sum of the weights (Horvitz-Thompson), "
-            "with Student’s interval, and may be negative.",
+            "with Student’s interval.",
+            not is_mean and "Like that estimate, it may be negative or exceed the population.",
             "It covers only the people whom those who answered stand for.",
             any(each.among != "everybody" for each in totals)
             and "It assumes that those who evade have the trait as often as the others.",

@@ -1,5 +1,6 @@
 """The design variance from replicate weights, as R's `svrepdesign` defines it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -7,7 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from veilstat.numerics.arrays import Bools, Floats, Ints
+from veilstat.numerics.scaling import row_blocks
 
+_WEIGHTS_AT_A_TIME = 1 << 19
 _DEPENDENT = 1e-10
 """The part of a replicate's squared length that others leave unexplained: the square of R's."""
 
@@ -17,26 +20,43 @@ class Replicates:
     """The variance is Σ scale (replicate's estimate - centre)²."""
 
     method: str
-    weights: Floats
-    """(replicates, rows): whole weights. Only a population total depends on their scale."""
+    source: Floats
+    """(replicates, all rows): whole weights. Only a population total depends on their scale."""
     scales: Floats
     """(replicates,)"""
     mse: bool
     """Whether the centre is the full sample's estimate, and not the replicates' mean."""
     stated_df: int | None = None
     """The degrees of freedom that the survey's producer gives."""
+    rows: Ints | None = None
+    """Those of a domain, which shares the `source` and so costs no memory."""
 
     def __getitem__(self, rows: Bools | Ints) -> "Replicates":
-        if rows.dtype == bool:
-            return self if rows.all() else replace(self, weights=self.weights.compress(rows, 1))
-        return replace(self, weights=self.weights.take(rows, axis=1))
+        if rows.dtype == bool and rows.all():
+            return self
+        places = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
+        return replace(self, rows=places if self.rows is None else self.rows[places])
+
+    def each(self) -> Iterator[Floats]:
+        """One replicate's weights (rows,) at a time."""
+        return (own if self.rows is None else own.take(self.rows) for own in self.source)
+
+    def matrix(self, span: slice = slice(None)) -> Floats:
+        """(replicates, rows)"""
+        return self.source[:, span] if self.rows is None else self.source.take(self.rows[span], 1)
 
     @cached_property
     def degrees_of_freedom(self) -> int:
         """The rank of the weights less 1, or else the stated number unless nothing varies."""
         from scipy.linalg.lapack import dpstrf
 
-        products = self.weights @ self.weights.T
+        count, rows = self.source.shape
+        products = np.zeros((count, count))
+        for span in row_blocks(
+            rows if self.rows is None else len(self.rows), _WEIGHTS_AT_A_TIME // count
+        ):
+            block = self.matrix(span)
+            products += block @ block.T
         lengths = np.sqrt(products.diagonal()) + 1e-300
         rank = int(dpstrf(products / lengths / lengths[:, None], tol=_DEPENDENT)[2])
         return 0 if rank < 2 else self.stated_df or rank - 1
@@ -72,10 +92,12 @@ class Replicated:
         cls, replicates: Replicates, cells: Ints | None, full: Floats, owners: Ints
     ) -> "Replicated":
         """`cells` (rows,) and `owners` (cells,) are those of `Domains`."""
-        by_cell = replicates.weights
-        if cells is not None:
-            cells, by_cell = cells.astype(np.intp, copy=False), np.empty((len(by_cell), len(full)))
-            for totals, weights in zip(by_cell, replicates.weights, strict=True):
+        if cells is None:
+            by_cell = replicates.matrix()
+        else:
+            by_cell = np.empty((len(replicates.scales), len(full)))
+            cells = cells.astype(np.intp, copy=False)
+            for totals, weights in zip(by_cell, replicates.each(), strict=True):
                 totals[:] = np.bincount(cells, weights, len(full))
         members: list[Ints] | list[slice]
         if (owners[1:] < owners[:-1]).any():

@@ -121,4 +121,5 @@ class Sample:
 
     @cached_property
     def _by_row(self) -> Domains:
-        return Domains.whole(self, None, len(self.weights))
+        # Of a copy: a cycle of references would hold large arrays until the collector runs.
+        return Domains.whole(replace(self), None, len(self.weights))

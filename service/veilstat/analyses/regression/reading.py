@@ -149,7 +149,7 @@ def _layout(
             if (values := arrays.get(field)) is not None:
                 layout.require_constant(values, name, f"/{field}", source)
         if sample.replicates:
-            for name, each in zip(request.replicate_names, sample.replicates.weights, strict=True):
+            for name, each in zip(request.replicate_names, sample.replicates.each(), strict=True):
                 layout.require_constant(each, name, table.pointer(name), source)
     return layout
 
