@@ -197,3 +197,13 @@ def test_a_report_says_what_was_used(kind, fields, words):
     assert "20 replicate weights (the delete-one jackknife, JK1" in report.methods
     assert "linearised variances" not in report.methods
     assert words in " ".join([report.methods, *(table.title for table in report.tables)])
+
+
+@pytest.mark.parametrize("kind", ["jkn", "bootstrap"])
+def test_a_filter_makes_a_domain_as_in_r(survey, kind):
+    columns, fields, r = sampled(survey, kind, mse=True)
+    result = run("prevalence", columns, {"where": {"by": [2]}}, totals=True, **ONE, **fields)
+    assert flat(result.prevalence + result.totals) == pytest.approx(
+        r["means"][-2:] + r["totals"][-2:]
+    )
+    assert result.sampling.degrees_of_freedom == r["df"][1]
