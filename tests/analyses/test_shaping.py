@@ -58,7 +58,7 @@ def test_a_filter_gives_what_the_rows_alone_give_and_the_report_says_so(kind):
     alone, plain = analysed(BENEFITS.query("sex == 'woman' and age >= 25"))
     assert figures(filtered.result.model_dump()) == figures(alone.result.model_dump())
     for text in report.finding[0], report.methods:
-        assert "where sex is woman and age is at least 25." in text
+        assert "where sex is woman and age is at least 25" in text
     assert "restricted" not in plain.methods
 
 
@@ -67,7 +67,7 @@ def test_a_report_names_none_of_several_codes():
     _, report = perform(
         "prevalence", {"data": data, "response": "worked", "design": FORCED}, rows=BENEFITS
     )
-    assert report.finding[0].endswith("where age is one of 4 chosen values or ranges.")
+    assert "In the rows where age is one of 4 chosen values or ranges, the" in report.finding[0]
 
 
 R_DOMAIN = """

@@ -112,6 +112,15 @@ def test_rows_that_are_excluded_cannot_spoil_a_column():
         table.yes_no("y")
 
 
+def test_a_range_refuses_text_that_the_request_does_not_explain():
+    columns, adults = {"age": [20] * 5 + [10, f"about {MARKER}"]}, {"min": 18}
+    with refused("not_a_number", "row 7"):
+        table_of(columns, where={"age": [adults]})
+    word = columns["age"][-1]
+    assert table_of(columns, where={"age": [adults, word]}).tally().count().used == 6
+    assert table_of(columns, where={"age": [adults]}, missing=[word]).tally().count().used == 5
+
+
 @pytest.mark.parametrize(("code", "first"), [("man", True), (1, True), (2, False), (3, False)])
 def test_where_finds_a_recoded_value_by_its_new_name_or_else_its_old_one(code, first):
     mapping = {"sex": {"1": "man", "2": "woman", "3": 2}}

@@ -1,5 +1,6 @@
 """Saying in any report which rows it is of, and which columns the request made."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -24,12 +25,18 @@ def with_scope(report: Report, request: BaseModel) -> Report:
     made = [sentence for of, each in data for sentence in _made(of, each)]
     if not parts and not made:
         return report
-    scope = [f"The analysis is restricted to {', and to '.join(parts)}."] if parts else []
+    rows = ", and ".join(parts)
+    scope = [f"The analysis is restricted to {rows}."] if parts else []
+    finding = [each for each in report.finding if each]
+    if parts and finding:
+        # In one sentence with the figure, so that it cannot be quoted as everybody's.
+        opening = re.sub(r"^[A-Z][a-z]*\b", lambda word: word[0].lower(), finding[0])
+        finding[0] = f"In {rows}, {opening}"
     names = [name for _, where in filters for name in where]
     return replace(
         report,
         subject=report.subject + (" · part of the rows" if parts else ""),
-        finding=[*scope, *report.finding],
+        finding=finding or scope,
         methods=" ".join([*made, *scope, report.methods]),
         labels=[*report.labels, *names],
     )

@@ -60,6 +60,7 @@ class Sample:
 
     def __getitem__(self, rows: Bools | Ints) -> "Sample":
         """A domain. The other rows count as scores of 0, so its size is random too."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows  # A mask is slower each time.
         clusters = None if self.clusters is None else renumber(self.clusters[rows])[0]
         replicates = self.replicates and self.replicates[rows]
         return Sample(

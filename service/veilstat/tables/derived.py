@@ -45,9 +45,9 @@ def derived(table: Operands, name: str, operation: derive.Derivation) -> Values:
             return _inverse(table, operation.inverse)
         case derive.Choose():
             by = table.values(operation.by)
-            places = by.by_row(by.find(operation.choose).astype(np.int8))
+            places = by.find(operation.choose)
             parts = [table.values(each) for each in operation.choose.values()]
-            rows = [places == place for place in range(len(parts))]
+            rows = [by.rows_with(places == place) for place in range(len(parts))]
             return picked(parts, rows, name, table.pointer(name))
         case derive.FirstAnswered():
             parts = [table.values(each) for each in operation.first_answered]
@@ -63,11 +63,12 @@ def derived(table: Operands, name: str, operation: derive.Derivation) -> Values:
 
 def _first_answered(parts: list[Values]) -> list[Bools]:
     """For each part, the rows in which it is the first with a value."""
-    rows = [part.by_row(part.present) for part in parts]
-    earlier = np.zeros_like(rows[0])
-    for own in rows:
-        own &= ~earlier
-        earlier |= own
+    rows = []
+    earlier: Bools = np.zeros(1, bool)
+    for part in parts:
+        answered = part.rows_with(part.present)
+        rows.append(answered & ~earlier)
+        earlier = earlier | answered
     return rows
 
 

@@ -40,6 +40,6 @@ class Filter:
                     unmatched.append(pointer + json_pointer(name, place))
                 else:
                     kept |= found
-            matching[name] = forms[0].by_row(kept & forms[0].present)
+            matching[name] = forms[0].rows_with(kept & forms[0].present)
         warnings = [UNMATCHED_CODES(pointers=listed(unmatched))] if unmatched else []
         return cls(pointer, matching, warnings)

@@ -31,6 +31,12 @@ class Stack:
         _require_same_labels(parts, name, self._input.pointer + "/stack")
         return Values.joined(np.concatenate(_shifted_codes(parts)), parts)
 
+    def shares(self, codes: Ints) -> bool:
+        """Whether any of `codes` (rows,), from 0, occurs in two datasets."""
+        parts = np.split(codes, np.cumsum(self._sizes)[:-1])
+        distinct = np.concatenate([np.unique(part[part >= 0]) for part in parts])
+        return len(np.unique(distinct)) < len(distinct)
+
     def _part(self, place: int, name: str) -> Values:
         find = self._names[place].find
         if (own := find(name)) is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat.errors import InputError
-from veilstat.notices.shaping import FILTER_ON_OUTCOME, UNUSED_MISSING_CODES
+from veilstat.notices.shaping import FILTER_ON_OUTCOME, SHARED_UNITS, UNUSED_MISSING_CODES
 from veilstat.numerics.arrays import Bools, Categorical, Floats, Ints, Variable
 from veilstat.tables.column import Column
 from veilstat.tables.derived import derived
@@ -20,6 +20,7 @@ from veilstat.tables.rows import RowTally
 from veilstat.tables.values import Values, may_be_positive, number_of
 from veilstat_schemas.analysis import Input
 from veilstat_schemas.base import Notice
+from veilstat_schemas.codes import MissingRange
 
 _LARGEST_COUNT = 2**53
 _DECLARE = "list what means no answer in the data's `missing`"
@@ -79,6 +80,12 @@ class Table:
         outcomes = set(map(self._find, self._input.outcomes))
         if chosen := [name for name in data.where if self._find(name) in outcomes]:
             warnings.append(FILTER_ON_OUTCOME(columns=quoted(chosen)))
+        fields = {at.rpartition("/")[2]: name for at, name in self._input.columns.items()}
+        # Clusters are told apart by their strata.
+        units = fields.get("strata") or fields.get("clusters"), fields.get("random_intercept")
+        for name in filter(None, dict.fromkeys(units)):
+            if self._stack and self._stack.shares(self.of_sampling().categories(name).codes):
+                warnings.append(SHARED_UNITS(column=quoted([name])))
         return warnings
 
     def has(self, name: str) -> bool:
@@ -288,8 +295,16 @@ class Table:
         return self._given(name).without(missing)
 
     def _readings(self, name: str) -> list[Values]:
-        is_recoded = self._find(name) in self._mappings
-        return [self.values(name), self._declared(name)] if is_recoded else [self.values(name)]
+        """For `where`. A range would leave out a number that is written as text, in silence."""
+        forms = [self.values(name)]
+        if self._find(name) in self._mappings:
+            forms.append(self._declared(name))
+        codes = self._input.data.where[name]
+        single = [code for code in codes if not isinstance(code, MissingRange)]
+        if len(single) < len(codes):
+            numeric = next((x for x in forms if not np.isnan(x.numbers).all()), forms[0])
+            self._require_numbers(name, numeric.without(single))
+        return forms
 
     def _answers(self, name: str) -> tuple[Values, Bools]:
         """The mapped values, and the numbers that a mapping of other numbers has passed over.
@@ -317,6 +332,8 @@ class Table:
         return values.by_row(np.where(values.present, numbers, -1).astype(np.int64))
 
     def _require_numbers(self, name: str, values: Values) -> None:
+        if not (values.worded.any() or values.labelled.any()):
+            return
         words = values.worded & np.isnan(values.numbers)
         if values.ambiguous:
             self.refuse_values(

@@ -25,6 +25,7 @@ _LIKE_YES = re.compile(r"(yes|true|same|ja|oui|s[iíì]|sim|tak|да)\b")
 _LIKE_NO = re.compile(r"(no|false|different|nee|nein|nej|nei|non|não|nie|нет)\b(?!-)")
 _BLANKS = np.broadcast_to(np.array("", object), 2**40)
 _FIRST_ROWS = 4096
+_MOST_ENDS = 12
 
 Code = float | str | MissingRange
 Texts = NDArray[np.object_]
@@ -135,6 +136,21 @@ class Values:
     def by_row(self, by_value: NDArray[Scalar]) -> NDArray[Scalar]:
         return by_value.copy() if self.codes is None else by_value.take(self.codes)
 
+    def rows_with(self, marked: Bools) -> Bools:
+        """`by_row` for marks, which may give `marked` itself.
+
+        Comparing narrow codes with the ends of a few runs is ten times faster than indexing.
+        """
+        if self.codes is None:
+            return marked
+        ends = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
+        if len(ends) > _MOST_ENDS:
+            return self.by_row(marked)
+        rows = np.zeros(len(self.codes), bool)
+        for end in ends:
+            rows ^= self.codes >= end
+        return rows
+
     def held(self) -> "Values":
         """Without the values that no row holds, which must not decide what kind of column it is."""
         if self.codes is None:
@@ -185,9 +201,8 @@ class Values:
             found = self.find(single) >= 0
         for code in codes:
             if isinstance(code, MissingRange):
-                low = -np.inf if code.min is None else code.min
-                high = np.inf if code.max is None else code.max
-                found |= (low <= self.numbers) & (self.numbers <= high)
+                inside = self.numbers >= (-np.inf if code.min is None else code.min)
+                found |= inside if code.max is None else inside & (self.numbers <= code.max)
         return found
 
     def without(self, missing: Sequence[Code]) -> "Values":
