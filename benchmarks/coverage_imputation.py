@@ -15,7 +15,7 @@ SETTINGS = [
     ("perturbed", "clustered"),
 ]
 COUNTS = ["cigarettes", "visits", "bad days", "partners, men", "partners, women"]
-FAMILIES = {"donors": {}, "negative binomial or hurdle": {"priors": "weakly_informative"}}
+FAMILIES = {"tilted donors": {}, "negative binomial or hurdle": {"priors": "weakly_informative"}}
 COPIES = {"nests": 50, "copies_per_nest": 2}
 
 

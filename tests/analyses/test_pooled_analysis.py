@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import veilstat
-from tests.imputation.cases import analyse, codes, copies_of, download, impute, surveys
+from tests.imputation.cases import analyse, codes, copies_of, download, impute, impute_y, surveys
 from tests.oracles.count_surveys import DESIGN
 from tests.shared import program
 from veilstat.analyses.registry import KINDS
@@ -141,6 +141,15 @@ def test_a_joint_test_of_one_coefficient_is_its_t_test(outcome, column):
     slope = result.estimates[1]
     assert age.statistic == pytest.approx((slope.estimate / slope.se) ** 2)
     assert age.p_value == pytest.approx(slope.p_value, rel=0.02)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_share_beyond_the_blurred_values_is_bounded_and_not_certain(data, sign):
+    main = data[0][:40].assign(y=sign * np.append(np.arange(38), [90, 95]))
+    found = analyse(impute_y(main), outcome="y_perturbed", at_least=sign * 80).estimates[0]
+    assert found.se is None
+    assert found.lower < (main.y >= sign * 80).mean() < found.upper
+    assert found.upper - found.lower < 0.3
 
 
 def test_the_copies_in_the_files_can_be_analysed_alone(data):

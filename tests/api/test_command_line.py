@@ -91,8 +91,11 @@ def test_it_prints_the_finding_and_a_table_and_writes_what_is_asked(veilstat, wh
 
 
 def test_data_files_give_the_same_release_here_and_on_a_server(veilstat, api):
-    veilstat("run", "imputation", saved(IMPUTATION), "--files", "here")
-    veilstat("run", "imputation", saved(IMPUTATION), "--files", "there", "--url", api.url)
+    run = "run", "imputation", saved(IMPUTATION)
+    veilstat(*run, "--files", "here", "--row-key", "here.csv")
+    veilstat(*run, "--files", "there", "--row-key", "there.csv", "--url", api.url)
+    assert Path("here.csv").read_text() == Path("there.csv").read_text()
+    assert Path("here.csv").read_text().startswith(".id,row\n")
     assert {p.name for p in Path("there").iterdir()} == {
         "codebook.txt",
         "pool.R",

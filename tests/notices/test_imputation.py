@@ -44,6 +44,7 @@ def test_every_warning_is_raised():
     linear = {"model": "linear", "outcome": "partners_corrected"}
     results = [
         gappy().result,
+        impute(uneven, **FEW).result,
         blind.result,
         clustered.result,
         impute(rare, covariates=[], **FEW).result,
@@ -58,6 +59,7 @@ def test_every_warning_is_raised():
         analyse(blind, outcome="partners_perturbed", **separated | {"at_least": 25}),
         analyse(blind, outcome="partners_perturbed", **separated | {"at_least": 300}),
         analyse(blind, outcome="partners_perturbed", at_least=0),
+        analyse(blind, outcome="partners_perturbed", at_least=900),
         analyse(clustered, outcome="partners_perturbed", by="sex"),
         analyse(
             impute(uneven, keep=["weight"], **FEW),

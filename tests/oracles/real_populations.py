@@ -12,6 +12,7 @@ from veilstat.analyses.imputation import draw
 from veilstat.errors import VeilstatError
 from veilstat.imputation.estimators import Regression, means
 from veilstat.imputation.patterns import Patterns
+from veilstat.imputation.tails import bounded_share
 from veilstat.numerics.scaling import standardise
 from veilstat.survey.sample import Sample
 from veilstat.tables.packed import pack_cells
@@ -141,23 +142,32 @@ class Population:
         sample = Sample.of(len(rows), clusters=clusters)
         try:
             if kind == "real":
-                found = [x.real() for x in self.estimates(self.values[None, rows], rows, sample)]
+                real = self.estimates(self.values[None, rows], rows, sample)
+                found = [each.real().interval(0.95) for each in real]
             else:
-                found = self._pooled(self._impute(surveys, seed, fields), rows, sample)
+                found = self._intervals(self._impute(surveys, seed, fields), rows, sample)
         except VeilstatError:
             return np.column_stack([np.zeros(len(ESTIMANDS)), np.full(len(ESTIMANDS), np.nan)])
-        lower, upper = np.array([np.array(each.interval(0.95))[:, -1] for each in found]).T
+        lower, upper = np.array([np.array(each)[:, -1] for each in found]).T
         covers = (lower <= self.true_values) & (self.true_values <= upper)
         return np.column_stack([covers, upper - lower])
 
-    def _pooled(self, imputed, rows, sample):
+    def _intervals(self, imputed, rows, sample):
         copies, rule, nests = imputed.corrected, imputed.rule, imputed.plan.nests
         if copies is None:
             copies, rule = imputed.perturbed, "reiter_2003"
-        found = list(self.estimates(copies, rows, sample))
-        pooled = [each.pooled_mean(rule, nests, imputed.scale.limits) for each in found[:3:2]]
-        share, *slopes = found[1].pooled_mean(rule, nests, (0, 1)), *found[3:]
-        return [pooled[0], share, pooled[1], *(each.pooled(rule, nests) for each in slopes)]
+        mean, share, subgroup, *slopes = self.estimates(copies, rows, sample)
+
+        def pool(each):
+            return each.pooled_mean(rule, nests, (0, 1))
+
+        pooled = [mean.pooled_mean(rule, nests, imputed.scale.limits), pool(share)]
+        pooled.append(subgroup.pooled_mean(rule, nests, imputed.scale.limits))
+        pooled += [each.pooled(rule, nests) for each in slopes]
+        intervals = [each.interval(0.95) for each in pooled]
+        if not share.values.any():
+            intervals[1] = bounded_share(pooled[1], lambda: [copies], sample, pool, 0.95)[1]
+        return intervals
 
     def _impute(self, surveys, seed, fields):
         fields = fields | {name: {"dataset_id": name} for name in surveys} | {"variable": "truth"}

@@ -35,6 +35,9 @@ def run(
     files: Annotated[
         Path | None, typer.Option(help="Write an imputation's release files into this folder.")
     ] = None,
+    row_key: Annotated[
+        Path | None, typer.Option(help="Write the in-house key to a release's rows here.")
+    ] = None,
     read: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="How to read the data files: decimal=comma."),
@@ -50,7 +53,9 @@ def run(
     from veilstat_api.cli.outputs import Outputs
     from veilstat_api.cli.running import run_analysis
 
-    outputs = Outputs(json=json, report=report, tables=tables, files=files, quiet=quiet)
+    outputs = Outputs(
+        json=json, report=report, tables=tables, files=files, row_key=row_key, quiet=quiet
+    )
     run_analysis(kind, request, outputs, url=url, parent=parent, read=read or [], erase=erase)
 
 

@@ -18,6 +18,8 @@ class Finished:
     result: AnalysisResult
     files: Callable[[], Mapping[str, Iterator[bytes]]]
     """The analysis's own, by name."""
+    in_house_file: Callable[[str], Iterator[bytes]]
+    """One that is not among those."""
 
 
 def run_here(
@@ -27,7 +29,11 @@ def run_here(
         remedy = "Give the imputation's request file. A job's id needs --url."
         raise InputError("parent_not_found", f"There is no file {parent}.", remedy)
     outcome = _perform(job, _perform(parent, None, options) if parent else None, options)
-    return Finished(outcome.result, lambda: {n: f.stream() for n, f in outcome.files().items()})
+    return Finished(
+        outcome.result,
+        lambda: {n: f.stream() for n, f in outcome.files().items()},
+        lambda name: outcome.in_house_files()[name].stream(),
+    )
 
 
 def _perform(

@@ -24,14 +24,16 @@ class Outputs:
     report: Path | None = None
     tables: Path | None = None
     files: Path | None = None
+    row_key: Path | None = None
     quiet: bool = False
 
     def prepare(self, job: RequestFile, inputs: Sequence[Path]) -> None:
         """Before the work, so that a wrong path does not cost a long run."""
-        if self.files and not hasattr(job.kind.module, "files"):
+        if (self.files or self.row_key) and not hasattr(job.kind.module, "files"):
             detail = f"{job.kind.name} has no files of its own."
-            raise InputError("no_files", detail, "Leave out --files. --tables writes its tables.")
-        named = [path for path in (self.json, self.report) if path]
+            remedy = "Leave out --files and --row-key. --tables writes its tables."
+            raise InputError("no_files", detail, remedy)
+        named = [path for path in (self.json, self.report, self.row_key) if path]
         _require_writable(named, inputs)
         for folder in [*(path.parent for path in named), self.tables, self.files]:
             if folder:
@@ -45,6 +47,8 @@ class Outputs:
             contents[self.report] = [to_html(report).encode()]
         if self.files:
             contents |= {self.files / name: chunks for name, chunks in finished.files().items()}
+        if self.row_key:
+            contents[self.row_key] = finished.in_house_file("in-house-key.csv")
         if self.tables:
             contents |= {
                 self.tables / name: [file.content()]
@@ -59,7 +63,7 @@ class Outputs:
             _write(path, chunks)
         if not self.quiet and _STANDARD_OUTPUT not in contents:
             print_report(report)
-        for place in (self.json, self.report, self.tables, self.files):
+        for place in (self.json, self.report, self.tables, self.files, self.row_key):
             if place and place != _STANDARD_OUTPUT:
                 remark(f"Wrote {place}")
 

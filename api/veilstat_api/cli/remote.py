@@ -41,7 +41,9 @@ class Server:
         parent_id = self._finish(parent, "")["id"] if isinstance(parent, RequestFile) else parent
         ended = self._finish(job, parent_id or "")
         return Finished(
-            job.kind.result.model_validate(ended["result"]), lambda: self._files(ended["id"])
+            job.kind.result.model_validate(ended["result"]),
+            lambda: self._files(ended["id"]),
+            lambda name: self._download(f"/v1/jobs/{ended['id']}/files/{name}"),
         )
 
     def tidy(self, erase: bool) -> None:

@@ -101,6 +101,11 @@ FEW_VALUES_DOMINATE = Entry(
     "Three respondents carry over half of the variance of the mean in {places}. Intervals may "
     "cover less often than they state. Check those values, or top-code them.",
 )
+FEW_DONORS = Entry(
+    "few_donors",
+    "There are under 50 donors in {places}, so blurring the five highest and lowest values hides "
+    "much of the tails. For a count with a long tail, a count model's wider intervals cover more.",
+)
 UNSTABLE_IMPUTATION = Entry(
     "unstable_imputation",
     "The standard error is over half the mean for {places}: a few values or draws dominate. Use "
@@ -165,6 +170,11 @@ SOME_COPIES_SEPARATED = Entry(
     "separation",
     "In some copies {places} has no finite maximum, so those copies were fitted under a weak "
     "prior. The estimate leans a little towards 0. Merge sparse levels to avoid that.",
+)
+BEYOND_THE_COPIES = Entry(
+    "beyond_the_copies",
+    "For {places} the threshold lies beyond every copy, where real values were blurred. So the "
+    "share is only bounded, and has no standard error. Report its interval.",
 )
 NO_STANDARD_ERROR = Entry(
     "no_degrees_of_freedom",

@@ -18,7 +18,7 @@ from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.imputation_result import ImputationResult, Risk
 
 _NOTABLE_SHARE = 0.05
-_ROWS_FOR_DOMINANCE = 30
+_ROWS_FOR_DOMINANCE, _FEW_DONORS = 30, 50
 _POOR_PMSE_RATIO = 10
 
 
@@ -119,13 +119,17 @@ def _of_models(result: ImputationResult) -> Found:
     yield entries.NOT_COMPARABLE, [str(each.group) for each in compared if not each.comparable]
     unbounded = (c.name for each in result.comparability for c in each.coefficients if c.se is None)
     yield entries.PROPENSITY_SEPARATED, list(dict.fromkeys(unbounded))
-    misfits, dominated = [], []
+    misfits, dominated, small = [], [], []
+    is_number = result.variable_type in ("count", "continuous")
     for model in result.models:
         place = f"{model.group} ({model.survey} survey)"
         if failed := [check.name for check in model.checks if (check.p_value or 0) < 0.01]:
             misfits.append(f"{' and '.join(failed)} for {place}")
         if model.rows >= _ROWS_FOR_DOMINANCE and (model.top_variance_share or 0) > 0.5:
             dominated.append(place)
+        if is_number and model.family == "donors" and model.rows < _FEW_DONORS:
+            small.append(place)
+    yield entries.FEW_DONORS, small
     yield entries.POOR_PREDICTIVE_FIT, misfits
     yield entries.FEW_VALUES_DOMINATE, dominated
 

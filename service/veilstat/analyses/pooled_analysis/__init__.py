@@ -5,6 +5,7 @@ They read the copies and the released columns, and nothing else of the real data
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from veilstat.imputation.estimators import Estimates
 from veilstat.imputation.family import Values
 from veilstat.imputation.pooling import Pooled, Rule
 from veilstat.imputation.quantiles import pooled_quantiles
+from veilstat.imputation.tails import bounded_share
 from veilstat.imputation.wald import wald_test
 from veilstat.notices import Entry
 from veilstat.notices import imputation as entries
@@ -67,6 +69,8 @@ class _Findings:
     estimates: list[PooledEstimate] = field(default_factory=list)
     tests: list[JointTest] = field(default_factory=list)
     warnings: list[tuple[Entry, Sequence[str]]] = field(default_factory=list)
+    bounded: list[str] = field(default_factory=list)
+    """The shares whose threshold lies beyond every copy."""
 
     def add(
         self, domain: Domain, pooled: Pooled, interval: tuple[Floats, Floats] | None = None
@@ -86,7 +90,7 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
         _quantiles(copies, domains, findings, context.progress)
     else:
         _means_or_regressions(copies, domains, findings, context.progress)
-    found = [*findings.warnings, *_nulls(findings.estimates), *warnings_of_tests(findings.tests)]
+    found = [*findings.warnings, *_nulls(findings), *warnings_of_tests(findings.tests)]
     categories = (each for each in columns.predictors.values() if isinstance(each, Categorical))
     return PooledAnalysisResult(
         model=request.model,
@@ -128,7 +132,7 @@ def _quantiles(
     for number, domain in enumerate(domains):
         progress(number / len(domains))
         found = pooled_quantiles(
-            lambda domain=domain: map(domain.own_rows, copies.batches()),  # type: ignore[misc]
+            partial(_own_batches, copies, domain),
             domain.sample,
             np.array(domain.request.probabilities),
             lambda shares: shares.pooled(copies.rule, copies.nests),
@@ -148,7 +152,7 @@ def _means_or_regressions(
         progress(len(analysed[0].values) / copies.count)
     for domain, found in zip(domains, analysed, strict=True):
         if found.covariance is None:
-            findings.add(domain, found.pooled_mean(copies.rule, copies.nests, domain.limits))
+            _add_mean(copies, domain, found, findings)
             continue
         findings.add(domain, found.pooled(copies.rule, copies.nests))
         penalised = np.flatnonzero(np.isfinite(found.finite[0]) * found.separated)
@@ -163,12 +167,32 @@ def _means_or_regressions(
             findings.tests.append(joint_test(name, test, domain.group))
 
 
+def _add_mean(copies: _Copies, domain: Domain, found: Estimates, findings: _Findings) -> None:
+    def pool(each: Estimates) -> Pooled:
+        return each.pooled_mean(copies.rule, copies.nests, domain.limits)
+
+    threshold, (lowest, _) = domain.request.at_least, domain.columns.limits
+    is_number = copies.stored.manifest.variable_type in ("count", "continuous")
+    is_beyond = not found.values.any() or np.allclose(found.values, 1, rtol=0, atol=1e-12)
+    if threshold is None or threshold <= lowest or not (is_number and is_beyond):
+        findings.add(domain, pool(found))
+        return
+    own = partial(_own_batches, copies, domain)
+    findings.add(domain, *bounded_share(pool(found), own, domain.sample, pool, findings.level))
+    findings.bounded.append(_label(findings.estimates[-1]))
+
+
+def _own_batches(copies: _Copies, domain: Domain) -> Iterator[Values]:
+    return map(domain.own_rows, copies.batches())
+
+
 def _label(estimate: PooledEstimate) -> str:
     same = estimate.group in (None, estimate.name)
     return estimate.name if same else f"{estimate.name} in {estimate.group}"
 
 
-def _nulls(estimates: Sequence[PooledEstimate]) -> Found:
-    yield entries.SEPARATION, [_label(each) for each in estimates if each.estimate is None]
-    lone = (each for each in estimates if each.estimate is not None and each.se is None)
-    yield entries.NO_STANDARD_ERROR, list(map(_label, lone))
+def _nulls(findings: _Findings) -> Found:
+    yield entries.SEPARATION, [_label(x) for x in findings.estimates if x.estimate is None]
+    yield entries.BEYOND_THE_COPIES, findings.bounded
+    lone = (_label(x) for x in findings.estimates if x.estimate is not None and x.se is None)
+    yield entries.NO_STANDARD_ERROR, [each for each in lone if each not in findings.bounded]
