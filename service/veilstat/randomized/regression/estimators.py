@@ -31,7 +31,7 @@ from veilstat.randomized.regression.normality import require_normal_errors
 from veilstat.randomized.regression.penalty import mean_products, prior_precision
 from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.random_intercept import LARGEST_SD, RandomIntercept
-from veilstat.randomized.regression.starts import RowStarts
+from veilstat.randomized.regression.starts import MANY_PARAMETERS, RowStarts
 
 Estimator = Literal["maximum_likelihood", "penalised", "linear"]
 Reason = Literal[
@@ -121,7 +121,9 @@ def estimate(problem: Problem, asked: str, evidence: Evidence) -> Estimated:
     if asked == "maximum_likelihood" or not problem.has_predictors:
         size = model.likelihood.extent + len(model.start) ** 3 / 100
         reason = reason if asked == "maximum_likelihood" else "no_predictors"
-        fitted = _fitted(model, Effort(_SEARCH / size, least=24, most=24))
+        # A random start of a wide model ends on a plateau, after hundreds of dear iterations.
+        count = 24 if len(model.start) <= MANY_PARAMETERS else 0
+        fitted = _fitted(model, Effort(_SEARCH / size, least=count, most=count))
         return Estimated(*fitted, "maximum_likelihood", reason, information)
     if asked == "auto" and information < ENOUGH_A_SLOPE:
         reason = "little_information"

@@ -15,7 +15,7 @@ from veilstat.randomized.regression.likelihood import RowLikelihood
 from veilstat.randomized.regression.models import RowModel
 
 MANY_PARAMETERS = 100
-"""A model with more gets one first start, and by default no profile intervals."""
+"""A model with more gets one first start, no random ones, and by default no profile intervals."""
 
 # The first starts use so many units of large data, or a fifth of that in a model of this extent.
 _SUBSAMPLE, _WIDE = 2500, 40_000
