@@ -25,7 +25,7 @@ def requests():
     levels = [f"group {n}" for n in range(40)]
     sides = {"main": survey(8000, 1.5, levels=levels), "validation": survey(4000, 1, levels=levels)}
     yield "imputation", "40 groups", imputation(**sides)
-    data = respondents(levels=[f"town {n}" for n in range(300)])
+    data = respondents(levels=[f"town {n}" for n in range(300)], n=30_000)
     by_town = {"data": data, "response": "answer", "design": FORCED, "by": "region"}
     yield "prevalence", "300 subgroups", by_town
     for questions in (12, 16):

@@ -44,8 +44,10 @@ def counts(questions, n):
     return {f"{p:0{questions}b}"[::-1]: c for p, c in zip(profiles, seen.tolist(), strict=True)}
 
 
-def respondents(names=("answer", "age", "region", "income"), levels=("north", "south", "west")):
-    rng, n = np.random.default_rng(2), 900
+def respondents(
+    names=("answer", "age", "region", "income"), levels=("north", "south", "west"), n=900
+):
+    rng = np.random.default_rng(2)
     age, region = rng.integers(18, 70, n), rng.integers(len(levels), size=n)
     trait = rng.random(n) < 1 / (1 + np.exp(1 + 0.04 * (age - 40) - 0.9 * (region == 1)))
     columns = randomized(trait, rng), age, np.array(levels)[region], rng.normal(20 + 4 * trait, 5)
