@@ -41,7 +41,8 @@ rates <- function(rows, sampling, domain = NULL) {
 # Estimates, errors and Clopper-Pearson intervals, joined with the likelihood ratio's at 0.
 intervals <- function(found, low, high) with(found, {
   effect <- variance / (yes * (1 - yes) / n)
-  effect <- effect + pmax(1 - n * pmin(yes, 1 - yes) / kish / 30, 0) * pmax(kish - effect, 0)
+  people <- n * yes * (1 - yes) / (1 - 3 * yes * (1 - yes))
+  effect <- effect + pmax(1 - people / kish / 30, 0) * pmax(kish - effect, 0)
   size <- n / effect / (qt(0.975, df) / qnorm(0.975))^2
   figures <- cbind(yes, lower = qbeta(0.025, size * yes, size * (1 - yes) + 1),
                    upper = qbeta(0.975, size * yes + 1, size * (1 - yes)), low, high, size)

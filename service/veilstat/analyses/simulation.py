@@ -147,7 +147,7 @@ def _recovery(
     coverage = coverage_se = width = np.nan
     if ends is not None and (known := ~np.isnan(ends.sum(axis=1) + estimates)).any():
         lower, upper = ends[known].T
-        coverage, coverage_se = _share((lower <= truth + 10 * EDGE) & (truth - 10 * EDGE <= upper))
+        coverage, coverage_se = _share((lower <= truth + EDGE) & (truth - EDGE <= upper))
         width = (upper - lower).mean()
     return Recovery(
         n=size,

@@ -90,7 +90,9 @@ def share_intervals(
         starts=penalised_fits(evaluator, counts, maximum.parameters)[:, None],
         tolerance=_END_TOLERANCE,
     )
-    return np.stack([ends.lower, ends.upper], axis=2).clip(0, 1)
+    found = np.stack([ends.lower, ends.upper], axis=2)
+    # These maxima are rough, so one on the boundary stops a little short of it.
+    return np.where(np.minimum(found, 1 - found) < 10 * EDGE, found.round().clip(0, 1), found)
 
 
 def likelihood_ratios(
