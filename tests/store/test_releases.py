@@ -54,7 +54,7 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_database_of_an_earlier_release_opens(version, tmp_path):
     path = tmp_path / "veilstat.db"
     path.write_bytes(lzma.decompress((RELEASES / f"{version}.db.xz").read_bytes()))
