@@ -26,10 +26,10 @@ def create_app(service: Service) -> FastAPI:
         title="veilstat",
         version=__version__,
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
         responses=PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         # Traces would record URLs, which may hold a feed's token.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

@@ -138,6 +138,19 @@ def test_the_front_page_leads_to_api_docs_that_need_no_other_host(page, api):
     expect(page.get_by_role("button", name="Authorize", exact=True)).to_be_visible()
 
 
+def test_the_docs_page_forgets_its_key_when_it_is_left(page, api):
+    page.goto(api.url + "/docs")
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.locator(".modal-ux input").first.fill(api.key)
+    page.get_by_role("button", name="Apply credentials").first.click()
+    held = "JSON.stringify(ui.authSelectors.authorized())"
+    assert api.key in page.evaluate(held)
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pagehide', {persisted: true}))")
+    assert api.key not in page.evaluate(held)
+    with page.expect_event("load"):
+        page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+
+
 def test_only_the_pages_own_files_are_served(api):
     assert api.get("/static/index.html").status_code == 404
     assert "script-src 'self';" in api.get("/").headers["content-security-policy"]

@@ -7,7 +7,8 @@ from functools import cache
 from html import escape
 from importlib.resources import files
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 
 from veilstat.analyses.registry import KINDS
 
@@ -20,6 +21,12 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
+# The browser's cache would bring the docs page back with a key in it, even after signing out.
+_FORGET_ON_LEAVING = b"""<script>
+onpagehide = () =>
+  ui.authSelectors.authorized().forEach((_, name) => ui.authActions.logout([name]));
+onpageshow = (event) => event.persisted && location.reload();
+</script>"""
 _STATIC = {
     "api.js": "text/javascript",
     "jobs.js": "text/javascript",
@@ -37,6 +44,22 @@ def home() -> Response:
     )
     html = _read("index.html").replace("<!-- kinds -->", options)
     return Response(html, headers=_HEADERS, media_type="text/html")
+
+
+@router.get("/docs")
+def docs(request: Request) -> Response:
+    root = request.scope.get("root_path", "")
+    offline = f"{root}/static-offline-docs"
+    page = get_swagger_ui_html(
+        openapi_url=f"{root}/openapi.json",
+        title="veilstat API",
+        swagger_js_url=f"{offline}/swagger-ui-bundle.js",
+        swagger_css_url=f"{offline}/swagger-ui.css",
+        swagger_favicon_url=f"{offline}/favicon.png",
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
+    html = bytes(page.body).replace(b"</body>", _FORGET_ON_LEAVING + b"</body>")
+    return Response(html, media_type="text/html")
 
 
 @router.get("/static/{name}")
