@@ -45,8 +45,9 @@ def recommend(
     chosen = min(close, key=lambda name: (models[name][0].parameters, aic[name]))
     reason = [
         "It is identified." if sound else "No model is well identified, so read the intervals.",
-        _fit_in_words(_pooled_p_value(models[chosen]), bool(fitting)),
-        "No identified model that extends it fits significantly better.",
+        _fit_in_words(models[chosen], bool(fitting)),
+        f"No {'well identified ' * bool(sound)}model that {'fits and ' * bool(fitting)}extends it "
+        f"is significantly better at 5%{f' divided by the {tables} tables' * (tables > 1)}.",
         f"Of {len(left)} such models it is the simplest whose AIC is near the lowest."
         if len(left) > 1
         else "It is the only such model.",
@@ -60,9 +61,10 @@ def _pooled_p_value(fits: Sequence[ComparedFit]) -> float:
     return chi_squared(sum(fit.fit.pearson or 0 for fit in fits), df).p_value
 
 
-def _fit_in_words(p_value: float, fits: bool) -> str:
-    if not fits:
-        return "None of those fits (Pearson's p is under 0.01), so the estimates may be biased."
-    if p_value >= 0:
-        return f"Its fit is not rejected at the 1% level (Pearson's p = {p_value:.3f})."
+def _fit_in_words(fits: Sequence[ComparedFit], does_fit: bool) -> str:
+    test = "Pearson's test" + f" of the {len(fits)} tables together" * (len(fits) > 1)
+    if not does_fit:
+        return f"{test} rejects it at the 1% level, so the estimates may be biased."
+    if (p_value := _pooled_p_value(fits)) >= 0:
+        return f"{test} does not reject it at the 1% level (p = {p_value:.3f})."
     return "It is saturated, so its fit cannot be tested."

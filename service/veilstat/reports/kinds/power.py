@@ -84,6 +84,10 @@ def _power_found(request: PowerRequest, result: PowerResult) -> str:
 
 def _privacy_found(request: PowerRequest, result: PowerResult) -> str:
     plan, best = result.plans[0], result.most_precise
+    given = [request.design, *(each.design for each in request.alternatives)]
+    designs = {each.name: design for each, design in zip(result.plans, given, strict=True)}
+    needs = f", and needs {best.n:,} respondents" if best and best.n else ""
+    needs += " in each group" * bool(needs and result.groups == 2)
     within = "within" if plan.within_privacy_limit else "outside"
     return sentences(
         "Some answer gives away whether a person has the trait."
@@ -92,16 +96,17 @@ def _privacy_found(request: PowerRequest, result: PowerResult) -> str:
         if plan.prevalence is None
         else "The most revealing answer puts the chance that a person has the trait at "
         f"{shown(plan.p_trait_if_answer, percent)} (ε = {plan.epsilon:.2f}).",
-        request.privacy_limit and f"That is {within} the privacy limit.",
+        request.privacy_limit and f"The design is {within} the privacy limit.",
         len(result.plans) > 1
         and result.most_precise_given
         and "Of the designs given, the most precise within the limit is "
-        f"{named(plain(result.most_precise_given))}.",
+        f"{named(plain(result.most_precise_given))}, "
+        f"{design_in_words(designs[result.most_precise_given])}.",
         best
         and "The most precise of all designs within the limit forces a yes with probability "
         f"{best.design.matrices[0].matrix[1][0]:.3f} and a no with probability "
         f"{best.design.matrices[0].matrix[0][1]:.3f}"
-        + (f", and needs {best.n:,} respondents." if result.solved_for == "n" and best.n else "."),
+        f"{needs * (result.solved_for == 'n')}.",
     )
 
 

@@ -197,6 +197,8 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
     names = [r if isinstance(r, str) else ", ".join(r) for r, _ in request.questions]
     quantities = [*result.coefficients, *result.prevalence, *result.marginal_effects]
     intervals = list(dict.fromkeys(INTERVALS[each.interval] for each in quantities))
+    has_errors = any(each.se is not None for each in quantities)
+    has_intervals = any((each.lower, each.upper) != (None, None) for each in quantities)
     errors = {
         "observed_information": "the observed information",
         "sandwich": "the sandwich",
@@ -220,8 +222,9 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
         result.estimator_reason,
         result.boundary and "The maximum lies on the boundary of the parameter space.",
         not result.identified and "The model is not identified.",
-        f"Standard errors come from {errors}.",
-        f"Intervals are {short_percent(result.level)} {' or '.join(intervals)} intervals"
+        has_errors and f"Standard errors come from {errors}.",
+        has_intervals
+        and f"Intervals are {short_percent(result.level)} {' or '.join(intervals)} intervals"
         f"{', as the tables say' if len(intervals) > 1 else ''}.",
         sampling_in_words(result.sampling),
         software(result),
