@@ -70,6 +70,11 @@ class Discrete(Strict):
         return None
 
     @property
+    def identifies_rate(self) -> bool:
+        """False if it is plain, without any data, that only predictors could identify the rate."""
+        return True
+
+    @property
     def answer_names(self) -> tuple[str, ...]:
         return numbered(len(next(iter(self.matrices().values()))))
 

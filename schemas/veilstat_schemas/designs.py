@@ -4,7 +4,7 @@ import itertools
 import math
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from veilstat_schemas.base import Name, Probability, Strict, json_pointer, refuse
 from veilstat_schemas.design_base import (
@@ -25,11 +25,13 @@ __all__ = [
     "Grouped",
     "Joint",
     "PerRow",
+    "RegressionDesign",
     "Response",
     "Scrambled",
     "Scrambler",
     "Single",
     "SingleDesign",
+    "check_identifies_rate",
     "check_reads_data",
     "check_response",
     "design_columns",
@@ -142,11 +144,34 @@ class Scrambled(Strict):
         return self
 
 
-Design = Annotated[AnySingle | Joint | AnyGrouped | PerRow, Field(discriminator="type")]
+def check_identifies_rate(design: Discrete | Scrambled, *at: str | int) -> None:
+    """In a validator: refuse a design, at `at`, whose rate only predictors could identify."""
+    if isinstance(design, Discrete) and not design.identifies_rate:
+        refuse(
+            "design_uninformative",
+            f"These groups cannot tell the prevalence from the rate `{design.nuisance}`.",
+            "That takes two or more groups with clearly different probabilities, or a regression "
+            "on a numeric predictor.",
+            *at,
+            design.blame,
+        )
+
+
+def _self_sufficient(design: Discrete | Scrambled) -> Discrete | Scrambled:
+    check_identifies_rate(design)
+    return design
+
+
+RegressionDesign = Annotated[AnySingle | Joint | AnyGrouped | PerRow, Field(discriminator="type")]
+"""A design with categories for answers, which may leave it to predictors to identify its rate."""
+
+Design = Annotated[RegressionDesign, AfterValidator(_self_sufficient)]
 """A design with categories for answers."""
 
 AnyDesign = Annotated[
-    AnySingle | Joint | AnyGrouped | PerRow | Scrambled, Field(discriminator="type")
+    AnySingle | Joint | AnyGrouped | PerRow | Scrambled,
+    Field(discriminator="type"),
+    AfterValidator(_self_sufficient),
 ]
 
 Response = Name | Annotated[list[Name], Field(min_length=2, max_length=MAX_JOINT_QUESTIONS)]

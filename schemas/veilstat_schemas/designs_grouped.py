@@ -1,5 +1,6 @@
 """The designs whose probabilities differ between groups of respondents."""
 
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, StrictBool
@@ -7,6 +8,7 @@ from pydantic import Field, StrictBool
 from veilstat_schemas.base import Name, Probability, refuse
 from veilstat_schemas.design_base import (
     MAX_GROUPS,
+    ONE_GROUP,
     Discrete,
     Matrix,
     NuisanceName,
@@ -14,9 +16,11 @@ from veilstat_schemas.design_base import (
     numbered,
     yes_no,
 )
-from veilstat_schemas.designs_single import SingleDesign, check_forced_share, unrelated_question
+from veilstat_schemas.designs_arms import ArmDesign, lie_detector
+from veilstat_schemas.designs_single import check_forced_share, unrelated_question
 
 ByGroupProbability = Annotated[dict[Name, Probability], Field(min_length=2, max_length=MAX_GROUPS)]
+_EVADERS = ("one_sayers", "cheaters")
 OneSayers = Annotated[
     StrictBool,
     Field(description="Estimate the share of people who always give the evasive answer."),
@@ -37,29 +41,37 @@ class Grouped(Discrete):
     def columns(self) -> dict[str, str]:
         return {} if self.group is None else {"group": self.group}
 
-    def _check_information(self) -> None:
-        if self.nuisance is None:
-            return super()._check_information()
-        if self.nuisance == "one_sayers" and self.evasive is None:
-            refuse(
-                "design_evasive_answer",
-                "This design has no answer that is plainly the evasive one.",
-                "Set `evasive_answer` to the answer that one-sayers give.",
-                "evasive_answer",
-            )
-        # The answers' derivatives in each parameter, at a point with nothing special about it.
+    @property
+    def identifies_rate(self) -> bool:
+        return self.nuisance is None or independent(self._derivatives())
+
+    def _derivatives(self) -> list[Sequence[float]]:
+        """Of the answers, in each class and then the rate, at a point that is nothing special."""
         lows, highs = self.matrices().values(), self.nuisance_matrices().values()
         low, high = ([row for matrix in side for row in matrix] for side in (lows, highs))
-        by_class = zip(*_mixed(low, high, 0.37), strict=True)
         by_rate = [
             sum((y - x) / (2.1 + k) for k, (x, y) in enumerate(zip(*rows, strict=True)))
             for rows in zip(low, high, strict=True)
         ]
-        if not independent([*by_class, by_rate]):
+        return [*zip(*_mixed(low, high, 0.37), strict=True), by_rate]
+
+    def _check_information(self) -> None:
+        if self.nuisance is None:
+            return super()._check_information()
+        if self.nuisance in _EVADERS and self.evasive is None:
+            refuse(
+                "design_evasive_answer",
+                "This design has no answer that is plainly the evasive one.",
+                f"Set `evasive_answer` to the answer that {self.nuisance.replace('_', '-')} give.",
+                "evasive_answer",
+            )
+        *by_class, by_rate = self._derivatives()
+        if not (independent(by_class) and independent([by_rate])):
             refuse(
                 "design_uninformative",
-                f"These groups cannot tell the prevalence from the rate `{self.nuisance}`.",
-                "That takes two or more groups with clearly different probabilities.",
+                "With these probabilities the answers do not depend on both the truth and the "
+                f"rate `{self.nuisance}`.",
+                "Check them against the survey's instructions.",
                 self.blame,
             )
         return None
@@ -114,10 +126,10 @@ class LieDetector(Grouped):
     """For each group, the chance of "I have the trait", to which those without it say no."""
 
     def matrices(self) -> dict[str, Matrix]:
-        return {group: yes_no(1 - p, 0.0) for group, p in self.p_sensitive.items()}
+        return {group: lie_detector(p, 0.0) for group, p in self.p_sensitive.items()}
 
     def nuisance_matrices(self) -> dict[str, Matrix]:
-        return {group: yes_no(1 - p, 1.0) for group, p in self.p_sensitive.items()}
+        return {group: lie_detector(p, 1.0) for group, p in self.p_sensitive.items()}
 
     @property
     def nuisance(self) -> NuisanceName:
@@ -164,16 +176,27 @@ class ByGroup(Grouped):
 
     blame: ClassVar[str] = "designs"
     type: Literal["by_group"]
-    designs: Annotated[dict[Name, SingleDesign], Field(min_length=1, max_length=MAX_GROUPS)]
-    """For each group, its design. All have the same answers and true classes."""
+    designs: Annotated[dict[Name, ArmDesign], Field(min_length=1, max_length=MAX_GROUPS)]
+    """For each group, its design. All have the same answers and true classes. Those that estimate
+    a rate take plain probabilities here, and share that rate."""
     one_sayers: OneSayers = False
 
     def matrices(self) -> dict[str, Matrix]:
         return {group: design.matrix() for group, design in self.designs.items()}
 
+    def nuisance_matrices(self) -> dict[str, Matrix]:
+        """Those who evade do so in every group. Another rate moves only the groups that have it."""
+        if self.nuisance in _EVADERS:
+            return super().nuisance_matrices()
+        return {
+            group: design.nuisance_matrices()[ONE_GROUP] if design.nuisance else design.matrix()
+            for group, design in self.designs.items()
+        }
+
     @property
     def nuisance(self) -> NuisanceName | None:
-        return "one_sayers" if self.one_sayers else None
+        rates = (design.nuisance for design in self.designs.values() if design.nuisance)
+        return "one_sayers" if self.one_sayers else next(rates, None)
 
     @property
     def answer_names(self) -> tuple[str, ...]:
@@ -195,6 +218,15 @@ class ByGroup(Grouped):
                     "design_groups",
                     "This group's answers or true classes differ from those of the first group.",
                     "Use designs with the same ones, or analyse the groups apart.",
+                    "designs",
+                    group,
+                )
+            if design.nuisance not in (None, self.nuisance):
+                refuse(
+                    "design_rates",
+                    f"A design estimates one rate, and this one has both `{self.nuisance}` and "
+                    f"`{design.nuisance}`.",
+                    "Keep one of them, or analyse the groups apart with the data's `where`.",
                     "designs",
                     group,
                 )

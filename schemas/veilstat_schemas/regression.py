@@ -17,8 +17,9 @@ from veilstat_schemas.analysis import AnalysisRequest, Input
 from veilstat_schemas.base import Level, Name, Strict, refuse
 from veilstat_schemas.data import Data
 from veilstat_schemas.designs import (
-    Design,
     Joint,
+    RegressionDesign,
+    check_identifies_rate,
     check_reads_data,
     check_response,
     design_columns,
@@ -47,8 +48,8 @@ Questions = Annotated[
     Discriminator(_one_or_list),
 ]
 Designs = Annotated[
-    Annotated[Design, Tag("one")]
-    | Annotated[list[Design], Field(min_length=2, max_length=MOST_QUESTIONS), Tag("list")],
+    Annotated[RegressionDesign, Tag("one")]
+    | Annotated[list[RegressionDesign], Field(min_length=2, max_length=MOST_QUESTIONS), Tag("list")],
     Discriminator(_one_or_list),
 ]
 Setting = Annotated[
@@ -124,7 +125,7 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
     level: Level = 0.95
 
     @property
-    def questions(self) -> list[tuple[str | list[str], Design]]:
+    def questions(self) -> list[tuple[str | list[str], RegressionDesign]]:
         """Each response with its design. The columns of a joint design are one response."""
         if isinstance(self.design, list):
             return list(zip(self.response, self.design, strict=True))
@@ -190,7 +191,7 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
         large = self.count_column is not None or rows * (effort + len(self.at)) > 3_000_000
         return fragile or large
 
-    def _placed_designs(self) -> list[tuple[tuple[str | int, ...], Design]]:
+    def _placed_designs(self) -> list[tuple[tuple[str | int, ...], RegressionDesign]]:
         if isinstance(self.design, list):
             return [(("design", index), design) for index, design in enumerate(self.design)]
         return [(("design",), self.design)]
@@ -208,6 +209,8 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
             _conflict("`response` names a column twice.", "Name each once.", "response")
         for at, design in self._placed_designs():
             check_reads_data(design, *at)
+            if not any(self.predictor_lists.values()):
+                check_identifies_rate(design, *at)
         for response, design in self.questions:
             check_response(design, response, "response")
         return self

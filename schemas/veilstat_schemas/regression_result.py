@@ -69,6 +69,16 @@ class TermTest(Output):
     """With a sampling design, the statistic is over its mean design effect and referred to F."""
 
 
+class Covariance(Output):
+    """Of the coefficients as they are reported. Its diagonal is their squared standard errors."""
+
+    names: list[str]
+    """Those of `coefficients`, and then of `trait_coefficients`, `noncompliance_coefficients` and
+    `associations`, which start with "trait: ", "noncompliance: " and "association: "."""
+    matrix: list[list[Number]]
+    """In the order of `names`. Null for a coefficient that has no standard error."""
+
+
 class Search(Output):
     """How the maximum was found. The starts are fixed, so a fit needs no seed to be repeated."""
 
@@ -109,6 +119,8 @@ class RegressionResult(AnalysisResult):
     """The logistic regression of the rate in `noncompliance`."""
     associations: list[Coefficient]
     """In a log-linear model, the log odds ratio of each pair of traits, given all else."""
+    covariance: Covariance | None = None
+    """Null where no coefficient has a standard error."""
     variation: list[Quantity]
     """`random_intercept_sd` and `intraclass_correlation`, or `residual_sd`."""
     prevalence: list[Quantity]

@@ -28,6 +28,7 @@ from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.regression import RegressionRequest
 from veilstat_schemas.regression_result import (
     Coefficient,
+    Covariance,
     MarginalEffect,
     Prediction,
     Quantity,
@@ -35,6 +36,13 @@ from veilstat_schemas.regression_result import (
     Search,
     TermTest,
 )
+
+_PREFIXES = {
+    "trait": "trait: ",
+    "rate": "noncompliance: ",
+    "rate_slope": "noncompliance: ",
+    "association": "association: ",
+}
 
 
 def run(request: RegressionRequest, context: Context) -> RegressionResult:
@@ -81,6 +89,7 @@ def run(request: RegressionRequest, context: Context) -> RegressionResult:
         trait_coefficients=_coefficients(fit, "trait") if request.outcome else [],
         noncompliance_coefficients=_coefficients(fit, "rate", "rate_slope"),
         associations=_coefficients(fit, "association"),
+        covariance=_covariance(fit, main),
         variation=[
             Quantity(**_figures(name, each), estimand=name) for name, each in fit.variation.items()
         ],
@@ -219,6 +228,21 @@ def _coefficient(
 def _coefficients(fit: Regression, *roles: str) -> list[Coefficient]:
     chosen = (each for each in fit.coefficients if each.role in roles)
     return [_coefficient(each, each.inferred, "coefficient") for each in chosen]
+
+
+def _covariance(fit: Regression, main: str) -> Covariance | None:
+    """In the order of the result's lists."""
+    if np.isnan(fit.covariance).all():
+        return None
+    prefixes = {main: ""} | {role: each for role, each in _PREFIXES.items() if role != main}
+    names = {
+        place: prefix + each.name
+        for role, prefix in prefixes.items()
+        for place, each in enumerate(fit.coefficients)
+        if each.role == role
+    }
+    matrix = fit.covariance[np.ix_(list(names), list(names))]
+    return Covariance(names=list(names.values()), matrix=matrix.tolist())
 
 
 def _odds_ratios(fit: Regression, role: str) -> list[Coefficient]:

@@ -17,6 +17,7 @@ from veilstat.inference.tests import two_sided
 from veilstat.numerics.arrays import Categorical, Floats
 from veilstat.numerics.model_matrix import Column
 from veilstat.randomized.loglinear.fit import TableFit, TableShares
+from veilstat.randomized.loglinear.quantities import Shares
 from veilstat.randomized.prevalence.intervals import by_likelihood
 from veilstat.randomized.prevalence.tabulation import Tabulation
 from veilstat.randomized.regression.diagnosis import Flatness
@@ -24,7 +25,7 @@ from veilstat.randomized.regression.effects import Setting
 from veilstat.randomized.regression.estimators import Reason
 from veilstat.randomized.regression.parts import Role
 from veilstat.randomized.regression.problem import Problem
-from veilstat.randomized.regression.summary import Coefficient, Predicted, Regression
+from veilstat.randomized.regression.summary import Coefficient, Predicted, Regression, covariance_of
 from veilstat.randomized.regression.traits import LINKS
 
 _INTERCEPT = Column((), ())
@@ -60,11 +61,14 @@ def table_regression(
         ]
     # An intercept that is a function of one share has that share's interval.
     degrees = table.fit.degrees_of_freedom
+    gradients = Shares(table.evaluator, shares.quantities).at(table.fit.point)[1]
     if len(names) == 1:
+        contrasts.insert(0, gradients[0])
         coefficients.insert(
             0, Coefficient("trait", "", _INTERCEPT, _linked(found[0], problem.link, degrees))
         )
     if problem.rate is not None and problem.model.protection.shape[1] < 2:
+        contrasts.append(gradients[len(names)])
         coefficients.append(
             Coefficient("rate", "", _INTERCEPT, _linked(predicted[-1].mean, "logit", degrees))
         )
@@ -77,6 +81,7 @@ def table_regression(
         table.fit.search,
         flatness,
         coefficients,
+        covariance_of(coefficients, table.fit, np.array(contrasts)),
         predicted,
     )
 

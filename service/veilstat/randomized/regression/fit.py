@@ -18,7 +18,7 @@ from veilstat.randomized.regression.estimators import Estimated, Evidence, estim
 from veilstat.randomized.regression.models import Target
 from veilstat.randomized.regression.problem import Problem
 from veilstat.randomized.regression.starts import MANY_PARAMETERS
-from veilstat.randomized.regression.summary import Coefficient, Predicted, Regression
+from veilstat.randomized.regression.summary import Coefficient, Predicted, Regression, covariance_of
 from veilstat.randomized.regression.term_tests import term_tests
 
 _NO_SD, _UNBOUNDED_SD = 1e-2, 10.0
@@ -56,7 +56,7 @@ def fit_regression(
         log_likelihood,
         fit.search,
         flatness,
-        conclusions.coefficients(),
+        *conclusions.coefficients(),
         [conclusions.predicted(target, settings) for target in model.targets],
         conclusions.variation(),
         tested,
@@ -71,7 +71,8 @@ class _Conclusions:
     level: float
     intervals: str
 
-    def coefficients(self) -> list[Coefficient]:
+    def coefficients(self) -> tuple[list[Coefficient], Floats]:
+        """With their covariance."""
         model, size = self.estimated.model, len(self.estimated.model.start)
         parts = [part for role, part in model.parts.items() if role not in ("sd", "log_sd")]
         labels = [
@@ -92,10 +93,11 @@ class _Conclusions:
                 found,
                 p_values=two_sided(found.values / found.errors, inference.fit.degrees_of_freedom),
             )
-        return [
+        coefficients = [
             Coefficient(part.role, equation, column, found[index])
             for index, (part, equation, column) in enumerate(labels)
         ]
+        return coefficients, covariance_of(coefficients, inference.fit, contrasts)
 
     def predicted(self, target: Target, settings: Sequence[Setting]) -> Predicted:
         """The mean is the population's, so its error allows for the sampling of predictors too."""

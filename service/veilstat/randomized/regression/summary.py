@@ -1,10 +1,15 @@
 """What is reported of a regression. Each `Inferred` is of one quantity."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
+from veilstat.inference.fit import Fit
 from veilstat.inference.intervals import Inferred
 from veilstat.inference.search import Search
+from veilstat.numerics.arrays import Floats
 from veilstat.numerics.model_matrix import Column
 from veilstat.randomized.regression.diagnosis import Flatness
 from veilstat.randomized.regression.effects import Effect
@@ -24,6 +29,21 @@ class Coefficient(NamedTuple):
         if self.role not in REGRESSIONS:
             return self.equation
         return f"{self.equation}: {self.column.name}" if self.equation else self.column.name
+
+
+def covariance_of(coefficients: Sequence[Coefficient], fit: Fit, gradients: Floats) -> Floats:
+    """(Q, Q): the fit's correlations, at the standard errors that are reported.
+
+    Those may be larger than the fit's own, as under a penalty. Only the direction of each of the
+    gradients (Q, p) matters.
+    """
+    own = gradients @ fit.covariance @ gradients.T
+    errors = np.array([each.inferred.errors for each in coefficients], float)
+    sizes = np.sqrt(own.diagonal().clip(0))
+    scales = errors / np.where(sizes > 0, sizes, np.inf)
+    covariance = (own + own.T) / 2 * np.outer(scales, scales)
+    np.fill_diagonal(covariance, errors**2)
+    return np.asarray(covariance)
 
 
 @dataclass(frozen=True)
@@ -48,6 +68,8 @@ class Regression:
     search: Search
     flatness: Flatness
     coefficients: list[Coefficient]
+    covariance: Floats
+    """Of the `coefficients`, and NaN for those without a standard error."""
     predicted: list[Predicted]
     variation: dict[str, Inferred] = field(default_factory=dict)
     tests: list[TermTest] = field(default_factory=list)

@@ -1,0 +1,100 @@
+"""One group of a design that has several, as `by_group` takes it: with plain probabilities."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from veilstat_schemas.base import Probability
+from veilstat_schemas.design_base import ONE_GROUP, Matrix, NuisanceName, yes_no
+from veilstat_schemas.designs_single import (
+    AnySingle,
+    Single,
+    check_forced_share,
+    unrelated_question,
+)
+
+
+def lie_detector(p_sensitive: float, honesty: float) -> Matrix:
+    return yes_no(1 - p_sensitive, honesty)
+
+
+class Arm(Single):
+    def _check_information(self) -> None:
+        """Only all groups together need to tell the classes apart."""
+
+
+class ExtendedCrosswiseArm(Arm):
+    """A group of the extended crosswise design. 1 is "the same"."""
+
+    type: Literal["extended_crosswise"]
+    p_harmless_yes: Probability
+    """The known yes-rate of this group's harmless question."""
+
+    def matrix(self) -> Matrix:
+        return yes_no(1 - self.p_harmless_yes, self.p_harmless_yes)
+
+    def _natural_evasive(self) -> None:
+        return None
+
+
+class UnrelatedUnknownArm(Arm):
+    """A group whose harmless question has a yes-rate that is estimated."""
+
+    type: Literal["unrelated_unknown"]
+    p_sensitive: Probability
+    """The chance of the sensitive question."""
+
+    def matrix(self) -> Matrix:
+        return unrelated_question(self.p_sensitive, 0.0)
+
+    def nuisance_matrices(self) -> dict[str, Matrix]:
+        return {ONE_GROUP: unrelated_question(self.p_sensitive, 1.0)}
+
+    @property
+    def nuisance(self) -> NuisanceName:
+        return "harmless_rate"
+
+
+class LieDetectorArm(Arm):
+    """A group of the stochastic lie detector."""
+
+    type: Literal["lie_detector"]
+    p_sensitive: Probability
+    """The chance of "I have the trait", to which those without it say no."""
+
+    def matrix(self) -> Matrix:
+        return lie_detector(self.p_sensitive, 0.0)
+
+    def nuisance_matrices(self) -> dict[str, Matrix]:
+        return {ONE_GROUP: lie_detector(self.p_sensitive, 1.0)}
+
+    @property
+    def nuisance(self) -> NuisanceName:
+        return "honesty"
+
+    def _natural_evasive(self) -> int:
+        return 0
+
+
+class CheaterDetectionArm(Arm):
+    """A group of the cheater detection design. Cheaters say no in the other groups too."""
+
+    type: Literal["cheater_detection"]
+    p_forced_yes: Probability
+    p_forced_no: Probability = 0.0
+
+    def matrix(self) -> Matrix:
+        return yes_no(self.p_forced_yes, 1 - self.p_forced_no)
+
+    @property
+    def nuisance(self) -> NuisanceName:
+        return "cheaters"
+
+    def _check_parameters(self) -> None:
+        check_forced_share(self.p_forced_yes + self.p_forced_no, "p_forced_yes")
+
+
+ArmDesign = Annotated[
+    AnySingle | ExtendedCrosswiseArm | UnrelatedUnknownArm | LieDetectorArm | CheaterDetectionArm,
+    Field(discriminator="type"),
+]
