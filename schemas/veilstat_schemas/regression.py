@@ -49,7 +49,9 @@ Questions = Annotated[
 ]
 Designs = Annotated[
     Annotated[RegressionDesign, Tag("one")]
-    | Annotated[list[RegressionDesign], Field(min_length=2, max_length=MOST_QUESTIONS), Tag("list")],
+    | Annotated[
+        list[RegressionDesign], Field(min_length=2, max_length=MOST_QUESTIONS), Tag("list")
+    ],
     Discriminator(_one_or_list),
 ]
 Setting = Annotated[

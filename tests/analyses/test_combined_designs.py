@@ -1,5 +1,7 @@
 """Designs with a rate inside `by_group`, against likelihoods that are written out here."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,8 +115,46 @@ def test_minarets_as_it_is_gives_the_regression_with_its_direct_arm():
     point, value = maximum(chance_of_yes, answers, 5)
     assert (result.n, result.estimator) == (len(age), "maximum_likelihood")
     assert result.log_likelihood == near(value)
+    assert "rate_from_shape" not in codes(result)
     ours = [each.estimate for each in result.coefficients + result.noncompliance_coefficients]
     assert ours == near(point / [1, 10, 1, 1, 1], 1e-3)
+
+
+def test_an_unknown_ceiling_is_fitted():
+    result, report = case("regression", "unknown-ceiling")
+    document = json.loads(shared("cases/randomized/unknown-ceiling.json").read_text())
+    x, y, n = (np.array(document["data"]["columns"][name]) for name in "xyn")
+    point, value = maximum(lambda b: expit(b[0] + b[1] * x) * expit(-b[2]), y, 3, n)
+    ours = [each.estimate for each in result.coefficients + result.noncompliance_coefficients]
+    assert (*ours, result.log_likelihood) == near((*point, value))
+    assert result.noncompliance[0].lower < 0.3 < result.noncompliance[0].upper
+    assert codes(result) == ["rate_from_shape"]
+    assert result.estimator_reason in report.methods
+
+
+CEILING = by_group(DIRECT, one_sayers=True)
+PER_ROW = {"type": "per_row", "p_yes_if_yes": "b", "p_yes_if_no": "a", "one_sayers": True}
+BESIDE_DIRECT = by_group(DIRECT, detector(0.8))
+
+
+@pytest.mark.parametrize(
+    ("design", "columns"),
+    [
+        (CEILING, table([0.2, 0.5], x=[0, 1], group=[0, 0])),
+        (CEILING, table([0.3] * 4, x=range(4), group=[0] * 4)),
+        (PER_ROW, table([0.2, 0.5], x=[0, 1], a=[0, 0], b=[1, 1])),
+        (BESIDE_DIRECT, table([0.3, 0.4], x=[0, 1], group=[0, 1])),
+        (BESIDE_DIRECT, table([0.2, 0.3, 0.5], x=range(3), group=[0] * 3)),
+    ],
+)
+def test_no_prior_stands_in_for_a_rate_that_nothing_identifies(design, columns):
+    fields = COUNTED | {"design": design, "predictors": ["x"]}
+    result = run("regression", columns, **fields)
+    assert (result.noncompliance[0].estimate, result.identified) == (None, False)
+    assert "not_identified" in codes(result)
+    assert not any("`estimator`" in each.message for each in result.warnings)
+    found = refusal("regression", columns, **fields, estimator="penalised")
+    assert found == ("rate_not_identified", "/estimator")
 
 
 CHEATERS = {"type": "cheater_detection", "p_forced_yes": 0.5}

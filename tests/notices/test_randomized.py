@@ -78,6 +78,11 @@ def regressions():
     yield regress([10, 15, 12, 13], estimator="linear")
     yield regress([400, 600, 9, 31], **LIKELIHOOD)
     yield regress([400, 600, 3, 37], **LIKELIHOOD)
+    ceiling = {"type": "by_group", "group": "g", "designs": {"a": DIRECT}, "one_sayers": True}
+    for yeses in ([80, 350, 620], [300, 300, 300]):
+        counts = [*yeses, *(1000 - each for each in yeses)]
+        columns = {"y": [1] * 3 + [0] * 3, "x": [0, 1, 2] * 2, "g": ["a"] * 6, "n": counts}
+        yield run("regression", columns, **COUNTED, design=ceiling, predictors=["x"])
     x = np.arange(40.0)
     fields = {"response": "y", "predictors": ["x"], **LIKELIHOOD}
     yield run("regression", {"x": x, "y": x > 20}, **fields, design=DIRECT)

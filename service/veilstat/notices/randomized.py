@@ -213,21 +213,18 @@ LEAST_SQUARES = Entry(
 LITTLE_INFORMATION = Entry(
     "little_information",
     "The answers have {information:.1f} units of information for each slope, and maximum "
-    "likelihood needs about {enough:.0f}. It then finds effects where there are none. Leave out "
-    "`estimator` for intervals that hold.",
+    "likelihood needs about {enough:.0f}. It then finds effects where there are none.{remedy}",
 )
 STEP = Entry(
     "separation",
     "The answers fit best with a chance that jumps to 0 or 1 along {names}. Such a fit follows "
-    "single answers, so it has no standard errors, intervals, tests, means or effects. Leave out "
-    "`estimator` for a penalised fit, which has them.",
+    "single answers, so it has no standard errors, intervals, tests, means or effects.{remedy}",
 )
 SEPARATION = Entry(
     "separation",
     "The answers fit best with a chance of exactly 0 or 1 in some categories, so there is no "
     "finite estimate for {names}, and no standard error for means that rest on those respondents. "
-    "A null end of an interval is unbounded or unknown. Leave out `estimator` for finite "
-    "estimates.",
+    "A null end of an interval is unbounded or unknown.{remedy}",
 )
 COEFFICIENTS_AT_BOUNDARY = Entry(
     "boundary",
@@ -239,6 +236,18 @@ COEFFICIENTS_NOT_IDENTIFIED = Entry(
     "not_identified",
     "Many values fit equally well, so there is no estimate for {names}, nor for what depends on "
     "them. The intervals show the range. Use a simpler model.",
+)
+RATE_NOT_IDENTIFIED = Entry(
+    "not_identified",
+    "Neither the design's groups nor the predictors identify `{rate}`, so it has no estimate, nor "
+    "has what depends on it. That takes groups with different probabilities that the predictors "
+    "do not tell apart, or a numeric predictor with a strong effect.",
+)
+RATE_FROM_SHAPE = Entry(
+    "rate_from_shape",
+    "The design's groups do not identify `{rate}` beside these predictors. Its estimate rests on "
+    "the shape of the model, and so do the trait's: another link or another term can change them "
+    "by more than their intervals show.",
 )
 NO_VARIATION = Entry(
     "boundary",

@@ -129,7 +129,7 @@ def _by_row(
 ) -> tuple[Regression, list[Notice]]:
     fit = fit_regression(
         reading.problem,
-        Evidence.of(reading.margins, pooled=request.stacked),
+        Evidence.of(reading.informative_margins, pooled=request.stacked),
         estimator=request.estimator,
         level=request.level,
         intervals=request.intervals,

@@ -31,6 +31,8 @@ _REASONS = {
 
 
 def reason_in_words(fit: Regression) -> str:
+    if fit.groups_miss_rate:
+        return "No prior is used, as it could decide a rate that the design's groups leave open."
     information = f"{np.floor(10 * fit.information) / 10:,.1f} units of information"
     if np.isnan(fit.information):
         information = "enough information"
@@ -39,7 +41,7 @@ def reason_in_words(fit: Regression) -> str:
 
 def row_notices(request: RegressionRequest, reading: Reading, fit: Regression) -> list[Notice]:
     """Of a fit by row. One by table has the table's."""
-    found = [*_of_maximum(fit), *_of_estimates(request, fit)]
+    found = [*_of_maximum(fit, reading.problem.kind_of_rate.name), *_of_estimates(request, fit)]
     problem, evading = reading.problem, request.self_protection != "none"
     lower = {each.name: float(each.mean.lower) for each in fit.predicted if each.role == "trait"}
     for name, design, margin in zip(reading.names, reading.designs, reading.margins, strict=True):
@@ -64,7 +66,10 @@ def _listed(names: Sequence[str]) -> str:
     return listed(list(dict.fromkeys(names)), _NAMED, "`")
 
 
-def _of_maximum(fit: Regression) -> Iterator[Notice]:
+def _of_maximum(fit: Regression, rate: str) -> Iterator[Notice]:
+    def penalty_gives(what: str) -> str:
+        return "" if fit.groups_miss_rate else f" Leave out `estimator` for {what}."
+
     if fit.estimator == "penalised":
         reason = reason_in_words(fit)
         yield notices.PENALISED(reason=reason[0].lower() + reason[1:])
@@ -72,15 +77,21 @@ def _of_maximum(fit: Regression) -> Iterator[Notice]:
         yield notices.LEAST_SQUARES()
     elif fit.information < ENOUGH_A_SLOPE and fit.flatness != "step":
         yield notices.LITTLE_INFORMATION(
-            information=np.floor(10 * fit.information) / 10, enough=ENOUGH_A_SLOPE
+            information=np.floor(10 * fit.information) / 10,
+            enough=ENOUGH_A_SLOPE,
+            remedy=penalty_gives("intervals that hold"),
         )
     names = _listed([each.name for each in fit.coefficients if each.inferred.free] or ["the model"])
-    if not fit.identified:
+    if fit.groups_miss_rate and not fit.lacks_rate:
+        yield notices.RATE_FROM_SHAPE(rate=rate)
+    if fit.lacks_rate:
+        yield notices.RATE_NOT_IDENTIFIED(rate=rate)
+    elif not fit.identified:
         yield notices.COEFFICIENTS_NOT_IDENTIFIED(names=names)
     elif fit.flatness == "step":
-        yield notices.STEP(names=names)
+        yield notices.STEP(names=names, remedy=penalty_gives("a penalised fit, which has them"))
     elif fit.flatness == "separation":
-        yield notices.SEPARATION(names=names)
+        yield notices.SEPARATION(names=names, remedy=penalty_gives("finite estimates"))
     elif fit.flatness == "boundary":
         yield notices.COEFFICIENTS_AT_BOUNDARY(names=names)
     if fit.without_variation:

@@ -49,6 +49,18 @@ class Reading:
         return [self.people.tabulate(each) for each in self.responses]
 
     @property
+    def informative_margins(self) -> list[Tabulation]:
+        """Where a margin has no prevalence for want of the design's rate, that counts as known."""
+        margins = []
+        for margin, each in zip(self.margins, self.responses, strict=True):
+            block, rate = margin.blocks[0], margin.blocks[0].mixture.rate
+            if rate and not block.identified[0].all():
+                known = block.transitions.at(rate.typical)
+                margin = self.people.tabulate(replace(each, transitions=known))
+            margins.append(margin)
+        return margins
+
+    @property
     def reference_levels(self) -> dict[str, str]:
         problem = self.problem
         codings = [problem.rate, problem.trait, problem.outcome and problem.outcome.coding]

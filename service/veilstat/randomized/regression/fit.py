@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from veilstat.errors import InputError
 from veilstat.inference.estimates import Estimates
 from veilstat.inference.intervals import Inference, Inferred
 from veilstat.inference.quantities import Contrasts
@@ -17,6 +18,7 @@ from veilstat.randomized.regression.effects import Setting, means_of
 from veilstat.randomized.regression.estimators import Estimated, Evidence, estimate
 from veilstat.randomized.regression.models import Target
 from veilstat.randomized.regression.problem import Problem
+from veilstat.randomized.regression.rates import groups_miss_rate
 from veilstat.randomized.regression.starts import MANY_PARAMETERS
 from veilstat.randomized.regression.summary import Coefficient, Predicted, Regression, covariance_of
 from veilstat.randomized.regression.term_tests import term_tests
@@ -38,7 +40,17 @@ def fit_regression(
     tests: bool = False,
     progress: Progress = no_progress,
 ) -> Regression:
-    estimated = estimate(problem.collapsed(), estimator, evidence)
+    problem = problem.collapsed()
+    missed = groups_miss_rate(problem)
+    if missed and estimator == "penalised":
+        raise InputError(
+            "rate_not_identified",
+            f"The design's groups do not identify `{problem.kind_of_rate.name}` beside these "
+            "predictors, so a penalised fit could report its prior as an estimate.",
+            "Leave out `estimator`.",
+            "/estimator",
+        )
+    estimated = estimate(problem, "maximum_likelihood" if missed else estimator, evidence)
     model, fit, flatness = estimated.model, estimated.fit, flatness_of(estimated)
     progress(0.3)
     tested = term_tests(model, fit, lambda done: progress(0.3 + 0.4 * done)) if tests else []
@@ -61,6 +73,7 @@ def fit_regression(
         conclusions.variation(),
         tested,
         fit.refitted is not None,
+        missed,
     )
 
 

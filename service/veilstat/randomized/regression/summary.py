@@ -75,10 +75,20 @@ class Regression:
     tests: list[TermTest] = field(default_factory=list)
     refitted: bool = False
     """Whether the covariance is that of refits under replicate weights."""
+    groups_miss_rate: bool = False
+    """Whether the design's rate rests on the shape of the model, if on anything."""
+
+    @property
+    def lacks_rate(self) -> bool:
+        """Whether the predictors too have failed to identify a rate that the groups miss."""
+        rates = (each.mean.values for each in self.predicted if each.role == "rate")
+        return self.groups_miss_rate and any(map(np.isnan, rates))
 
     @property
     def identified(self) -> bool:
         """False if a mean differs between fits that are equally good."""
+        if self.lacks_rate:
+            return False
         return self.flatness == "step" or not any(
             each.mean.free for each in self.predicted if each.role != "outcome"
         )
