@@ -75,6 +75,11 @@ class Discrete(Strict):
         return True
 
     @property
+    def responses(self) -> int:
+        """The number of columns that together hold an answer."""
+        return 1
+
+    @property
     def answer_names(self) -> tuple[str, ...]:
         return numbered(len(next(iter(self.matrices().values()))))
 

@@ -1,20 +1,13 @@
 """Every randomized-response design, as unions that are told apart by `type`."""
 
-import itertools
-import math
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from veilstat_schemas.base import Name, Probability, Strict, json_pointer, refuse
-from veilstat_schemas.design_base import (
-    LEAST_CONTRAST,
-    MAX_CATEGORIES,
-    DesignEcho,
-    Discrete,
-    Matrix,
-)
+from veilstat_schemas.design_base import LEAST_CONTRAST, DesignEcho, Discrete
 from veilstat_schemas.designs_grouped import AnyGrouped, Grouped, PerRow
+from veilstat_schemas.designs_joint import MAX_JOINT_QUESTIONS, Joint
 from veilstat_schemas.designs_single import ROUNDING, AnySingle, Single, SingleDesign
 
 __all__ = [
@@ -37,64 +30,6 @@ __all__ = [
     "design_columns",
     "response_columns",
 ]
-
-MAX_JOINT_QUESTIONS = 5
-
-
-class Joint(Single):
-    """Several yes or no questions on one trait, such as "ever" and "last year"."""
-
-    blame: ClassVar[str] = "classes"
-    type: Literal["joint"]
-    questions: Annotated[list[SingleDesign], Field(min_length=2, max_length=MAX_JOINT_QUESTIONS)]
-    """Each question's design, in the order of the response columns."""
-    classes: Annotated[
-        dict[Name, Annotated[str, Field(pattern="^[01]{2,5}$")]],
-        Field(min_length=2, max_length=MAX_CATEGORIES),
-    ]
-    """Each class's true answers, such as {"never": "00", "former": "10", "recent": "11"}."""
-
-    def matrix(self) -> Matrix:
-        matrices = [question.matrix() for question in self.questions]
-        return [
-            [
-                math.prod(m[int(a)][int(t)] for m, a, t in zip(matrices, said, true, strict=True))
-                for true in self.classes.values()
-            ]
-            for said in self.answer_names
-        ]
-
-    @property
-    def answer_names(self) -> tuple[str, ...]:
-        return tuple(map("".join, itertools.product("01", repeat=len(self.questions))))
-
-    @property
-    def class_names(self) -> tuple[str, ...]:
-        return tuple(self.classes)
-
-    def _natural_evasive(self) -> int | None:
-        answers = [question.evasive for question in self.questions]
-        return None if None in answers else int("".join(map(str, answers)), 2)
-
-    def _check_parameters(self) -> None:
-        for index, question in enumerate(self.questions):
-            if not question.is_yes_no:
-                refuse(
-                    "design_not_yes_no",
-                    "A joint design is made of yes or no questions.",
-                    "For other questions, give the whole `matrix`.",
-                    "questions",
-                    index,
-                )
-        for name, profile in self.classes.items():
-            if len(profile) != len(self.questions):
-                refuse(
-                    "design_labels",
-                    f"A class needs a true answer to each of the {len(self.questions)} questions.",
-                    "Give one 0 or 1 for each.",
-                    "classes",
-                    name,
-                )
 
 
 class Scrambler(Strict):
@@ -204,7 +139,7 @@ def check_reads_data(design: Discrete | Scrambled, *at: str | int) -> None:
 
 def check_response(design: Discrete | Scrambled, response: str | list[str], *at: str | int) -> None:
     """In a validator: refuse a `Response`, at `at`, with too few or too many columns."""
-    needed = len(design.questions) if isinstance(design, Joint) else 1
+    needed = design.responses if isinstance(design, Discrete) else 1
     if needed != (1 if isinstance(response, str) else len(response)):
         refuse(
             "response_columns",

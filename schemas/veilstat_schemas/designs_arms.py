@@ -6,6 +6,7 @@ from pydantic import Field
 
 from veilstat_schemas.base import Probability
 from veilstat_schemas.design_base import ONE_GROUP, Matrix, NuisanceName, yes_no
+from veilstat_schemas.designs_joint import Joint
 from veilstat_schemas.designs_single import (
     AnySingle,
     Single,
@@ -95,6 +96,11 @@ class CheaterDetectionArm(Arm):
 
 
 ArmDesign = Annotated[
-    AnySingle | ExtendedCrosswiseArm | UnrelatedUnknownArm | LieDetectorArm | CheaterDetectionArm,
+    AnySingle
+    | Joint
+    | ExtendedCrosswiseArm
+    | UnrelatedUnknownArm
+    | LieDetectorArm
+    | CheaterDetectionArm,
     Field(discriminator="type"),
 ]

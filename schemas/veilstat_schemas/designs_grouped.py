@@ -199,6 +199,10 @@ class ByGroup(Grouped):
         return "one_sayers" if self.one_sayers else next(rates, None)
 
     @property
+    def responses(self) -> int:
+        return next(iter(self.designs.values())).responses
+
+    @property
     def answer_names(self) -> tuple[str, ...]:
         return next(iter(self.designs.values())).answer_names
 
@@ -211,9 +215,9 @@ class ByGroup(Grouped):
         return answers.pop() if len(answers) == 1 else None
 
     def _check_parameters(self) -> None:
-        shared = (self.answer_names, self.class_names)
+        shared = (self.responses, self.answer_names, self.class_names)
         for group, design in self.designs.items():
-            if (design.answer_names, design.class_names) != shared:
+            if (design.responses, design.answer_names, design.class_names) != shared:
                 refuse(
                     "design_groups",
                     "This group's answers or true classes differ from those of the first group.",

@@ -14,7 +14,6 @@ from veilstat_schemas.designs import (
     Design,
     Discrete,
     Grouped,
-    Joint,
     PerRow,
     check_reads_data,
     design_columns,
@@ -215,7 +214,7 @@ class ProfileTable(CountedSampling):
                 "design",
             )
         for index, design in enumerate(designs):
-            if isinstance(design, Joint):
+            if design.responses > 1:
                 refuse(
                     "design_unsupported",
                     "A log-linear model takes each question of a joint design by itself.",

@@ -17,7 +17,6 @@ from veilstat_schemas.analysis import AnalysisRequest, Input
 from veilstat_schemas.base import Level, Name, Strict, refuse
 from veilstat_schemas.data import Data
 from veilstat_schemas.designs import (
-    Joint,
     RegressionDesign,
     check_identifies_rate,
     check_reads_data,
@@ -131,7 +130,7 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
         """Each response with its design. The columns of a joint design are one response."""
         if isinstance(self.design, list):
             return list(zip(self.response, self.design, strict=True))
-        if isinstance(self.response, str) or isinstance(self.design, Joint):
+        if isinstance(self.response, str) or self.design.responses > 1:
             return [(self.response, self.design)]
         return [(name, self.design) for name in self.response]
 
@@ -226,7 +225,7 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
                 "Use `clusters` for repeated outcomes.",
                 "outcome",
             )
-        two_classes = all(len(d.class_names) == 2 and not isinstance(d, Joint) for d in designs)
+        two_classes = all(len(d.class_names) == 2 and d.responses == 1 for d in designs)
         if not two_classes and (several or self.random_intercept or self.outcome):
             _conflict(
                 "This model needs a design with two true classes for each question.",

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Level, Name, Number, Output, Probability, Seed, Strict, refuse
-from veilstat_schemas.designs import Design, DesignEcho, Discrete, Grouped, Joint, PerRow
+from veilstat_schemas.designs import Design, DesignEcho, Discrete, Grouped, PerRow
 from veilstat_schemas.designs_single import ROUNDING
 from veilstat_schemas.loglinear_model import (
     MAX_PARAMETERS,
@@ -261,7 +261,7 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
     def _check_designs(self) -> None:
         designs = self.designs
         groups = {tuple(design.matrices()) for design in designs if isinstance(design, Grouped)}
-        if len(groups) > 1 or any(isinstance(design, PerRow | Joint) for design in designs):
+        if len(groups) > 1 or any(isinstance(d, PerRow) or d.responses > 1 for d in designs):
             message = "No design may be `per_row` or `joint`, and all must list the same groups."
             refuse("design_unsupported", message, "Describe arms with `by_group`.", "design")
         answers = self.groups * math.prod(len(design.answer_names) for design in designs)

@@ -94,6 +94,23 @@ def test_the_extended_crosswise_design_beside_a_direct_arm():
     assert result.prevalence[0].estimate == near(0.3)
 
 
+def test_a_joint_design_beside_the_same_questions_asked_directly():
+    classes = {"never": "00", "former": "10", "recent": "11"}
+    warner = {"type": "warner", "p_sensitive": 0.8}
+    design = by_group(
+        *({"type": "joint", "questions": [q, q], "classes": classes} for q in (DIRECT, warner))
+    )
+    true, device = np.array([500, 0, 300, 200]), np.array([[0.8, 0.2], [0.2, 0.8]])
+    columns = {"ever": [0, 0, 1, 1] * 2, "now": [0, 1] * 4, "group": [0] * 4 + [1] * 4}
+    columns["n"] = [*true, *(np.kron(device, device) @ true).round()]
+    columns = {name: np.delete(values, 1) for name, values in columns.items()}
+    fields = {"design": design, "count_column": "n"}
+    for kind in ("prevalence", "regression"):
+        result = run(kind, columns, response=["ever", "now"], **fields)
+        assert [each.estimate for each in result.prevalence] == near([0.5, 0.3, 0.2])
+    assert refusal("prevalence", columns, response="ever", **fields)[0] == "response_columns"
+
+
 def test_minarets_as_it_is_gives_the_regression_with_its_direct_arm():
     path = shared("data/minarets.csv")
     result = run(

@@ -237,7 +237,7 @@ COEFFICIENTS_NOT_IDENTIFIED = Entry(
     "Many values fit equally well, so there is no estimate for {names}, nor for what depends on "
     "them. The intervals show the range. Use a simpler model.",
 )
-RATE_NOT_IDENTIFIED = Entry(
+RATE_LEFT_OPEN = Entry(
     "not_identified",
     "Neither the design's groups nor the predictors identify `{rate}`, so it has no estimate, nor "
     "has what depends on it. That takes groups with different probabilities that the predictors "

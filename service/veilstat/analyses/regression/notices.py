@@ -47,6 +47,8 @@ def row_notices(request: RegressionRequest, reading: Reading, fit: Regression) -
     for name, design, margin in zip(reading.names, reading.designs, reading.margins, strict=True):
         found += answer_checks.of_range(design, margin, name, evading=evading)
         found += answer_checks.of_coding(design, lower.get(name, lower.get("prevalence")), name)
+    if fit.groups_miss_rate and not fit.lacks_rate:
+        found.append(notices.RATE_FROM_SHAPE(rate=problem.kind_of_rate.name))
     if problem.rate and problem.kind_of_rate.bounds_trait:
         found.append(notices.AMONG_NON_CHEATERS(which="`prevalence`"))
     if evading and (len(reading.names) == 2 or not request.associations):
@@ -82,10 +84,8 @@ def _of_maximum(fit: Regression, rate: str) -> Iterator[Notice]:
             remedy=penalty_gives("intervals that hold"),
         )
     names = _listed([each.name for each in fit.coefficients if each.inferred.free] or ["the model"])
-    if fit.groups_miss_rate and not fit.lacks_rate:
-        yield notices.RATE_FROM_SHAPE(rate=rate)
     if fit.lacks_rate:
-        yield notices.RATE_NOT_IDENTIFIED(rate=rate)
+        yield notices.RATE_LEFT_OPEN(rate=rate)
     elif not fit.identified:
         yield notices.COEFFICIENTS_NOT_IDENTIFIED(names=names)
     elif fit.flatness == "step":
