@@ -87,6 +87,14 @@ def test_a_direct_arm_identifies_each_rate_in_every_analysis(name):
     )
 
 
+def test_a_misfit_suggests_no_second_rate():
+    design = by_group(DIRECT, detector(0.2), detector(0.8))
+    for chances in ([0.1, 0.5, 0.4], [0.3, 0.95, 0.3]):
+        result = run("prevalence", table(chances, group=[0, 1, 2]), **COUNTED, design=design)
+        assert "lack_of_fit" in codes(result)
+        assert not any("one_sayers" in each.message for each in result.warnings)
+
+
 def test_the_extended_crosswise_design_beside_a_direct_arm():
     arms = [{"type": "extended_crosswise", "p_harmless_yes": p} for p in (0.2, 0.8)]
     columns = table([0.3, 0.62, 0.38], group=[0, 1, 2])

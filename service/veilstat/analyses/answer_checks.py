@@ -57,7 +57,9 @@ def of_fit(design: Discrete, verdict: Verdict | None, block: Block) -> Iterator[
     remedy = ""
     if "one_sayers" in type(design).model_fields:
         answer = int((block.counts[0] - block.expected()[0]).sum(axis=0).argmax())
-        if design.nuisance is None or answer != design.evasive:
+        if design.nuisance is None or (
+            design.nuisance == "one_sayers" and answer != design.evasive
+        ):
             remedy = (
                 f" More gave answer {answer} than the design explains: try `one_sayers` with "
                 f"`evasive_answer: {answer}` in the design."

@@ -75,6 +75,17 @@ def test_two_questions_without_predictors_have_the_covariance_of_log_counts():
     assert agrees(result, contrasts / columns["n"] @ contrasts.T)
 
 
+def test_replicate_weights_give_the_spread_of_the_refits():
+    rng = np.random.default_rng(4)
+    weights = {f"w{index}": rng.exponential(size=800) for index in range(8)}
+    columns = cases.binary(rng, 800).columns | weights | {"w": np.ones(800)}
+    fields = {"predictors": ["x"], "estimator": "maximum_likelihood"}
+    refits = [regress(columns, weights=name, **fields).coefficients for name in weights]
+    replicates = {"type": "bootstrap", "columns": list(weights), "mse": False}
+    result = regress(columns, weights="w", replicate_weights=replicates, **fields)
+    assert agrees(result, np.cov([[each.estimate for each in fit] for fit in refits], rowvar=False))
+
+
 OUTCOME = {"outcome": {"column": "x", "family": "linear"}, "predictors": ["male"], "at": []}
 
 
