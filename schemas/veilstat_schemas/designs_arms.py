@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from veilstat_schemas.base import Probability
+from veilstat_schemas.base import Probability, refuse
 from veilstat_schemas.design_base import ONE_GROUP, Matrix, NuisanceName, yes_no
 from veilstat_schemas.designs_joint import Joint
 from veilstat_schemas.designs_single import (
@@ -20,6 +20,19 @@ def lie_detector(p_sensitive: float, honesty: float) -> Matrix:
 
 
 class Arm(Single):
+    @model_validator(mode="before")
+    @classmethod
+    def _one_group(cls, given: object) -> object:
+        for field, value in given.items() if isinstance(given, dict) else ():
+            if field.startswith("p_") and isinstance(value, dict):
+                refuse(
+                    "design_groups",
+                    "Inside `by_group`, a design is that of one group.",
+                    "Give each group its own entry in `designs`, with a plain probability.",
+                    field,
+                )
+        return given
+
     def _check_information(self) -> None:
         """Only all groups together need to tell the classes apart."""
 

@@ -191,7 +191,11 @@ CHEATERS = {"type": "cheater_detection", "p_forced_yes": 0.5}
         (by_group(detector(0.2)), "design_uninformative", "designs"),
         (by_group(detector(0.2), CHEATERS), "design_rates", "designs/1"),
         (by_group(DIRECT, detector(0.2), one_sayers=True), "design_rates", "designs/1"),
-        (by_group(DIRECT, detector({"a": 0.2, "b": 0.8})), "float_type", "designs/1/p_sensitive"),
+        (
+            by_group(DIRECT, detector({"a": 0.2, "b": 0.8})),
+            "design_groups",
+            "designs/1/p_sensitive",
+        ),
         (
             by_group({"type": "warner", "p_sensitive": 0.7}, CHEATERS),
             "design_evasive_answer",
