@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import KeyedEstimate, Level, Name, Number, Output, refuse
+from veilstat_schemas.base import Level, Name, Number, Output, json_pointer, refuse
 from veilstat_schemas.data import Data, RowCount
 from veilstat_schemas.design_base import MAX_CATEGORIES, MAX_GROUPS, ONE_GROUP, Discrete
 from veilstat_schemas.designs import (
     AnyDesign,
     DesignEcho,
     Grouped,
+    Joint,
     PerRow,
-    Response,
     Scrambled,
     check_reads_data,
     check_response,
@@ -21,8 +21,13 @@ from veilstat_schemas.designs import (
     response_columns,
 )
 from veilstat_schemas.sampling import Count, SamplingSummary
+from veilstat_schemas.subgroups import Difference, Homogeneity, Subgroup, SubgroupEstimate
 from veilstat_schemas.totals import Total, Totalling
 
+MAX_ITEMS = 50
+MAX_BY = 4
+
+ReferenceLevel = Name | bool | int | float
 AnswerCounts = Annotated[
     dict[Name, Count],
     Field(max_length=MAX_CATEGORIES),
@@ -46,19 +51,6 @@ Evaders = Annotated[
 ]
 
 
-class Subgroup(Output):
-    name: str
-    n: int
-
-
-class Difference(KeyedEstimate):
-    """Of `subgroup` less `reference`."""
-
-    reference: str | None = None
-    p_value: Number = None
-    """That the two are equal. It agrees with the interval, and allows for no other comparison."""
-
-
 class HypothesisTest(Output):
     """`fit` compares the answers with the design. `compliance` tests that nobody evades."""
 
@@ -67,6 +59,7 @@ class HypothesisTest(Output):
     statistic: Number
     df: int
     p_value: Number
+    question: str | None = None
 
 
 class AnswerCount(Output):
@@ -76,40 +69,63 @@ class AnswerCount(Output):
     answer: str
     observed: Number
     expected: Number
+    question: str | None = None
 
 
 class AssumedEvasion(Output):
     """The overall prevalence if this share evades."""
 
     evasion_rate: float
-    prevalence: list[KeyedEstimate]
+    prevalence: list[SubgroupEstimate]
+
+
+class Item(Output):
+    """What differs between several items, each of which is fitted to those who answered it."""
+
+    question: str
+    n: int
+    log_likelihood: Number
+    design: DesignEcho
+    sampling: SamplingSummary | None
+    rows: RowCount | None
 
 
 class PrevalenceResult(AnalysisResult):
+    """With several items, each list holds one item's entries after another's."""
+
     estimand: Literal["prevalence", "mean"]
     """With scrambled amounts, `prevalence` and `moment` hold means."""
-    prevalence: list[KeyedEstimate]
+    prevalence: list[SubgroupEstimate]
     """Maximum likelihood within [0, 1]: the overall estimate, then each subgroup's. With more than
     two true classes each of those has an estimate for every class."""
-    moment: list[KeyedEstimate]
+    moment: list[SubgroupEstimate]
     """The unbiased estimates in the same order, with Wald intervals. They may leave [0, 1]."""
-    nuisance: list[KeyedEstimate] = Field(default=[])
+    nuisance: list[SubgroupEstimate] = Field(default=[])
     """The design's estimated rate, overall and then by subgroup. With cheaters, `prevalence` counts
     none of them as having the trait, and `prevalence_with_cheaters` here counts them all."""
-    among_non_cheaters: list[KeyedEstimate] = Field(default=[])
+    among_non_cheaters: list[SubgroupEstimate] = Field(default=[])
     """With cheaters, the prevalence among the others, which a regression gives too."""
     totals: list[Total] = Field(default=[])
     """If asked for, the population total behind each of `moment`."""
     subgroups: list[Subgroup]
     differences: list[Difference]
-    """Between all pairs of up to 10 subgroups. Of more, between each and the first."""
+    """Between levels of the compared column, within each item and each cell of the other columns.
+    Without a `reference`, between all pairs of up to 10 levels, or of more each and the first."""
+    homogeneity: list[Homogeneity] = Field(default=[])
+    compared: str | None = None
+    """The column of `by` whose levels are compared."""
+    reference: str | None = None
+    """The request's reference level, as the subgroups name it."""
+    items: list[Item] = Field(default=[])
+    """Empty for one item. For several, `n`, `rows` and `sampling` are of those who answered any,
+    and `design` is the first's."""
     tests: list[HypothesisTest] = Field(default=[])
     sensitivity: list[AssumedEvasion] = Field(default=[])
     evaders: Evaders
     answers: list[AnswerCount] = Field(default=[])
     """Empty where there are more than 64 groups."""
     log_likelihood: Number = None
-    """The sum of n log p of the overall fit."""
+    """The sum of n log p of the overall fit. Several items have theirs in `items`."""
     boundary: bool = False
     """Whether an overall estimate is 0 or 1."""
     n: int
@@ -141,10 +157,14 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
     """How many gave each answer: `{"0": 1604, "1": 831}`. For a design with groups, that for each
     group: `{"A": {"0": 310, "1": 190}, "B": {"0": 170, "1": 330}}`."""
     data: Data | None = None
-    response: Response | None = None
-    """The column of answers. For a `joint` design, a list with a column for each question."""
-    by: Name | None = None
-    """A column of subgroups."""
+    response: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_ITEMS)] | None = None
+    """The column of answers, or a list of items that share the design. For a `joint` design, a
+    list with a column for each of its questions."""
+    by: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_BY)] | None = None
+    """A column of subgroups, or several to cross."""
+    reference: ReferenceLevel | dict[Name, ReferenceLevel] | None = None
+    """The level that the others are compared with: `{"method": "direct"}`, or a level alone, which
+    is of the last column of `by`."""
     level: Level = 0.95
     evasion_rates: Annotated[list[EvasionRate], Field(max_length=20)] = Field(
         default=[0.05, 0.1, 0.2, 0.3]
@@ -152,16 +172,46 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
     """The rates to assume in `sensitivity`, where the design does not estimate evasion itself."""
     evaders: Evaders = "anyone"
 
+    @property
+    def items(self) -> list[str | list[str]]:
+        """The column of each question that is fitted by itself, or a joint design's columns."""
+        if isinstance(self.response, list) and not isinstance(self.design, Joint):
+            return [*self.response]
+        return [] if self.response is None else [self.response]
+
+    @property
+    def by_columns(self) -> dict[str, str]:
+        """By pointer."""
+        if isinstance(self.by, list):
+            return {json_pointer("by", place): name for place, name in enumerate(self.by)}
+        return {"/by": self.by} if self.by else {}
+
+    @property
+    def compared(self) -> str | None:
+        """The column that `reference` names, or else the last of `by`."""
+        columns = self.reference if isinstance(self.reference, dict) else self.by_columns.values()
+        return [None, *columns][-1]
+
+    @property
+    def reference_code(self) -> ReferenceLevel | None:
+        if isinstance(self.reference, dict):
+            return next(iter(self.reference.values()))
+        return self.reference
+
     def inputs(self) -> list[Input]:
         if self.data is None or self.response is None:
             return []
         columns = (
             response_columns(self.response, "response")
             | design_columns(self.design, "design")
-            | ({"/by": self.by} if self.by else {})
+            | self.by_columns
             | self.respondent_columns()
         )
-        asked = [(self.response, self.design)] if isinstance(self.design, Discrete) else []
+        asked = (
+            [(item, self.design) for item in self.items]
+            if isinstance(self.design, Discrete)
+            else []
+        )
         return [Input("/data", self.data, columns, questions=asked)]
 
     def counts_by_group(self) -> dict[str, dict[str, int]]:
@@ -190,7 +240,7 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
                 "response",
             )
         else:
-            check_response(self.design, self.response, "response")
+            check_response(self.design, self.items[0], "response")
             check_reads_data(self.design, "design")
         if self.count_column is not None and isinstance(self.design, Scrambled):
             refuse(
@@ -198,6 +248,22 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
                 "Amounts need a row a person.",
                 "Leave out `count_column`.",
                 "count_column",
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _comparable(self) -> Self:
+        by = list(self.by_columns.values())
+        for field, names in ("response", self.items), ("by", by):
+            if len(set(map(str, names))) < len(names):
+                refuse("repeated_column", "A column is listed twice.", "List it once.", field)
+        names_many = isinstance(self.reference, dict) and len(self.reference) != 1
+        if self.reference is not None and (names_many or self.compared not in by):
+            refuse(
+                "reference_column",
+                "The reference must be a level of exactly one column of `by`.",
+                'List the column in `by`, and send {"COLUMN": "LEVEL"}.',
+                "reference",
             )
         return self
 

@@ -134,6 +134,8 @@ class SamplingSummary(Output):
     strata: int
     clusters: int | None
     """Null where respondents were drawn one by one."""
+    clusters_used: int | None = None
+    """How many of them hold a row that the analysis used."""
     degrees_of_freedom: int
     finite_population: bool
     replicates: ReplicatesSummary | None = None

@@ -4,8 +4,9 @@ from typing import Self
 
 from pydantic import StrictBool, model_validator
 
-from veilstat_schemas.base import KeyedEstimate, Number, refuse
+from veilstat_schemas.base import Number, refuse
 from veilstat_schemas.sampling import CountedSampling
+from veilstat_schemas.subgroups import SubgroupEstimate
 
 
 class Totalling(CountedSampling):
@@ -25,7 +26,7 @@ class Totalling(CountedSampling):
         return self
 
 
-class Total(KeyedEstimate):
+class Total(SubgroupEstimate):
     """The weighted sum of unbiased scores, with Student's interval. It is held to no bounds."""
 
     population: Number

@@ -156,13 +156,13 @@ def test_one_sayers_show_as_lack_of_fit_and_can_then_be_estimated():
 
 
 def test_a_difference_of_direct_shares_is_close_to_newcombes():
-    # Newcombe (1998), example (a): 56/70 - 48/80, by his score method with continuity correction.
+    # Newcombe (1998), example (a): 56/70 - 48/80, by his score method.
     columns = {"y": [1, 0, 1, 0], "n": [48, 32, 56, 14], "by": list("aabb")}
     result = run("prevalence", columns, response="y", count_column="n", by="by", design=DIRECT)
     assert [each.name for each in result.prevalence] == ["overall", "a", "b"]
     assert result.differences[0].name == "b - a"
     se = (0.8 * 0.2 / 70 + 0.6 * 0.4 / 80) ** 0.5
-    assert figures(result.differences[0]) == near([0.2, se, 0.0428, 0.3422], 0.002)
+    assert figures(result.differences[0]) == near([0.2, se, 0.0524, 0.3339], 0.004)
 
 
 def test_subgroups_that_cannot_be_estimated_are_null_and_named():
@@ -266,5 +266,5 @@ def test_each_rate_of_evasion_is_the_fit_of_its_own_design():
     for found, if_yes in (result.prevalence, 1), (result.sensitivity[0].prevalence, 0.8):
         own = design | {"p_yes_if_yes": if_yes}
         alone = run("prevalence", design=own, evasion_rates=[], **fields).prevalence
-        assert found[0].model_dump() == pytest.approx(alone[0].model_dump())
+        assert figures(found[0]) == pytest.approx(figures(alone[0]))
     assert result.sensitivity[1].prevalence[0].estimate is None

@@ -85,8 +85,10 @@ def test_the_scale_of_weights_and_the_order_of_rows_change_nothing(name):
         for columns in (COLUMNS, other)
     )
     for field in ("prevalence", "nuisance", "differences", "tests"):
-        expected = [near(each.model_dump(), 1e-6) for each in getattr(first, field)]
-        assert [each.model_dump() for each in getattr(second, field)] == expected
+        expected = [
+            near(each.model_dump(exclude={"levels"}), 1e-6) for each in getattr(first, field)
+        ]
+        assert [each.model_dump(exclude={"levels"}) for each in getattr(second, field)] == expected
 
 
 def test_a_frequency_table_equals_its_rows():

@@ -116,6 +116,11 @@ def labelled(prefix, labels):
 
 
 _ASKED = {"data": respondents(), "response": "answer", "design": FORCED}
+_MORE = {"other": [0, 1, 0] * 300, "sex": ["f", "m"] * 450}
+_ITEMS = _ASKED | {
+    "data": {"columns": respondents()["columns"] | _MORE},
+    "response": ["answer", "other"],
+}
 
 CASES = {kind: (kind, example(kind)) for kind in KINDS} | {
     "boundary": ("loglinear", YEARS["2006"] | {"bootstrap": 50, "seed": 1}),
@@ -134,6 +139,8 @@ CASES = {kind: (kind, example(kind)) for kind in KINDS} | {
         },
     ),
     "subgroups": ("prevalence", _ASKED | {"by": "region"}),
+    "crossed": ("prevalence", _ITEMS | {"response": "answer", "by": ["sex", "region"]}),
+    "items": ("prevalence", _ITEMS | {"by": "region", "reference": "south"}),
     "nobody": ("prevalence", {"design": FORCED, "counts": {"0": 430, "1": 70}}),
     "swapped": ("prevalence", {"design": FORCED, "counts": {"0": 20, "1": 980}}),
     "cheaters": (

@@ -101,6 +101,9 @@ def sampling_summary(request: Sampling, sample: Sample | None) -> SamplingSummar
         weighted=request.weights is not None,
         strata=len(sample.drawn),
         clusters=None if sample.clusters is None else int(sample.drawn.sum()),
+        clusters_used=None
+        if sample.clusters is None
+        else int(np.count_nonzero(np.bincount(sample.clusters))),
         degrees_of_freedom=sample.degrees_of_freedom,
         finite_population=bool(sample.fractions.any()),
         replicates=sample.replicates and replicates_summary(sample.replicates),

@@ -20,6 +20,15 @@ def two_sided(statistics: Floats, degrees_of_freedom: Floats | float) -> Floats:
     return np.asarray(2 * stdtr(degrees_of_freedom, -np.abs(statistics)))
 
 
+def holm(p_values: Floats) -> Floats:
+    """Holm's (1979) adjustment (tests,). A test whose p-value is NaN does not count."""
+    order = np.argsort(p_values)
+    left = np.count_nonzero(~np.isnan(p_values)) - np.arange(len(order))
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * left).clip(max=1)
+    return adjusted
+
+
 def likelihood_ratio(null: Floats | float, full: Floats | float) -> Floats:
     """The statistic, from two maximised log-likelihoods."""
     return np.asarray(2 * np.maximum(full - null, 0))

@@ -166,7 +166,8 @@ def sample_in_words(rows: int, sampling: SamplingSummary | None) -> str:
     """Rows in clusters may be one person's answers, so they are not called respondents."""
     if sampling is None or sampling.clusters is None:
         return counted(rows, "respondent")
-    return f"{counted(rows, 'response')} in {counted(sampling.clusters, 'cluster')}"
+    clusters = counted(sampling.clusters_used or sampling.clusters, "cluster")
+    return f"{counted(rows, 'response')} in {clusters}"
 
 
 def answers_in_words(rows: int, sampling: SamplingSummary | None) -> str:

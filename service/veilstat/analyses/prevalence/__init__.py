@@ -14,19 +14,21 @@ from veilstat.analyses.designs import (
     scrambling_of,
     transitions_of,
 )
+from veilstat.analyses.prevalence.items import check_reference, joined, with_holm
 from veilstat.analyses.prevalence.listing import Listing
-from veilstat.analyses.prevalence.notices import of_means, of_sensitivity, of_shares
+from veilstat.analyses.prevalence.notices import of_homogeneity, of_means, of_sensitivity, of_shares
+from veilstat.analyses.prevalence.subgroups import Subgroups, read_subgroups
 from veilstat.analyses.prevalence.totals import population_totals
 from veilstat.analyses.respondents import Respondents, read_respondents
 from veilstat.analyses.sampling import sampling_summary, sampling_warnings, variance_method
 from veilstat.errors import InputError
 from veilstat.notices import randomized as notices
-from veilstat.numerics.arrays import Categorical
 from veilstat.randomized.designs import Responses
 from veilstat.randomized.prevalence.amounts import mean_amounts
 from veilstat.randomized.prevalence.block import Block
 from veilstat.randomized.prevalence.checks import compliance_test, fit_test, is_balanced
 from veilstat.randomized.prevalence.intervals import by_likelihood, by_moments
+from veilstat.tables.rows import RowTally
 from veilstat.tables.table import Table
 from veilstat_schemas.base import Notice
 from veilstat_schemas.designs import Discrete, Scrambled
@@ -38,23 +40,47 @@ from veilstat_schemas.prevalence import (
     PrevalenceResult,
 )
 
-MAX_ESTIMATES = 1000
-"""Subgroups times the estimates in each."""
-
 
 def run(request: PrevalenceRequest, context: Context) -> PrevalenceResult:
+    design, items = request.design, request.items
+    if request.data is None and not isinstance(design, Scrambled):
+        return _prevalence(request, design, None, *_from_counts(request, design), None, [])
+    table, results = context.tables["/data"], []
+    unanswered = np.ones(table.rows, bool)
+    for item in items:
+        tally = table.tally()
+        results.append(_of_item(request, item, table, tally))
+        unanswered &= ~tally.kept
+        context.progress(0.9 * len(results) / len(items))
+    check_reference(results)
+    if len(results) == 1:
+        return with_holm(results[0])
+    tally = table.tally()
+    tally.drop(unanswered, "not usable for any item")
+    people = read_respondents(table, request, tally, "counts_total")
+    n = np.ones(table.rows)[people.source] if people.frequencies is None else people.frequencies
+    return with_holm(
+        joined(
+            dict(zip(map(str, items), results, strict=True)),
+            n=round(n.sum()),
+            rows=people.rows,
+            sampling=sampling_summary(request, people.sample),
+        )
+    )
+
+
+def _of_item(
+    request: PrevalenceRequest, item: str | list[str], table: Table, tally: RowTally
+) -> PrevalenceResult:
     design = request.design
     if isinstance(design, Scrambled):
-        return _mean_amount(request, design, context.tables["/data"])
-    if request.data is None:
-        return _prevalence(request, design, *_from_counts(request, design), None, [], context)
-    table = context.tables["/data"]
-    tally = table.tally()
-    responses = read_responses(table, design, request.response or "", tally)
+        return _mean_amount(request, design, str(item), table, tally)
+    responses = read_responses(table, design, item, tally)
     people = read_respondents(table, request, tally, "counts_total")
-    subgroups, warnings = _read_subgroups(request, table, people, len(design.class_names) - 1)
+    subgroups, warnings = read_subgroups(request, table, people, len(design.class_names) - 1)
+    question = item if isinstance(item, str) else None
     return _prevalence(
-        request, design, responses[people.source], people, subgroups, warnings, context
+        request, design, question, responses[people.source], people, subgroups, warnings
     )
 
 
@@ -77,39 +103,14 @@ def _from_counts(request: PrevalenceRequest, design: Discrete) -> tuple[Response
     return Responses(transitions, *np.indices(counts.shape).reshape(2, -1))[people.source], people
 
 
-def _read_subgroups(
-    request: PrevalenceRequest, table: Table, people: Respondents, estimates_each: int
-) -> tuple[Categorical | None, list[Notice]]:
-    """A row without a subgroup counts in the overall estimate alone."""
-    if request.by is None:
-        return None, []
-    column = table.categories(request.by)
-    pooled = (
-        people.levels(column, table, request.by)
-        if (column.codes[people.source] >= 0).any()
-        else None
-    )
-    found, most = len(pooled.categories.levels) if pooled else 0, MAX_ESTIMATES // estimates_each
-    if pooled is None or found > most:
-        raise InputError(
-            "subgroup_count",
-            f"The column of subgroups has {found:,} values, and 1 to {most:,} are allowed.",
-            "Name a column of categories, or put its values in bands first.",
-            "/by",
-        )
-    if missing := np.count_nonzero(pooled.categories.codes < 0):
-        pooled.warnings.append(notices.MISSING_SUBGROUP(rows=missing))
-    return pooled.categories, pooled.warnings
-
-
 def _prevalence(
     request: PrevalenceRequest,
     design: Discrete,
+    question: str | None,
     responses: Responses,
     people: Respondents,
-    subgroups: Categorical | None,
+    subgroups: Subgroups | None,
     warnings: list[Notice],
-    context: Context,
 ) -> PrevalenceResult:
     tested = table = people.tabulate(responses)
     nuisance, level = responses.transitions.nuisance, request.level
@@ -117,18 +118,14 @@ def _prevalence(
     rates = [] if nuisance and nuisance.rate.compliant is not None else request.evasion_rates
     if rates:
         table = table.evaded([0.0, *rates], carriers_only=request.evaders == "carriers")
-    block, question = (
-        table.blocks[0],
-        request.response if isinstance(request.response, str) else None,
-    )
-    listing = Listing.of(block.mixture, design.class_names, question)
+    block, item = table.blocks[0], question if len(request.items) > 1 else None
+    listing = Listing.of(block.mixture, design.class_names, question, item)
     best = by_likelihood(table, level).estimates
-    listing.add([None], best, by_moments(table, level))
-    context.progress(0.3)
+    listing.add(best, by_moments(table, level))
     if subgroups is not None:
         parts = people.tabulate(responses, subgroups.codes)
-        found = by_likelihood(parts, level), by_moments(parts, level)
-        listing.add_subgroups(subgroups.levels, parts.sizes, *found, level)
+        found = by_likelihood(parts, level, subgroups.correlated), by_moments(parts, level)
+        listing.add_subgroups(subgroups, parts.sizes, *found, level, people.sample)
         if block.transitions.groups > 1 and not is_balanced(parts):
             tested = parts
             if any(
@@ -137,7 +134,6 @@ def _prevalence(
                 if each.estimate is not None
             ):
                 warnings.append(notices.UNEQUAL_DESIGNS())
-    context.progress(0.6)
 
     fit, compliance = fit_test(tested), compliance_test(tested)
     if nuisance and nuisance.rate.bounds_trait:
@@ -148,7 +144,7 @@ def _prevalence(
     if compliance and math.isinf(compliance.test.statistic):
         warnings.append(notices.CERTAIN_EVASION())
     sensitivity = [
-        AssumedEvasion(evasion_rate=rate, prevalence=listing.prevalences(best[place:], [None]))
+        AssumedEvasion(evasion_rate=rate, prevalence=listing.prevalences(best[place:]))
         for place, rate in enumerate(rates, start=1)
     ]
     return PrevalenceResult(
@@ -160,14 +156,19 @@ def _prevalence(
         among_non_cheaters=listing.among_non_cheaters,
         subgroups=listing.subgroups,
         differences=listing.differences,
+        homogeneity=listing.homogeneity,
+        compared=request.compared,
+        reference=subgroups.reference if subgroups else None,
         tests=[
-            HypothesisTest(name=each.name, method=each.method, **each.test._asdict())
+            HypothesisTest(
+                name=each.name, method=each.method, question=question, **each.test._asdict()
+            )
             for each in (fit, compliance)
             if each
         ],
         sensitivity=sensitivity,
         evaders=request.evaders,
-        answers=_answer_counts(design, block),
+        answers=_answer_counts(design, block, question),
         log_likelihood=block.maximum.value[0],
         boundary=not {0, 1}.isdisjoint(best.values[0].tolist()),
         n=round(table.sizes[0]),
@@ -183,17 +184,20 @@ def _prevalence(
             *answer_checks.of_fit(design, fit, block),
             *of_shares(listing.prevalence + listing.nuisance),
             *of_sensitivity(sensitivity),
+            *of_homogeneity(listing.homogeneity),
             *warnings,
             *sampling_warnings(people.sample),
         ],
     )
 
 
-def _answer_counts(design: Discrete, block: Block) -> list[AnswerCount]:
+def _answer_counts(design: Discrete, block: Block, question: str | None) -> list[AnswerCount]:
     groups = group_names(design, block.transitions)
     figures = np.stack([block.counts[0], block.expected()[0]], axis=2)[: len(groups)].tolist()
     return [
-        AnswerCount(group=group, answer=answer, observed=observed, expected=expected)
+        AnswerCount(
+            group=group, answer=answer, observed=observed, expected=expected, question=question
+        )
         for group, row in zip(groups, figures, strict=True)
         for answer, (observed, expected) in zip(design.answer_names, row, strict=True)
     ]
@@ -206,15 +210,18 @@ def _interval_method(block: Block, people: Respondents) -> str:
     return f"{method}, at the design's effective sample size" if people.sample else method
 
 
-def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) -> PrevalenceResult:
-    tally, level = table.tally(), request.level
-    answers = read_amounts(table, str(request.response), tally)
+def _mean_amount(
+    request: PrevalenceRequest, design: Scrambled, question: str, table: Table, tally: RowTally
+) -> PrevalenceResult:
+    level = request.level
+    answers = read_amounts(table, question, tally)
     people = read_respondents(table, request, tally, "counts_total")
-    subgroups, warnings = _read_subgroups(request, table, people, 1)
+    subgroups, warnings = read_subgroups(request, table, people, 1)
     answers, sample, scrambling = answers[people.source], people.sample, scrambling_of(design)
 
     listing = Listing(
-        [{"name": "", "estimand": "mean", "question": request.response, "among": "everybody"}]
+        [{"name": "", "estimand": "mean", "question": question, "among": "everybody"}],
+        item=question if len(request.items) > 1 else None,
     )
     overall = mean_amounts(
         scrambling, answers, np.zeros(len(answers), np.intp), sample, level
@@ -222,13 +229,15 @@ def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) ->
     if len(answers) < 2:
         # It would be that person's answer.
         overall.values[:] = np.nan
-    listing.add([None], overall, overall)
+    listing.add(overall, overall)
     if subgroups is not None:
         known = subgroups.codes >= 0
         codes = subgroups.codes[known]
-        each = mean_amounts(scrambling, answers[known], codes, sample and sample[known], level)
+        each = mean_amounts(
+            scrambling, answers[known], codes, sample and sample[known], level, subgroups.correlated
+        )
         sizes = np.bincount(codes).astype(float)
-        listing.add_subgroups(subgroups.levels, sizes, each, each.estimates, level)
+        listing.add_subgroups(subgroups, sizes, each, each.estimates, level, sample)
     return PrevalenceResult(
         estimand="mean",
         prevalence=listing.prevalence,
@@ -238,6 +247,9 @@ def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) ->
         ),
         subgroups=listing.subgroups,
         differences=listing.differences,
+        homogeneity=listing.homogeneity,
+        compared=request.compared,
+        reference=subgroups.reference if subgroups else None,
         evaders=request.evaders,
         n=len(answers),
         level=level,
@@ -246,5 +258,10 @@ def _mean_amount(request: PrevalenceRequest, design: Scrambled, table: Table) ->
         design=echo(design),
         sampling=sampling_summary(request, sample),
         rows=people.rows,
-        warnings=[*of_means(listing.prevalence), *warnings, *sampling_warnings(sample)],
+        warnings=[
+            *of_means(listing.prevalence),
+            *of_homogeneity(listing.homogeneity),
+            *warnings,
+            *sampling_warnings(sample),
+        ],
     )

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from veilstat.analyses.prevalence.subgroups import Subgroups
 from veilstat.analyses.respondents import Respondents
 from veilstat.analyses.results import keyed
 from veilstat.inference.estimates import Estimates
-from veilstat.numerics.arrays import Categorical, Floats
+from veilstat.numerics.arrays import Floats
 from veilstat.randomized.designs import Responses, Scrambling
 from veilstat.randomized.prevalence import totals
 from veilstat_schemas.base import KeyedEstimate
@@ -20,7 +21,7 @@ def population_totals(
     request: Totalling,
     answers: Responses | tuple[Scrambling, Floats],
     people: Respondents,
-    subgroups: Categorical | None,
+    subgroups: Subgroups | None,
     moment: Sequence[KeyedEstimate],
     level: float,
 ) -> list[Total]:

@@ -6,15 +6,23 @@ from veilstat.inference.estimates import Estimates
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.student import quantile
 from veilstat.randomized.designs import Scrambling
-from veilstat.randomized.prevalence.differences import ByDomain, correlations_of, references
+from veilstat.randomized.prevalence.differences import ByDomain, correlations_of
 from veilstat.survey.sample import Sample
 from veilstat.survey.variance import Domains
 
 
 def mean_amounts(
-    scrambling: Scrambling, answers: Floats, domains: Ints, sample: Sample | None, level: float
+    scrambling: Scrambling,
+    answers: Floats,
+    domains: Ints,
+    sample: Sample | None,
+    level: float,
+    first: int = 0,
 ) -> ByDomain:
-    """The true mean in each domain, from answers and domains (rows,), with Student's interval."""
+    """The true mean in each domain, from answers and domains (rows,), with Student's interval.
+
+    The `first` domains are those that others may be compared with.
+    """
     scores = scrambling.scores(answers)
     sizes = np.bincount(domains).astype(float)
     design = None if sample is None else Domains(sample, None, domains, sizes)
@@ -26,7 +34,7 @@ def mean_amounts(
             Estimates.wald(means, np.sqrt(variances), quantile(level, sizes - 1))[:, None]
         )
 
-    totals, covariances = design.covariances(deviations[:, None], references(len(sizes)))
+    totals, covariances = design.covariances(deviations[:, None], first)
     if design.sample.fractions.any():
         totals += design.restored((scores**2 - scrambling.squares(answers))[:, None])
     reach = quantile(level, design.degrees_of_freedom)

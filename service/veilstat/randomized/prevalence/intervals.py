@@ -1,10 +1,11 @@
 """From fitted tables to prevalences with standard errors and intervals that hold at 0 and 1."""
 
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from veilstat.inference.binomial import allowed_deviance, clopper_pearson
+from veilstat.inference.binomial import allowed_deviance, clopper_pearson, mid_p
 from veilstat.inference.estimates import Estimates
 from veilstat.numerics.arrays import Floats, Ints
 from veilstat.numerics.profile import critical_value
@@ -40,30 +41,42 @@ def _moment_variances(block: Block) -> Floats:
     return variances
 
 
-def by_likelihood(table: Tabulation, level: float) -> ByDomain:
-    """The estimates within [0, 1]. One that is 0 or 1 has an interval but no standard error."""
+def by_likelihood(table: Tabulation, level: float, first: int | None = None) -> ByDomain:
+    """The estimates within [0, 1]. One that is 0 or 1 has an interval but no standard error.
+
+    The `first` domains are those that others may be compared with.
+    """
     values = np.concatenate([block.best.values for block in table.blocks])
-    variances, correlations, effects = variances_of(table)
+    variances, correlations, effects = variances_of(table, first)
     effects *= quantile(level, table.degrees_of_freedom)[:, None] ** 2 / critical_value(level)
     unknown = np.isnan(effects)
     effects[unknown] = 1
     spans = pairwise(accumulate((len(block.counts) for block in table.blocks), initial=0))
-    ends = [
-        _intervals(block, effects[start:end], level)
-        for block, (start, end) in zip(table.blocks, spans, strict=True)
+    parts = [
+        (block, effects[slice(*span)]) for block, span in zip(table.blocks, spans, strict=True)
     ]
-    lower, upper = np.where(unknown, np.nan, np.concatenate(ends, axis=1))
-    errors = np.sqrt(np.where((values > 0) & (values < 1) & ~unknown, variances, np.nan))
-    return ByDomain(Estimates(values, errors, lower, upper), correlations)
+    ends = np.concatenate([_intervals(*part, level) for part in parts], axis=1)
+    lower, upper = ends = np.where(unknown, np.nan, ends)
+    is_inside = (values > 0) & (values < 1) & ~unknown
+    errors = np.sqrt(np.where(is_inside, variances, np.nan))
+    if len(values) > table.repeats:
+        # Exact ends allow for the steps of one count, which a difference of two all but lacks.
+        mid = np.concatenate([_exact_intervals(*part, level, mid_p) for part in parts], axis=1)
+        mid = np.array([np.minimum(mid[0], values), np.maximum(mid[1], values)]).clip(0, 1)
+        ends = np.where(is_inside & ~np.isnan(mid), mid, ends)
+    return ByDomain(Estimates(values, errors, lower, upper), correlations, ends)
 
 
-def variances_of(table: Tabulation) -> tuple[Floats, Floats | None, Floats]:
+def variances_of(
+    table: Tabulation, first: int | None = None
+) -> tuple[Floats, Floats | None, Floats]:
     """Of the estimates (domains, Q), with their correlations and their guarded design effects."""
     influences, sampled = [block.best.influence for block in table.blocks], table.sampled
     plain = table.plain_variances(influences)
     if sampled is None:
         return plain, None, np.ones(plain.shape)
-    variances, correlations = table.variances(sampled, influences, references(len(sampled.sizes)))
+    first = references(len(sampled.sizes)) if first is None else first
+    variances, correlations = table.variances(sampled, influences, first)
     variances[np.isnan(plain)] = np.nan
     expected = table.kish[:, None] * np.ones(plain.shape)
     if sampled.sample.fractions.any():
@@ -112,14 +125,19 @@ def _profile_intervals(
     return Likelihood(mixture, counts).intervals(block.maximum[domains], critical)
 
 
-def _exact_intervals(block: Block, effects: Floats, level: float) -> tuple[Floats, Floats]:
-    """Clopper-Pearson ends (D, Q) at the effective sample size, or NaN where they do not apply."""
+def _exact_intervals(
+    block: Block,
+    effects: Floats,
+    level: float,
+    method: Callable[[Floats, Floats, float], tuple[Floats, Floats]] = clopper_pearson,
+) -> tuple[Floats, Floats]:
+    """Binomial ends (D, Q) at the effective sample size, or NaN where they do not apply."""
     low, high = block.outcomes.min(axis=1), block.outcomes.max(axis=1)
     if not block.is_binomial.any():
         return low * np.nan, high * np.nan
     is_high = block.outcomes > (low + high)[:, None] / 2
     counts = block.counts.sum(axis=1)[..., None]
     hits, misses = ((counts * side).sum(axis=1) / effects for side in (is_high, ~is_high))
-    least, most = clopper_pearson(hits, misses, level)
+    least, most = method(hits, misses, level)
     span = np.where(block.is_binomial, high - low, np.nan)
     return low + span * least, low + span * most

@@ -26,26 +26,35 @@ from veilstat.reports.methods import (
     sampling_in_words,
     software,
 )
+from veilstat.reports.subgroups import (
+    Grid,
+    axis_of,
+    differences_found,
+    differences_section,
+    homogeneity_found,
+    is_crossed,
+    keyed_record,
+    part_columns,
+    style_of,
+)
 from veilstat.reports.totals import totals_section
 from veilstat.reports.wording import (
-    Style,
     capitalised,
+    counted,
     excludes,
     fixed,
     listed,
     named,
-    number,
     p_is,
     p_value,
     percent,
     plain,
-    points,
     sentences,
     short_percent,
     with_interval,
 )
-from veilstat_schemas.base import Estimate
 from veilstat_schemas.prevalence import PrevalenceRequest, PrevalenceResult
+from veilstat_schemas.subgroups import SubgroupEstimate
 
 _CAUTIONS = {
     "rate_out_of_range": MISCODED,
@@ -61,6 +70,8 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
     is_mean = result.estimand == "mean"
     response = [request.response] if isinstance(request.response, str) else request.response
     subject = [listed(map(named, response or [])), sample_in_words(result.n, result.sampling)]
+    grid = Grid.of(result)
+    opening: list[Figure | Table] = [grid.table(), grid.figure()] if grid else [_figure(result)]
     return Report(
         title="Mean of a scrambled amount" if is_mean else "Prevalence of a sensitive trait",
         subject=" · ".join(filter(None, [*subject, f"design: {plain(result.design.type)}"])),
@@ -68,84 +79,114 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
         caution=cautions(result, _CAUTIONS),
         finding=[_overall_found(result), _subgroups_found(request, result), _evasion_found(result)],
         sections=[
-            Section(capitalised(result.estimand), [_figure(result), _estimates(result)]),
+            Section(capitalised(result.estimand), [*opening, _estimates(result)]),
             totals_section(result.totals, result.level, is_mean=is_mean),
-            Section("Differences between subgroups", [_differences(result)]),
+            differences_section(result),
             Section("Evasion", [_rates(result), *_sensitivity(result)]),
             Section("Answers and design", [*_checks(result), _design(result)]),
         ],
         methods=_methods(request, result),
-        labels=[each.name for each in result.subgroups],
+        labels=[x for each in result.subgroups for x in each.levels.values() or [each.name]],
     )
 
 
-def _style(result: PrevalenceResult) -> Style:
-    return number if result.estimand == "mean" else percent
+def _overall(
+    result: PrevalenceResult, estimates: Sequence[SubgroupEstimate] | None = None
+) -> Sequence[SubgroupEstimate]:
+    """Those of everybody, by default among the prevalences: one for each item and true class."""
+    estimates = result.prevalence if estimates is None else estimates
+    if result.items:
+        return [each for each in estimates if each.subgroup is None]
+    # Results of 0.2.0 do not say which subgroup an estimate is of.
+    return estimates[: len(estimates) // (1 + len(result.subgroups))]
 
 
-def _overall(result: PrevalenceResult) -> Sequence[Estimate]:
-    """One estimate, or one for each true class."""
-    return result.prevalence[: len(result.prevalence) // (1 + len(result.subgroups))]
+def _sizes(result: PrevalenceResult) -> list[int]:
+    """The respondents behind each prevalence."""
+    sizes = [result.n, *(each.n for each in result.subgroups)]
+    if result.items:
+        sizes = []
+        for item in result.items:
+            sizes += [item.n, *(x.n for x in result.subgroups if x.question == item.question)]
+    return [n for n in sizes for _ in range(len(result.prevalence) // len(sizes))]
+
+
+def _of_item(result: PrevalenceResult, question: str | None, word: str = "of") -> str:
+    return f" {word} {named(question or '')}" if result.items else ""
 
 
 def _overall_found(result: PrevalenceResult) -> str:
     overall = _overall(result)
     shares = listed(
         sentences(
-            with_interval(each, _style(result), None if n else result.level),
+            with_interval(each, style_of(result), None if n else result.level),
             len(overall) > 1 and f"for {named(each.name)}",
         )
         for n, each in enumerate(overall)
     )
+    # The overall figure may be of several items' rows, if `by` tells those apart.
+    together = ", over all subgroups together," * is_crossed(result)
     at_zero = result.estimand == "prevalence" and len(overall) == 1 and overall[0].lower == 0
     if result.design.nuisance == "cheaters":
         return sentences(
-            f"The share of all respondents who have the trait and do not cheat is {shares}.",
+            f"The share of all respondents who have the trait and do not cheat{together} is "
+            f"{shares}.",
             *(
-                f"The prevalence{among_in_words([result.design])} is "
-                f"{with_interval(each, percent)}."
-                for each in result.among_non_cheaters[:1]
+                f"The prevalence{_of_item(result, each.question)}"
+                f"{among_in_words([result.design])} is {with_interval(each, percent)}."
+                for each in _overall(result, result.among_non_cheaters)
             ),
         )
     return sentences(
-        f"The estimated {result.estimand}{among_in_words([result.design])} is {shares}.",
+        f"The estimated {result.estimand}{among_in_words([result.design])}{together} is {shares}.",
         at_zero and "The answers allow that nobody has the trait.",
     )
 
 
 def _subgroups_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
+    if is_crossed(result):
+        return differences_found(result)
     known = [each for each in result.prevalence[1:] if each.estimate is not None]
     if len(_overall(result)) > 1 or len(known) < 2:
         return ""
     lowest, *_, highest = sorted(known, key=lambda each: each.estimate or 0)
     clear, compared = sum(map(excludes, result.differences)), len(result.differences)
     return sentences(
-        f"By {named(request.by or '')}, it runs from {with_interval(lowest, _style(result))} for "
-        f"{named(lowest.name)} to {with_interval(highest, _style(result))} for "
+        f"By {_by(request)}, it runs from {with_interval(lowest, style_of(result))} for "
+        f"{named(lowest.name)} to {with_interval(highest, style_of(result))} for "
         f"{named(highest.name)}.",
         f"The interval of the difference {'excludes' if clear else 'does not exclude'} 0."
         if compared == 1
         else f"Of {compared:,} differences, {clear or 'none'} {'have' if clear > 1 else 'has'} an "
         "interval that excludes 0, with no allowance for multiple comparisons.",
+        homogeneity_found(result),
     )
 
 
+def _by(request: PrevalenceRequest) -> str:
+    return listed(map(named, request.by_columns.values()))
+
+
 def _evasion_found(result: PrevalenceResult) -> str:
-    rates = result.nuisance[: len(result.nuisance) // (1 + len(result.subgroups))]
     said = [
-        f"{capitalised(RATES.get(each.name, each.name))} is {with_interval(each, percent)}."
-        for each in rates
+        f"{capitalised(RATES.get(rate, rate))}{_of_item(result, each.question, 'for')} is "
+        f"{with_interval(each, percent)}."
+        for each in _overall(result, result.nuisance)
+        for rate in [each.estimand or each.name]
     ]
     said += [
-        f"The test of fit {'rejects' if test.p_value < 0.05 else 'does not reject'} the design "
-        f"({p_is(test.p_value)})."
+        f"The test of fit {'rejects' if test.p_value < 0.05 else 'does not reject'} the design"
+        f"{_of_item(result, test.question, 'for')} ({p_is(test.p_value)})."
         for test in result.tests
         if test.name == "fit" and test.p_value is not None
     ]
     if assumed := [each for each in result.sensitivity if each.evasion_rate > 0]:
-        said.append("This assumes that everybody followed the instructions.")
+        said.append(
+            ("These figures assume" if is_crossed(result) else "This assumes")
+            + " that everybody followed the instructions."
+        )
         middle = assumed[(len(assumed) - 1) // 2]
-        if len(middle.prevalence) == 1:
+        if len(middle.prevalence) == 1 and not is_crossed(result):
             evasion = evasion_in_words([middle.evasion_rate], result.evaders, result.design)
             said.append(
                 f"If {evasion}, it would be {with_interval(middle.prevalence[0], percent)}."
@@ -153,49 +194,37 @@ def _evasion_found(result: PrevalenceResult) -> str:
     return sentences(*said)
 
 
-def _figure(result: PrevalenceResult) -> Figure | None:
-    is_share = result.estimand == "prevalence"
-    axis = Axis(capitalised(result.estimand), percent=is_share, covers=[0] * is_share)
+def _figure(result: PrevalenceResult) -> Figure:
     caption = f"{capitalised(result.estimand)} with {short_percent(result.level)} intervals."
-    return Figure(caption, [forest_of(result.prevalence, axis)])
+    return Figure(caption, [forest_of(result.prevalence, axis_of(result))])
 
 
 def _estimates(result: PrevalenceResult) -> Table:
     is_share = result.estimand == "prevalence"
-    sizes = [n for n in (result.n, *(g.n for g in result.subgroups)) for _ in _overall(result)]
     return Table(
         "prevalence",
         capitalised(result.estimand),
         [
-            Column("name", "Group" if len(_overall(result)) == 1 else "Class"),
+            Column(
+                "name",
+                "Item" if result.items else "Group" if len(_overall(result)) == 1 else "Class",
+            ),
             Column("n", "n"),
-            *estimate_columns(result.level, _style(result)),
+            *estimate_columns(result.level, style_of(result)),
             Column("moment_estimate", "Moment estimate" if is_share else None, percent),
             *(Column(f"moment_{key}") for key in ("se", "lower", "upper")),
+            *part_columns(result),
         ],
         [
-            record(best, n=n) | {f"moment_{key}": value for key, value in record(moment).items()}
-            for best, moment, n in zip(result.prevalence, result.moment, sizes, strict=True)
+            keyed_record(best, n=n)
+            | {f"moment_{key}": value for key, value in record(moment).items()}
+            for best, moment, n in zip(
+                result.prevalence, result.moment, _sizes(result), strict=True
+            )
         ],
         note="The moment estimate is unbiased, and may fall outside 0 to 100%." * is_share,
         nulls="no standard error exists at 0 or 1, and no estimate for a group that is too small",
         headline=True,
-    )
-
-
-def _differences(result: PrevalenceResult) -> Table:
-    style = number if result.estimand == "mean" else points
-    return Table(
-        "differences",
-        "Differences" + ", in percentage points" * (style is points),
-        [
-            Column("name", "Groups"),
-            *estimate_columns(result.level, style, "Difference"),
-            Column("p_value", "p", p_value, optional=True),
-        ],
-        records(result.differences),
-        note="The intervals and p-values make no allowance for multiple comparisons.",
-        nulls="one of the two estimates has no standard error, or does not exist",
     )
 
 
@@ -240,7 +269,7 @@ def _sensitivity(result: PrevalenceResult) -> list[Figure | Table]:
         "Prevalence under assumed rates of evasion",
         [
             Column("evasion_rate", "Assumed evasion", short_percent),
-            Column("name", "Class" if len(panels) > 1 else None),
+            Column("name", "Item" if result.items else "Class" if len(panels) > 1 else None),
             *estimate_columns(result.level, percent),
         ],
         [record(each, evasion_rate=rate) for rate in rates for each in by_rate[rate]],
@@ -250,10 +279,12 @@ def _sensitivity(result: PrevalenceResult) -> list[Figure | Table]:
 
 
 def _checks(result: PrevalenceResult) -> list[Table]:
+    item = [Column("question", "Item")] * bool(result.items)
     tests = Table(
         "tests",
         "Tests",
         [
+            *item,
             Column("name"),
             Column("hypothesis", "Null hypothesis"),
             Column("method", "Method"),
@@ -267,6 +298,7 @@ def _checks(result: PrevalenceResult) -> list[Table]:
         "answers",
         "Observed and fitted answers",
         [
+            *item,
             Column("group", "Group" if len(result.design.matrices) > 1 else None),
             Column("answer", "Answer"),
             Column("observed", "Observed", fixed(1 if result.sampling else 0)),
@@ -278,11 +310,14 @@ def _checks(result: PrevalenceResult) -> list[Table]:
 
 
 def _design(result: PrevalenceResult) -> Table:
+    if result.items:
+        return design_table([(each.question, each.design) for each in result.items], of="Item")
     return design_table([("all", result.design)], of="")
 
 
 def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     rate, assumed = result.design.nuisance, [each.evasion_rate for each in result.sensitivity]
+    adjusted = sum(each.p_holm is not None for each in result.differences)
     estimator = (
         "The mean was estimated from each respondent’s unbiased score."
         if result.estimand == "mean"
@@ -294,7 +329,11 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         f"{design_in_words(request.design)}.",
         rows_in_words(result.rows),
         estimator,
-        request.by and f"Each subgroup of {named(request.by)} was also estimated by itself.",
+        bool(result.items) and "Each item was estimated from those who answered it.",
+        request.by and f"Each subgroup of {_by(request)} was also estimated by itself.",
+        adjusted > 0
+        and "The interval of a difference combines those of its two subgroups (Newcombe, 1998), "
+        f"and Holm’s (1979) adjustment is over {counted(adjusted, 'difference')}.",
         f"Intervals are at the {short_percent(result.level)} level ({result.interval_method}), and "
         f"standard errors come from {result.standard_errors}.",
         sampling_in_words(result.sampling),
