@@ -157,10 +157,10 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
     """How many gave each answer: `{"0": 1604, "1": 831}`. For a design with groups, that for each
     group: `{"A": {"0": 310, "1": 190}, "B": {"0": 170, "1": 330}}`."""
     data: Data | None = None
-    response: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_ITEMS)] | None = None
+    response: Name | list[Name] | None = None
     """The column of answers, or a list of items that share the design. For a `joint` design, a
     list with a column for each of its questions."""
-    by: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_BY)] | None = None
+    by: Name | list[Name] | None = None
     """A column of subgroups, or several to cross."""
     reference: ReferenceLevel | dict[Name, ReferenceLevel] | None = None
     """The level that the others are compared with: `{"method": "direct"}`, or a level alone, which
@@ -232,7 +232,7 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
             self._check_counts()
             total = sum(sum(counts.values()) for counts in self.counts_by_group().values())
             self.check_total(total, "counts_total")
-        elif self.response is None:
+        elif not self.response:
             refuse(
                 "response_columns",
                 "The request does not say which column holds the answers.",
@@ -254,7 +254,14 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
     @model_validator(mode="after")
     def _comparable(self) -> Self:
         by = list(self.by_columns.values())
-        for field, names in ("response", self.items), ("by", by):
+        for field, names, most in ("response", self.items, MAX_ITEMS), ("by", by, MAX_BY):
+            if len(names) > most or getattr(self, field) == []:
+                refuse(
+                    "column_count",
+                    f"`{field}` may list 1 to {most} columns.",
+                    "List that many, and send any others in a second request.",
+                    field,
+                )
             if len(set(map(str, names))) < len(names):
                 refuse("repeated_column", "A column is listed twice.", "List it once.", field)
         names_many = isinstance(self.reference, dict) and len(self.reference) != 1

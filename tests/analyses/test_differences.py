@@ -14,11 +14,11 @@ from veilstat_schemas.prevalence import PrevalenceRequest
 
 DIRECT = {"type": "direct"}
 BY_ROW = {"type": "per_row", "p_yes_if_yes": "p_yes_if_yes", "p_yes_if_no": "p_yes_if_no"}
-FIGURES = {"estimate", "se", "lower", "upper"}
+FIGURES = "estimate", "se", "lower", "upper"
 
 
 def figures(estimates, *more):
-    return [getattr(each, name) for each in estimates for name in (*sorted(FIGURES), *more)]
+    return [getattr(each, name) for each in estimates for name in (*FIGURES, *more)]
 
 
 def survey(people=900):
@@ -124,6 +124,9 @@ def test_a_lone_person_cannot_be_found_by_subtracting_the_other_cells():
     [
         ({"by": ["a", "a"]}, ("repeated_column", "/by")),
         ({"response": ["y", "y"]}, ("repeated_column", "/response")),
+        ({"by": list("abcde")}, ("column_count", "/by")),
+        ({"by": []}, ("column_count", "/by")),
+        ({"response": []}, ("response_columns", "/response")),
         ({"reference": "x"}, ("reference_column", "/reference")),
         ({"by": "a", "reference": {}}, ("reference_column", "/reference")),
         ({"by": "a", "reference": {"b": "x"}}, ("reference_column", "/reference")),

@@ -35,7 +35,8 @@ AMONG_NON_CHEATERS = Entry(
 SHARE_AT_BOUNDARY = Entry(
     "boundary",
     "The estimate of {names} is 0 or 1, the edge of what is possible, where it has no standard "
-    "error, and nor has what is derived from it. Report the interval, which holds there.",
+    "error, and nor has what is derived from it, but for a difference between subgroups. Report "
+    "the interval, which holds there.",
 )
 TABLE_AT_BOUNDARY = Entry(
     "boundary",

@@ -69,7 +69,7 @@ _TESTS = {"fit": "The answers fit the design", "compliance": "Nobody evades"}
 def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
     is_mean = result.estimand == "mean"
     response = [request.response] if isinstance(request.response, str) else request.response
-    subject = [listed(map(named, response or [])), sample_in_words(result.n, result.sampling)]
+    subject = [listed(map(named, response or [])), _sample(request, result)]
     grid = Grid.of(result)
     opening: list[Figure | Table] = [grid.table(), grid.figure()] if grid else [_figure(result)]
     return Report(
@@ -88,6 +88,17 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
         methods=_methods(request, result),
         labels=[x for each in result.subgroups for x in each.levels.values() or [each.name]],
     )
+
+
+def _sample(request: PrevalenceRequest, result: PrevalenceResult) -> str:
+    if _may_be_long(request):
+        return counted(result.n, "response")
+    return sample_in_words(result.n, result.sampling)
+
+
+def _may_be_long(request: PrevalenceRequest) -> bool:
+    """Whether one of the crossed columns may be the item, with no clusters to count people by."""
+    return len(request.by_columns) > 1 and request.clusters is None
 
 
 def _overall(
@@ -318,6 +329,11 @@ def _design(result: PrevalenceResult) -> Table:
 def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     rate, assumed = result.design.nuisance, [each.evasion_rate for each in result.sensitivity]
     adjusted = sum(each.p_holm is not None for each in result.differences)
+    answers = (
+        _sample(request, result)
+        if _may_be_long(request)
+        else answers_in_words(result.n, result.sampling)
+    )
     estimator = (
         "The mean was estimated from each respondent’s unbiased score."
         if result.estimand == "mean"
@@ -325,8 +341,7 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         + (f", together with {RATES[rate]}." if rate else ".")
     )
     return sentences(
-        f"We analysed {answers_in_words(result.n, result.sampling)}, asked with "
-        f"{design_in_words(request.design)}.",
+        f"We analysed {answers}, asked with {design_in_words(request.design)}.",
         rows_in_words(result.rows),
         estimator,
         bool(result.items) and "Each item was estimated from those who answered it.",
