@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -212,7 +213,11 @@ def test_ctrl_c_cancels_the_remote_job_after_a_progress_bar(api):
     terminal, inside = pty.openpty()
     arguments = [*COMMAND, "run", "simulation", saved(LONG_JOB), "--url", api.url]
     variables = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen(arguments, stdout=inside, stderr=inside, env=variables) as process:
+    # A suite that was started in the background would pass on that it ignores Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        arguments, stdout=inside, stderr=inside, env=variables, preexec_fn=heed
+    ) as process:
         os.close(inside)
         shown = b""
         running = {"kind": "simulation", "status": "running"}
