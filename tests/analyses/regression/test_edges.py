@@ -250,6 +250,16 @@ def secret_columns():
         ({"random_intercept": "id"}, "no_repeated_answers", "/random_intercept", "Nobody"),
         ({"random_intercept": "pair", "weights": "w"}, "varies_within_person", "/weights", "row 2"),
         ({"response": ["answer", "empty"]}, "no_answers", "/response/1", "`empty`"),
+        (
+            {
+                "outcome": {"column": "twice", "family": "linear"},
+                "predictors": ["x"],
+                "estimator": "auto",
+            },
+            "exact_fit",
+            "/outcome",
+            "repeats the outcome",
+        ),
         ({"count_column": "many", "weights": "w"}, "model_too_large", "/count_column", "5,000,000"),
         (
             {"outcome": {"column": "same", "family": "linear"}},
@@ -257,7 +267,12 @@ def secret_columns():
             "/outcome/column",
             "`same`",
         ),
-        ({"outcome": {"column": "y", "family": "linear"}}, "exact_fit", "/outcome", "logistic"),
+        (
+            {"outcome": {"column": "y", "family": "linear"}, "estimator": "auto"},
+            "exact_fit",
+            "/outcome",
+            "logistic",
+        ),
     ],
 )
 def test_errors_point_at_the_field_and_quote_no_value(fields, code, pointer, named):

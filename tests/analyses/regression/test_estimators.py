@@ -134,9 +134,7 @@ def test_the_linear_estimator_is_least_squares_with_robust_errors():
 def test_the_linear_estimator_has_an_equation_for_each_class_or_question(kind):
     case = KINDS[kind](np.random.default_rng(6), 20_000)
     fields = {"self_protection": "none", "noncompliance_predictors": []}
-    linear, logit = (
-        case.fit(**fields, estimator=each) for each in ("linear", "maximum_likelihood")
-    )
+    linear, logit = (case.fit(**fields, estimator=each) for each in ("linear", "penalised"))
     effects = {each.of: each.estimate for each in logit.marginal_effects}
     for each in linear.marginal_effects:
         assert each.estimate == pytest.approx(effects[each.of], abs=0.02)

@@ -234,7 +234,8 @@ def _problem(
         terms = _including(terms, QUESTION)
     if request.outcome:
         explained = coding(_including(terms, questions[0].name), *at)
-        outcome = _outcome(request.outcome, variables[request.outcome.column], explained)
+        values = variables[request.outcome.column]
+        outcome = _outcome(request.outcome, values, explained, questions[0])
         terms = [term for term in terms if questions[0].name not in term]
         if request.outcome.trait_predictors is not None:
             terms, at = terms_of(request.outcome.trait_predictors), ["outcome", "trait_predictors"]
@@ -252,7 +253,7 @@ def _including(terms: list[Term], name: str) -> list[Term]:
     return terms if (name,) in terms else [*terms, (name,)]
 
 
-def _outcome(outcome: Outcome, values: Variable, coding: Coding) -> DirectOutcome:
+def _outcome(outcome: Outcome, values: Variable, coding: Coding, answers: Answers) -> DirectOutcome:
     assert not isinstance(values, Categorical)
     if not 1e-100 < np.ptp(values.clip(-1e100, 1e100)) < 1e100:
         raise InputError(
@@ -261,6 +262,15 @@ def _outcome(outcome: Outcome, values: Variable, coding: Coding) -> DirectOutcom
             "values are too large to compute with.",
             "Check the column and its missing codes.",
             "/outcome/column",
+        )
+    has_two_values = ((values == values.min()) | (values == values.max())).all()
+    if outcome.family == "linear" and has_two_values and answers.chances(0.5).all():
+        raise InputError(
+            "exact_fit",
+            f"The outcome `{outcome.column}` has two values, so the true status could give it "
+            "exactly, and the likelihood of a linear model has no maximum.",
+            "Use the `logistic` family.",
+            "/outcome",
         )
     return DirectOutcome(outcome.column, outcome.family, coding)
 

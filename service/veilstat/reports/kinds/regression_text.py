@@ -47,7 +47,7 @@ _LINKS = {
 }
 _CAUTIONS = {
     "not_identified": "This model is not identified: many values of some coefficients fit equally "
-    "well. Report their intervals, or fit a simpler model.",
+    "well. Report no estimate of them, or fit a simpler model.",
     "separation": "Some coefficients have no finite estimate under maximum likelihood. Report none "
     "from this fit that lacks an interval, and prefer a penalised fit.",
     "little_information": "The sample is too small for maximum likelihood, which then finds "
