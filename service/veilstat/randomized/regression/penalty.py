@@ -77,7 +77,11 @@ def _of_regression(blocks: list[Block], problem: Problem, robust: bool) -> Float
             basis = np.linalg.qr(centred[:, places])[0]
             residuals[:, own] -= basis @ (basis.T @ centred[:, own])
         chosen = [part.coding.columns[index] for index in own]
-        precision[np.ix_(own, own)] = _of_term(chosen, block, problem)
+        if len(term) == 1 and block.is_continuous(term[0]):
+            # The column's length is the number's SD, which saves a pass over the rows.
+            precision[own, own] = (2 * np.linalg.norm(centred[:, own]) / SLOPE_SD) ** 2
+        else:
+            precision[np.ix_(own, own)] = _of_term(chosen, block, problem)
     to_terms = np.linalg.solve(residuals, root)
     return np.asarray(to_terms.T @ precision @ to_terms)
 
