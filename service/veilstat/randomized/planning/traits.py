@@ -221,9 +221,7 @@ class _Normal(Study):
         # How far one more respondent moves the estimate, where the intervals allow for half of one.
         step = np.zeros(len(prevalence))
         if null.by_intervals and survey.counted is not None:
-            # A difference takes mid-p ends, which make no such allowance.
-            if not null.two_groups:
-                step += survey.design_effect / survey.share_of(survey.counted, evasion=False)[1]
+            step += survey.design_effect / survey.share_of(survey.counted, evasion=False)[1]
         elif null.by_intervals and survey.has_proof:
             at = null.baseline + way * change
             step += tested / np.maximum(at * (1 - at), RAREST)
