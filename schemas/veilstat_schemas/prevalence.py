@@ -12,7 +12,6 @@ from veilstat_schemas.designs import (
     AnyDesign,
     DesignEcho,
     Grouped,
-    Joint,
     PerRow,
     Scrambled,
     check_reads_data,
@@ -175,7 +174,8 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
     @property
     def items(self) -> list[str | list[str]]:
         """The column of each question that is fitted by itself, or a joint design's columns."""
-        if isinstance(self.response, list) and not isinstance(self.design, Joint):
+        is_joint = isinstance(self.design, Discrete) and self.design.responses > 1
+        if isinstance(self.response, list) and not is_joint:
             return [*self.response]
         return [] if self.response is None else [self.response]
 
