@@ -21,4 +21,4 @@ def describe(request: AnalysisRequest[Any], result: AnalysisResult) -> Report:
     own = f"veilstat.reports.kinds.{kind.name}"
     module = import_module(own if find_spec(own) else "veilstat.reports.generic")
     report: Report = with_scope(module.describe(request, result), request)
-    return replace(report, labels=[*labels_in(request), *report.labels])
+    return replace(report, request=request, labels=[*labels_in(request), *report.labels])

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic import BaseModel
 
 from veilstat.reports.figures import Figure
 from veilstat.reports.wording import NULL, Cell, Style, number, short_percent, shown
-from veilstat_schemas.analysis import AnalysisResult
+from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 
 Row = Mapping[str, Cell]
 
@@ -111,6 +112,8 @@ class Report:
     """Why the finding cannot be taken at face value. It stands above the finding."""
     labels: Sequence[str] = ()
     """Names of groups that came from the data. `describe` adds the request's own names."""
+    request: AnalysisRequest[Any] | None = None
+    """`describe` sets it. The page says from it which data was read, and how to repeat the job."""
 
     @property
     def tables(self) -> list[Table]:
