@@ -2,12 +2,14 @@
 
 import math
 import secrets
-from typing import Annotated, NoReturn
+from typing import Annotated, ClassVar, NoReturn
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
-from pydantic_core import PydanticCustomError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetJsonSchemaHandler
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, PydanticCustomError
 
 from veilstat_schemas import describe_fields
+from veilstat_schemas.forms import Form
 
 
 class Strict(BaseModel):
@@ -21,6 +23,18 @@ class Strict(BaseModel):
         use_attribute_docstrings=describe_fields,
         defer_build=True,
     )
+    form: ClassVar[Form]
+    """Its marks. They are not inherited."""
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        described = handler(schema)
+        if "form" in vars(cls):
+            own = handler.resolve_ref_schema(described)
+            own.update(cls.form.marked(own))
+        return described
 
 
 class Output(BaseModel):
@@ -53,10 +67,15 @@ Number = Annotated[float | None, AfterValidator(_finite_or_none)]
 Name = Annotated[str, Field(min_length=1, max_length=2000)]
 """A user's name for a column, question or group. Some platforms use a whole question as one."""
 
+ColumnName = Annotated[Name, Form(holds="column")]
+AnswerColumn = Annotated[Name, Form(holds="answers")]
+
 Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 Level = Annotated[
-    float, Field(ge=0.5, le=0.9999, strict=True, description="The confidence level of intervals.")
+    float,
+    Field(ge=0.5, le=0.9999, strict=True, description="The confidence level of intervals."),
+    Form("Confidence level"),
 ]
 
 Seed = Annotated[

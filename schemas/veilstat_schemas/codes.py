@@ -12,7 +12,10 @@ from pydantic import (
     model_validator,
 )
 
-from veilstat_schemas.base import Name, Strict, refuse
+from veilstat_schemas.base import ColumnName, Name, Strict, refuse
+from veilstat_schemas.forms import (
+    Form,
+)
 
 MAX_CODES = 200
 MAX_CONDITIONS = 50
@@ -34,8 +37,9 @@ def _check_cell(cell: object) -> object:
 class MissingRange(Strict):
     """Every number from `min` to `max`, both included. An end that is left out is open."""
 
-    min: Annotated[float, Field(strict=True)] | None = None
-    max: Annotated[float, Field(strict=True)] | None = None
+    form = Form("A range of numbers")
+    min: Annotated[Annotated[float, Field(strict=True)] | None, Form("From", step=1)] = None
+    max: Annotated[Annotated[float, Field(strict=True)] | None, Form("To", step=2)] = None
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -63,8 +67,12 @@ MissingCode = Annotated[
 ]
 MissingCodes = Annotated[list[MissingCode], Field(max_length=MAX_CODES)]
 Meaning = Annotated[Cell, PlainValidator(_check_cell, json_schema_input_type=Cell)]
-Recoding = Annotated[dict[Name, Meaning], Field(max_length=MAX_CODES)]
+Recoding = Annotated[dict[Name, Meaning], Field(max_length=MAX_CODES), Form(holds="meanings")]
 Where = Annotated[
-    dict[Name, Annotated[list[MissingCode], Field(min_length=1, max_length=MAX_CODES)]],
+    dict[ColumnName, Annotated[list[MissingCode], Field(min_length=1, max_length=MAX_CODES)]],
     Field(max_length=MAX_CONDITIONS),
+    Form(
+        "Use only some rows",
+        "A row is kept if it has one of the chosen values in every column listed.",
+    ),
 ]

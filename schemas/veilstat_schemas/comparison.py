@@ -5,9 +5,22 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import KeyedEstimate, Level, Name, Number, Output, Seed, refuse
+from veilstat_schemas.base import (
+    KeyedEstimate,
+    Level,
+    Name,
+    Number,
+    Output,
+    Seed,
+    refuse,
+)
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import DesignEcho
+from veilstat_schemas.forms import (
+    MODEL,
+    TOGETHER,
+    Form,
+)
 from veilstat_schemas.loglinear import SOCIAL_WELFARE_2002, Fit, IntervalMethod, ModelEcho, Range
 from veilstat_schemas.loglinear_model import (
     MAX_ENTRIES,
@@ -29,6 +42,7 @@ MAX_FITS = 256
 
 
 class ComparedTable(ProfileTable):
+    form = Form("Table")
     name: Name | None = None
     """Such as the survey's year. By default its number, from 1."""
 
@@ -96,6 +110,12 @@ class ComparisonResult(AnalysisResult):
 class ComparisonRequest(AnalysisRequest[ComparisonResult]):
     """Fit each self-protection model with each set of terms to each table, and recommend one."""
 
+    form = Form(
+        "Compare models",
+        "Which traits are associated and who evades, in one survey or several.",
+        step=5,
+        question=TOGETHER,
+    )
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -110,15 +130,30 @@ class ComparisonRequest(AnalysisRequest[ComparisonResult]):
 
     tables: Annotated[list[ComparedTable], Field(min_length=1, max_length=32)]
     """Answers to the same questions in the same order. Results use the first table's names."""
-    self_protection: Annotated[list[SelfProtection], Field(min_length=1, max_length=4)] = Field(
-        [*SELF_PROTECTIONS]
-    )
-    orders: Annotated[list[Order], Field(max_length=16)] | None = None
+    self_protection: Annotated[
+        list[SelfProtection],
+        Field(min_length=1, max_length=4),
+        Form("Kinds of self-protection", section=MODEL),
+    ] = Field([*SELF_PROTECTIONS])
+    orders: Annotated[
+        Annotated[list[Order], Field(max_length=16)] | None,
+        Form("Orders of interactions", section=MODEL),
+    ] = None
     """Each gives the model with all interactions up to that order. Without `terms`, 1 and 2."""
-    terms: Annotated[list[Terms], Field(max_length=16)] = Field([])
+    terms: Annotated[
+        list[Terms],
+        Field(max_length=16),
+        Form(
+            "Further sets of interactions",
+            "Each set is one model. Write an interaction with colons, such as A:B.",
+            section=MODEL,
+        ),
+    ] = Field([])
     """Further sets of interactions, such as [[["A", "B"]], [["A", "B"], ["C", "D"]]]."""
     level: Level = 0.95
-    bootstrap: Annotated[int, Field(ge=19, le=10_000, strict=True)] | None = None
+    bootstrap: Annotated[
+        Annotated[int, Field(ge=19, le=10_000, strict=True)] | None, Form("Bootstrap replicates")
+    ] = None
     """The most replicates for each test. By default 199, and above eight questions none: the
     tests then use χ². It is raised to 20 for each table, less 1: fewer could reject nothing."""
     seed: Seed | None = None

@@ -5,7 +5,15 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import Estimate, Level, Name, Number, Output, Strict, refuse
+from veilstat_schemas.base import (
+    AnswerColumn,
+    Estimate,
+    Level,
+    Number,
+    Output,
+    Strict,
+    refuse,
+)
 from veilstat_schemas.data import Data, RowCount
 from veilstat_schemas.designs import (
     AnyDesign,
@@ -15,14 +23,26 @@ from veilstat_schemas.designs import (
     check_response,
     design_columns,
 )
+from veilstat_schemas.forms import (
+    TOGETHER,
+    Form,
+)
 from veilstat_schemas.sampling import Sampling, SamplingSummary
 
 MAX_VARIABLES = 30
 
 
 class CorrelatedVariable(Strict):
-    column: Name
-    design: AnyDesign | None = None
+    form = Form("Variable")
+    column: Annotated[AnswerColumn, Form(step=1)]
+    design: Annotated[
+        AnyDesign | None,
+        Form(
+            "What did the respondent do?",
+            "Choose none for a number, or a yes or no, that was asked directly.",
+            step=2,
+        ),
+    ] = None
     """Left out for a number, or a yes or no, that was asked directly."""
 
     @model_validator(mode="after")
@@ -65,6 +85,12 @@ class CorrelationResult(AnalysisResult):
 class CorrelationRequest(AnalysisRequest[CorrelationResult], Sampling):
     """Pearson correlations between the true values behind randomized and direct answers."""
 
+    form = Form(
+        "Correlation",
+        "Between randomized and direct answers, with the device's noise taken out.",
+        step=4,
+        question=TOGETHER,
+    )
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -87,8 +113,10 @@ class CorrelationRequest(AnalysisRequest[CorrelationResult], Sampling):
         }
     )
 
-    data: Data
-    variables: Annotated[list[CorrelatedVariable], Field(min_length=2, max_length=MAX_VARIABLES)]
+    data: Annotated[Data, Form(step=1)]
+    variables: Annotated[
+        list[CorrelatedVariable], Field(min_length=2, max_length=MAX_VARIABLES), Form(step=2)
+    ]
     """Each randomized one needs its own throw of the device. Only complete rows are used."""
     level: Level = 0.95
 

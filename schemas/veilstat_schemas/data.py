@@ -5,9 +5,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from veilstat_schemas.base import Name, Output, Strict, refuse
+from veilstat_schemas.base import ColumnName, Name, Output, Strict, refuse
 from veilstat_schemas.codes import CELL_REMEDY, Cell, MissingCodes, Recoding, Where, is_cell
 from veilstat_schemas.derive import Derivations
+from veilstat_schemas.forms import (
+    Form,
+)
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 5_000
@@ -39,10 +42,13 @@ Cells = Annotated[list[Cell], PlainValidator(_check_cells, json_schema_input_typ
 
 
 class StackedDataset(Strict):
-    dataset_id: Name
+    form = Form("Dataset")
+    dataset_id: Annotated[Name, Form("Dataset", holds="dataset")]
     name: Name
     """What its rows hold in the `stack_column`."""
-    mapping_by_column: dict[Name, Recoding] = Field(default={}, max_length=MAX_COLUMNS)
+    mapping_by_column: Annotated[dict[ColumnName, Recoding], Form("Recode columns")] = Field(
+        default={}, max_length=MAX_COLUMNS
+    )
     """New values for this dataset's columns, where it is coded unlike the others."""
 
 
@@ -53,29 +59,69 @@ class Data(Strict):
     mappings match a cell's number, its text or its label, in any letter case.
     """
 
-    dataset_id: Name | None = None
+    form = Form("Dataset", holds="data")
+    dataset_id: Annotated[Name | None, Form("Dataset", step=1, holds="dataset")] = None
     """The id that `POST /v1/datasets` gave."""
-    columns: dict[Name, Cells] | None = Field(default=None, max_length=MAX_COLUMNS)
+    columns: Annotated[dict[Name, Cells] | None, Form(holds="rows")] = Field(
+        default=None, max_length=MAX_COLUMNS
+    )
     """One list for each column. A job echoes the names with empty lists, never the values."""
-    stack: list[StackedDataset] | None = Field(default=None, min_length=2, max_length=MAX_STACKED)
+    stack: Annotated[
+        list[StackedDataset] | None,
+        Form("Several datasets", "One below the other, in place of a single dataset."),
+    ] = Field(default=None, min_length=2, max_length=MAX_STACKED)
     """Datasets, one below the other. A column that one of them lacks is missing in its rows."""
-    stack_column: Name = "source"
+    stack_column: Annotated[
+        Name,
+        Form(
+            "Column that tells several datasets apart",
+            "It is added, and holds each dataset's name.",
+        ),
+    ] = "source"
     """The new column that says which dataset of `stack` a row is from."""
     where: Where = Field(default={})
     """Keeps the rows that match on every column: `{"item": ["tax"], "age": [{"min": 18}]}`."""
-    derive: Derivations = Field(default={})
+    derive: Annotated[
+        Derivations,
+        Form(
+            "New columns",
+            "Bands, sums and recoded copies, which can then be picked like any column.",
+            keys="Name of the new column",
+        ),
+    ] = Field(default={})
     """New columns by name, which any field may then use."""
-    missing: MissingCodes = Field(default=[])
+    missing: Annotated[
+        MissingCodes, Form("Codes that mean no answer", "In every column, such as -99 or refused.")
+    ] = Field(default=[])
     """What means "no answer" in every column: `[-99, "refused", {"min": 989, "max": 999}]`."""
-    missing_by_column: dict[Name, MissingCodes] = Field(default={}, max_length=MAX_COLUMNS)
+    missing_by_column: Annotated[
+        dict[ColumnName, MissingCodes], Form("Such codes in single columns")
+    ] = Field(default={}, max_length=MAX_COLUMNS)
     """Further missing codes of single columns."""
-    mapping: Recoding = Field(default={})
+    mapping: Annotated[
+        Recoding,
+        Form(
+            "What the answer codes mean",
+            "0/1, yes/no and true/false are understood as they are.",
+            codes_of="answers",
+        ),
+    ] = Field(default={})
     """What the codes of randomized and yes/no answers mean: `{"1": "yes", "2": "no"}`."""
-    mapping_by_column: dict[Name, Recoding] = Field(default={}, max_length=MAX_COLUMNS)
+    mapping_by_column: Annotated[
+        dict[ColumnName, Recoding],
+        Form(
+            "Recode single columns",
+            "New values for one column, in place of the meanings given for all answers.",
+        ),
+    ] = Field(default={}, max_length=MAX_COLUMNS)
     """New values for any single column, in place of `mapping`. Null makes a value missing."""
-    categorical: list[Name] = Field(default=[], max_length=MAX_COLUMNS)
+    categorical: Annotated[list[ColumnName], Form("Read as categories")] = Field(
+        default=[], max_length=MAX_COLUMNS
+    )
     """Columns whose numbers stand for categories."""
-    numeric: list[Name] = Field(default=[], max_length=MAX_COLUMNS)
+    numeric: Annotated[list[ColumnName], Form("Read as numbers")] = Field(
+        default=[], max_length=MAX_COLUMNS
+    )
     """Columns to use as numbers although each value has a label or there are leading zeros."""
 
     @model_validator(mode="after")

@@ -5,8 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
 
-from veilstat_schemas.base import Name, Strict, json_pointer, refuse
+from veilstat_schemas.base import ColumnName, Name, Strict, json_pointer, refuse
 from veilstat_schemas.codes import MAX_CODES, Recoding
+from veilstat_schemas.forms import (
+    Form,
+)
 
 MAX_DERIVED = 50
 MAX_OPERANDS = 100
@@ -27,8 +30,12 @@ def _listed(field: str, names: list[str]) -> dict[str, str]:
 class Recode(Operation):
     """A copy of a column with new values."""
 
-    recode: Name
-    mapping: Recoding
+    form = Form("Recode a column")
+    recode: Annotated[ColumnName, Form("Column")]
+    mapping: Annotated[
+        Recoding,
+        Form("New values", "Values that are left blank stay as they are.", codes_of="recode"),
+    ]
     """Values that it does not list stay as they are. Null makes a value missing."""
 
     def columns(self) -> dict[str, str]:
@@ -38,7 +45,8 @@ class Recode(Operation):
 class Cut(Operation):
     """A number in bands."""
 
-    cut: Name
+    form = Form("Cut a number into bands")
+    cut: Annotated[ColumnName, Form("Column")]
     breaks: list[Annotated[float, Field(strict=True)]] = Field(min_length=1, max_length=MAX_CODES)
     """Where each band after the first starts. A break belongs to the band above it."""
     labels: list[Name] | None = Field(default=None, max_length=MAX_CODES + 1)
@@ -71,7 +79,8 @@ class Cut(Operation):
 class Sum(Operation):
     """The sum of columns."""
 
-    sum: Annotated[list[Name], _Several]
+    form = Form("Add up columns")
+    sum: Annotated[list[ColumnName], _Several, Form("Columns")]
     skip_missing: StrictBool = False
     """Add up the values that a row has. Otherwise one missing value makes the sum missing."""
 
@@ -82,7 +91,8 @@ class Sum(Operation):
 class Inverse(Operation):
     """One divided by a column, as for weights from inclusion probabilities."""
 
-    inverse: Name
+    form = Form("One divided by a column")
+    inverse: Annotated[ColumnName, Form("Column")]
 
     def columns(self) -> dict[str, str]:
         return {"/inverse": self.inverse}
@@ -91,9 +101,18 @@ class Inverse(Operation):
 class Choose(Operation):
     """One of several columns, as another column decides."""
 
-    choose: dict[Name, Name] = Field(min_length=1, max_length=MAX_OPERANDS)
+    form = Form("Take one of several columns")
+    choose: Annotated[
+        dict[Name, ColumnName],
+        Form(
+            "Column to take",
+            "For each value of the deciding column. Any other value gives a missing one.",
+            codes_of="by",
+            keys="Value",
+        ),
+    ] = Field(min_length=1, max_length=MAX_OPERANDS)
     """For each value of `by`, the column to take. With any other value the result is missing."""
-    by: Name
+    by: Annotated[ColumnName, Form("Deciding column", step=1)]
 
     def columns(self) -> dict[str, str]:
         chosen = {json_pointer("choose", code): name for code, name in self.choose.items()}
@@ -103,7 +122,8 @@ class Choose(Operation):
 class FirstAnswered(Operation):
     """The value of the first of these columns that is not missing."""
 
-    first_answered: Annotated[list[Name], _Several]
+    form = Form("The first answer among columns")
+    first_answered: Annotated[list[ColumnName], _Several, Form("Columns")]
 
     def columns(self) -> dict[str, str]:
         return _listed("first_answered", self.first_answered)
@@ -112,7 +132,8 @@ class FirstAnswered(Operation):
 class WhichAnswered(Operation):
     """The name of the first of these columns that is not missing."""
 
-    which_answered: Annotated[list[Name], _Several]
+    form = Form("Which column was answered")
+    which_answered: Annotated[list[ColumnName], _Several, Form("Columns")]
 
     def columns(self) -> dict[str, str]:
         return _listed("which_answered", self.which_answered)
@@ -155,4 +176,6 @@ Derivation = Annotated[
 ]
 
 
-Derivations = Annotated[dict[Name, Derivation], Field(max_length=MAX_DERIVED)]
+Derivations = Annotated[
+    dict[Annotated[Name, Form(holds="new_column")], Derivation], Field(max_length=MAX_DERIVED)
+]

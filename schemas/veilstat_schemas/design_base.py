@@ -7,6 +7,9 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from veilstat_schemas.base import Output, Strict, refuse
+from veilstat_schemas.forms import (
+    Form,
+)
 
 Matrix = list[list[float]]
 """P(answer | true class): a row for each answer and a column for each true class."""
@@ -49,7 +52,10 @@ class Discrete(Strict):
     blame: ClassVar[str] = "type"
     """The field at fault when the answers say nothing of the true class."""
 
-    evasive_answer: Annotated[int, Field(ge=0, lt=MAX_CATEGORIES, strict=True)] | None = None
+    evasive_answer: Annotated[
+        Annotated[int, Field(ge=0, lt=MAX_CATEGORIES, strict=True)] | None,
+        Form("Answer of someone who evades"),
+    ] = None
     """The answer, numbered from 0, of someone who evades whatever the device says. By default 0
     where "no" is the safe answer. Warner and crosswise designs have no default."""
 

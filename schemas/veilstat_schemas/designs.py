@@ -4,11 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from veilstat_schemas.base import Name, Probability, Strict, json_pointer, refuse
+from veilstat_schemas.base import (
+    AnswerColumn,
+    Probability,
+    Strict,
+    json_pointer,
+    refuse,
+)
 from veilstat_schemas.design_base import LEAST_CONTRAST, DesignEcho, Discrete
 from veilstat_schemas.designs_grouped import AnyGrouped, Grouped, PerRow
 from veilstat_schemas.designs_joint import MAX_JOINT_QUESTIONS, Joint
 from veilstat_schemas.designs_single import ROUNDING, AnySingle, Single, SingleDesign
+from veilstat_schemas.forms import (
+    Form,
+)
 
 __all__ = [
     "AnyDesign",
@@ -36,18 +45,25 @@ class Scrambler(Strict):
     """A random number whose distribution is known."""
 
     mean: Annotated[float, Field(ge=-1e12, le=1e12, strict=True)]
-    sd: Annotated[float, Field(ge=0, le=1e12, strict=True)]
+    sd: Annotated[float, Field(ge=0, le=1e12, strict=True), Form("Standard deviation")]
 
 
 class Scrambled(Strict):
     """An amount is given as it is, as amount × multiplier + addend, or as a replacement."""
 
+    form = Form(
+        "Scrambled amount", "Gave an amount after multiplying it by a random number, or adding one."
+    )
     type: Literal["scrambled"]
-    p_true_amount: Probability = 0.0
-    p_scrambled: Probability = 1.0
-    p_replaced: Probability = 0.0
-    multiplier: Scrambler = Scrambler(mean=1.0, sd=0.0)
-    addend: Scrambler = Scrambler(mean=0.0, sd=0.0)
+    p_true_amount: Annotated[Probability, Form("Chance of giving the true amount")] = 0.0
+    p_scrambled: Annotated[Probability, Form("Chance of scrambling it")] = 1.0
+    p_replaced: Annotated[Probability, Form("Chance of replacing it")] = 0.0
+    multiplier: Annotated[Scrambler, Form("Random number that multiplies it", step=1)] = Scrambler(
+        mean=1.0, sd=0.0
+    )
+    addend: Annotated[Scrambler, Form("Random number that is added", step=2)] = Scrambler(
+        mean=0.0, sd=0.0
+    )
     replacement: Scrambler | None = None
 
     def columns(self) -> dict[str, str]:
@@ -97,7 +113,11 @@ def _self_sufficient(design: Discrete | Scrambled) -> Discrete | Scrambled:
     return design
 
 
-RegressionDesign = Annotated[AnySingle | Joint | AnyGrouped | PerRow, Field(discriminator="type")]
+_DESIGN = Form("Design", holds="design")
+
+RegressionDesign = Annotated[
+    AnySingle | Joint | AnyGrouped | PerRow, Field(discriminator="type"), _DESIGN
+]
 """A design with categories for answers, which may leave it to predictors to identify its rate."""
 
 Design = Annotated[RegressionDesign, AfterValidator(_self_sufficient)]
@@ -106,10 +126,14 @@ Design = Annotated[RegressionDesign, AfterValidator(_self_sufficient)]
 AnyDesign = Annotated[
     AnySingle | Joint | AnyGrouped | PerRow | Scrambled,
     Field(discriminator="type"),
+    _DESIGN,
     AfterValidator(_self_sufficient),
 ]
 
-Response = Name | Annotated[list[Name], Field(min_length=2, max_length=MAX_JOINT_QUESTIONS)]
+Response = (
+    AnswerColumn
+    | Annotated[list[AnswerColumn], Field(min_length=2, max_length=MAX_JOINT_QUESTIONS)]
+)
 """The column of answers, or one for each question of a joint design."""
 
 

@@ -13,6 +13,9 @@ from veilstat_schemas.designs_single import (
     check_forced_share,
     unrelated_question,
 )
+from veilstat_schemas.forms import (
+    Form,
+)
 
 
 def lie_detector(p_sensitive: float, honesty: float) -> Matrix:
@@ -40,8 +43,12 @@ class Arm(Single):
 class ExtendedCrosswiseArm(Arm):
     """A group of the extended crosswise design. 1 is "the same"."""
 
+    form = Form(
+        "Extended crosswise",
+        "Answered crosswise, with a harmless question that differed between groups.",
+    )
     type: Literal["extended_crosswise"]
-    p_harmless_yes: Probability
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
     """The known yes-rate of this group's harmless question."""
 
     def matrix(self) -> Matrix:
@@ -54,8 +61,12 @@ class ExtendedCrosswiseArm(Arm):
 class UnrelatedUnknownArm(Arm):
     """A group whose harmless question has a yes-rate that is estimated."""
 
+    form = Form(
+        "Unrelated question, rate unknown",
+        "Let chance pick the sensitive question or a harmless one whose yes-rate is not known.",
+    )
     type: Literal["unrelated_unknown"]
-    p_sensitive: Probability
+    p_sensitive: Annotated[Probability, Form("Chance of the sensitive question")]
     """The chance of the sensitive question."""
 
     def matrix(self) -> Matrix:
@@ -72,8 +83,13 @@ class UnrelatedUnknownArm(Arm):
 class LieDetectorArm(Arm):
     """A group of the stochastic lie detector."""
 
+    form = Form(
+        "Stochastic lie detector",
+        "Was asked to say yes if they had the trait, and otherwise used a device that "
+        "differed between groups.",
+    )
     type: Literal["lie_detector"]
-    p_sensitive: Probability
+    p_sensitive: Annotated[Probability, Form("Chance of the sensitive statement")]
     """The chance of "I have the trait", to which those without it say no."""
 
     def matrix(self) -> Matrix:
@@ -93,9 +109,12 @@ class LieDetectorArm(Arm):
 class CheaterDetectionArm(Arm):
     """A group of the cheater detection design. Cheaters say no in the other groups too."""
 
+    form = Form(
+        "Cheater detection", "Was told to say yes with a chance that differed between groups."
+    )
     type: Literal["cheater_detection"]
-    p_forced_yes: Probability
-    p_forced_no: Probability = 0.0
+    p_forced_yes: Annotated[Probability, Form("Chance of being told to say yes")]
+    p_forced_no: Annotated[Probability, Form("Chance of being told to say no")] = 0.0
 
     def matrix(self) -> Matrix:
         return yes_no(self.p_forced_yes, 1 - self.p_forced_no)

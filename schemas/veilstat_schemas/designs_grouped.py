@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, StrictBool
 
-from veilstat_schemas.base import Name, Probability, refuse
+from veilstat_schemas.base import ColumnName, Name, Probability, refuse
 from veilstat_schemas.design_base import (
     MAX_GROUPS,
     ONE_GROUP,
@@ -18,12 +18,20 @@ from veilstat_schemas.design_base import (
 )
 from veilstat_schemas.designs_arms import ArmDesign, lie_detector
 from veilstat_schemas.designs_single import check_forced_share, unrelated_question
+from veilstat_schemas.forms import (
+    Form,
+)
 
-ByGroupProbability = Annotated[dict[Name, Probability], Field(min_length=2, max_length=MAX_GROUPS)]
+ByGroupProbability = Annotated[
+    dict[Name, Probability],
+    Field(min_length=2, max_length=MAX_GROUPS),
+    Form(codes_of="group", keys="Group"),
+]
 _EVADERS = ("one_sayers", "cheaters")
 OneSayers = Annotated[
     StrictBool,
     Field(description="Estimate the share of people who always give the evasive answer."),
+    Form("Estimate one-sayers"),
 ]
 
 
@@ -35,7 +43,10 @@ def _mixed(low: Matrix, high: Matrix, rate: float) -> Matrix:
 
 
 class Grouped(Discrete):
-    group: Name | None = None
+    group: Annotated[
+        ColumnName | None,
+        Form("Column of groups", "It says which instructions each respondent had.", step=1),
+    ] = None
     """The column that holds each respondent's group. Not needed with counts, or for planning."""
 
     def columns(self) -> dict[str, str]:
@@ -80,11 +91,17 @@ class Grouped(Discrete):
 class ExtendedCrosswise(Grouped):
     """Crosswise in groups whose harmless yes-rates differ, usually p and 1 - p. 1 is "the same"."""
 
+    form = Form(
+        "Extended crosswise",
+        "Answered crosswise, with a harmless question that differed between groups.",
+    )
     blame: ClassVar[str] = "p_harmless_yes"
     type: Literal["extended_crosswise"]
-    p_harmless_yes: ByGroupProbability
+    p_harmless_yes: Annotated[
+        ByGroupProbability, Form("Share who say yes to the harmless question")
+    ]
     """For each group, the known yes-rate of its harmless question."""
-    one_sayers: StrictBool = False
+    one_sayers: Annotated[StrictBool, Form("Estimate one-sayers")] = False
     """Estimate the share of people who always answer "different", or else `evasive_answer`."""
 
     def matrices(self) -> dict[str, Matrix]:
@@ -101,9 +118,13 @@ class ExtendedCrosswise(Grouped):
 class UnrelatedUnknown(Grouped):
     """A device picks the sensitive question or a harmless one whose yes-rate is estimated."""
 
+    form = Form(
+        "Unrelated question, rate unknown",
+        "Let chance pick the sensitive question or a harmless one whose yes-rate is not known.",
+    )
     blame: ClassVar[str] = "p_sensitive"
     type: Literal["unrelated_unknown"]
-    p_sensitive: ByGroupProbability
+    p_sensitive: Annotated[ByGroupProbability, Form("Chance of the sensitive question")]
     """For each group, the chance of the sensitive question."""
 
     def matrices(self) -> dict[str, Matrix]:
@@ -120,9 +141,14 @@ class UnrelatedUnknown(Grouped):
 class LieDetector(Grouped):
     """The stochastic lie detector: Mangat's design, where only some with the trait own up to it."""
 
+    form = Form(
+        "Stochastic lie detector",
+        "Was asked to say yes if they had the trait, and otherwise used a device that "
+        "differed between groups.",
+    )
     blame: ClassVar[str] = "p_sensitive"
     type: Literal["lie_detector"]
-    p_sensitive: ByGroupProbability
+    p_sensitive: Annotated[ByGroupProbability, Form("Chance of the sensitive statement")]
     """For each group, the chance of "I have the trait", to which those without it say no."""
 
     def matrices(self) -> dict[str, Matrix]:
@@ -142,10 +168,13 @@ class LieDetector(Grouped):
 class CheaterDetection(Grouped):
     """Forced response in groups, where cheaters say no whatever they are told."""
 
+    form = Form(
+        "Cheater detection", "Was told to say yes with a chance that differed between groups."
+    )
     blame: ClassVar[str] = "p_forced_yes"
     type: Literal["cheater_detection"]
-    p_forced_yes: ByGroupProbability
-    p_forced_no: ByGroupProbability | None = None
+    p_forced_yes: Annotated[ByGroupProbability, Form("Chance of being told to say yes")]
+    p_forced_no: Annotated[ByGroupProbability | None, Form("Chance of being told to say no")] = None
     """For the same groups. By default nobody is told to say no."""
 
     def matrices(self) -> dict[str, Matrix]:
@@ -174,9 +203,22 @@ class CheaterDetection(Grouped):
 class ByGroup(Grouped):
     """Each subsample has a design of its own, such as forced response beside a direct arm."""
 
+    form = Form(
+        "A design for each group",
+        "Was put in one of several groups, each with its own design, such as a direct arm.",
+    )
     blame: ClassVar[str] = "designs"
     type: Literal["by_group"]
-    designs: Annotated[dict[Name, ArmDesign], Field(min_length=1, max_length=MAX_GROUPS)]
+    designs: Annotated[
+        dict[Name, ArmDesign],
+        Field(min_length=1, max_length=MAX_GROUPS),
+        Form(
+            "Each group's design",
+            "All need the same answers and true classes.",
+            codes_of="group",
+            keys="Group",
+        ),
+    ]
     """For each group, its design. All have the same answers and true classes. Those that estimate
     a rate take plain probabilities here, and share that rate."""
     one_sayers: OneSayers = False
@@ -239,10 +281,13 @@ class ByGroup(Grouped):
 class PerRow(Discrete):
     """Two columns hold each respondent's probabilities. A direct answer has 1 and 0."""
 
+    form = Form(
+        "Chances in columns", "Had chances of their own, which two columns of the data hold."
+    )
     type: Literal["per_row"]
-    p_yes_if_yes: Name
+    p_yes_if_yes: Annotated[ColumnName, Form("Chance of yes with the trait")]
     """The column with the chance of answer 1 from someone with the trait."""
-    p_yes_if_no: Name
+    p_yes_if_no: Annotated[ColumnName, Form("Chance of yes without it")]
     """The column with the chance of answer 1 from someone without it."""
     one_sayers: OneSayers = False
 

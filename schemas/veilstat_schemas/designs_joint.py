@@ -9,6 +9,9 @@ from pydantic import Field
 from veilstat_schemas.base import Name, refuse
 from veilstat_schemas.design_base import MAX_CATEGORIES, Matrix
 from veilstat_schemas.designs_single import Single, SingleDesign
+from veilstat_schemas.forms import (
+    Form,
+)
 
 MAX_JOINT_QUESTIONS = 5
 
@@ -16,13 +19,26 @@ MAX_JOINT_QUESTIONS = 5
 class Joint(Single):
     """Several yes or no questions on one trait, such as "ever" and "last year"."""
 
+    form = Form(
+        "Joint questions",
+        "Answered several randomized questions on one trait, such as ever and last year.",
+    )
     blame: ClassVar[str] = "classes"
     type: Literal["joint"]
-    questions: Annotated[list[SingleDesign], Field(min_length=2, max_length=MAX_JOINT_QUESTIONS)]
+    questions: Annotated[
+        list[SingleDesign],
+        Field(min_length=2, max_length=MAX_JOINT_QUESTIONS),
+        Form("Each question's design"),
+    ]
     """Each question's design, in the order of the response columns."""
     classes: Annotated[
         dict[Name, Annotated[str, Field(pattern="^[01]{2,5}$")]],
         Field(min_length=2, max_length=MAX_CATEGORIES),
+        Form(
+            "True classes",
+            "Each class with its true answers, such as never 00, former 10 and recent 11.",
+            keys="Class",
+        ),
     ]
     """Each class's true answers, such as {"never": "00", "former": "10", "recent": "11"}."""
 

@@ -14,6 +14,9 @@ from veilstat_schemas.design_base import (
     numbered,
     yes_no,
 )
+from veilstat_schemas.forms import (
+    Form,
+)
 
 Shares = Annotated[list[Probability], Field(min_length=2, max_length=MAX_CATEGORIES)]
 Labels = Annotated[list[Name], Field(min_length=2, max_length=MAX_CATEGORIES)]
@@ -60,6 +63,7 @@ class Symmetric(Single):
 class Direct(Single):
     """The question is asked as it is."""
 
+    form = Form("Direct question", "Answered the question as it is, with no device.", step=6)
     type: Literal["direct"]
 
     def matrix(self) -> Matrix:
@@ -69,9 +73,12 @@ class Direct(Single):
 class Warner(Symmetric):
     """A device picks "I have the trait" or its negation, and 1 says that the statement is true."""
 
+    form = Form(
+        "Warner", "Drew “I have the trait” or its opposite, and said whether it was true.", step=5
+    )
     blame: ClassVar[str] = "p_sensitive"
     type: Literal["warner"]
-    p_sensitive: Probability
+    p_sensitive: Annotated[Probability, Form("Chance of the sensitive statement")]
     """The chance of the statement "I have the trait"."""
 
     def matrix(self) -> Matrix:
@@ -81,9 +88,14 @@ class Warner(Symmetric):
 class Crosswise(Symmetric):
     """A sensitive and a harmless question are answered together: 1 is "the same", 0 "different"."""
 
+    form = Form(
+        "Crosswise",
+        "Said whether the answers to a sensitive and a harmless question were the same.",
+        step=2,
+    )
     blame: ClassVar[str] = "p_harmless_yes"
     type: Literal["crosswise"]
-    p_harmless_yes: Probability
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
     """The known yes-rate of the harmless question."""
 
     def matrix(self) -> Matrix:
@@ -93,9 +105,12 @@ class Crosswise(Symmetric):
 class Triangular(Single):
     """A sensitive and a harmless question are answered together: 1 is "at least one yes"."""
 
+    form = Form(
+        "Triangular", "Said whether at least one of a sensitive and a harmless question had a yes."
+    )
     blame: ClassVar[str] = "p_harmless_yes"
     type: Literal["triangular"]
-    p_harmless_yes: Probability
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
     """The known yes-rate of the harmless question."""
 
     def matrix(self) -> Matrix:
@@ -105,9 +120,10 @@ class Triangular(Single):
 class Mangat(Single):
     """Mangat's design of 1994: people with the trait say yes, the others use Warner's device."""
 
+    form = Form("Mangat", "Said yes if they had the trait, and otherwise used Warner's device.")
     blame: ClassVar[str] = "p_sensitive"
     type: Literal["mangat"]
-    p_sensitive: Probability
+    p_sensitive: Annotated[Probability, Form("Chance of the sensitive statement")]
     """The chance of the statement "I have the trait", to which those who use the device say no."""
 
     def matrix(self) -> Matrix:
@@ -117,10 +133,15 @@ class Mangat(Single):
 class Forced(Single):
     """A device, often dice, says to answer yes, to answer no, or to tell the truth."""
 
+    form = Form(
+        "Forced response",
+        "Rolled dice that told them to say yes, to say no, or to tell the truth.",
+        step=1,
+    )
     blame: ClassVar[str] = "p_forced_no"
     type: Literal["forced"]
-    p_forced_yes: Probability
-    p_forced_no: Probability
+    p_forced_yes: Annotated[Probability, Form("Chance of being told to say yes")]
+    p_forced_no: Annotated[Probability, Form("Chance of being told to say no")]
 
     def matrix(self) -> Matrix:
         return yes_no(self.p_forced_yes, 1 - self.p_forced_no)
@@ -132,9 +153,13 @@ class Forced(Single):
 class ForcedCategories(Single):
     """A device says to give one of several answers, or to tell the truth."""
 
+    form = Form(
+        "Forced response with categories",
+        "Rolled dice that told them to give one of several answers, or to tell the truth.",
+    )
     blame: ClassVar[str] = "p_forced"
     type: Literal["forced_categories"]
-    p_forced: Shares
+    p_forced: Annotated[Shares, Form("Chance of being told to give each answer")]
     """For each category, the chance of being told to give it."""
     categories: Labels | None = None
     """The categories as the data has them. By default 0, 1, 2 and so on."""
@@ -162,11 +187,16 @@ class ForcedCategories(Single):
 class Unrelated(Single):
     """A device picks the sensitive question or a harmless one whose yes-rate is known."""
 
+    form = Form(
+        "Unrelated question",
+        "Let chance pick the sensitive question or a harmless one, and answered that.",
+        step=3,
+    )
     blame: ClassVar[str] = "p_sensitive"
     type: Literal["unrelated"]
-    p_sensitive: Probability
+    p_sensitive: Annotated[Probability, Form("Chance of the sensitive question")]
     """The chance of the sensitive question."""
-    p_harmless_yes: Probability
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
     """The known yes-rate of the harmless question."""
 
     def matrix(self) -> Matrix:
@@ -181,13 +211,16 @@ def unrelated_question(p_sensitive: float, p_harmless_yes: float) -> Matrix:
 class Kuk(Single):
     """Cards are drawn from a yes deck or a no deck, and the answer is the number of red ones."""
 
+    form = Form(
+        "Kuk's cards", "Drew from a yes deck and a no deck, and named the colour from the true one."
+    )
     blame: ClassVar[str] = "p_yes_if_no"
     type: Literal["kuk"]
-    p_yes_if_yes: Probability
+    p_yes_if_yes: Annotated[Probability, Form("Share of red in the yes deck")]
     """The share of red cards in the deck of those with the trait."""
-    p_yes_if_no: Probability
+    p_yes_if_no: Annotated[Probability, Form("Share of red in the no deck")]
     """The share of red cards in the deck of the others."""
-    draws: Annotated[int, Field(ge=1, lt=MAX_CATEGORIES, strict=True)] = 1
+    draws: Annotated[int, Field(ge=1, lt=MAX_CATEGORIES, strict=True), Form("Cards drawn")] = 1
     """The number of cards drawn, with replacement."""
 
     def matrix(self) -> Matrix:
@@ -203,10 +236,14 @@ class Kuk(Single):
 class Custom(Single):
     """Any design with a yes or no answer."""
 
+    form = Form(
+        "Any yes or no design",
+        "Said yes with one known chance if they had the trait, and with another if not.",
+    )
     blame: ClassVar[str] = "p_yes_if_no"
     type: Literal["custom"]
-    p_yes_if_yes: Probability
-    p_yes_if_no: Probability
+    p_yes_if_yes: Annotated[Probability, Form("Chance of yes with the trait")]
+    p_yes_if_no: Annotated[Probability, Form("Chance of yes without it")]
 
     def matrix(self) -> Matrix:
         return yes_no(self.p_yes_if_no, self.p_yes_if_yes)
@@ -215,9 +252,17 @@ class Custom(Single):
 class CustomMatrix(Single):
     """Any design, with any number of answers and true classes."""
 
+    form = Form(
+        "Any design, as a matrix",
+        "Gave each answer with a known chance that depends on their true class.",
+    )
     blame: ClassVar[str] = "p_answer_if_class"
     type: Literal["matrix"]
-    p_answer_if_class: Annotated[list[Shares], Field(min_length=2, max_length=MAX_CATEGORIES)]
+    p_answer_if_class: Annotated[
+        list[Shares],
+        Field(min_length=2, max_length=MAX_CATEGORIES),
+        Form("Chance of each answer in each class"),
+    ]
     """A row for each answer and a column for each true class. Each column sums to 1."""
     answers: Labels | None = None
     """The answers as the data has them. By default 0, 1, 2 and so on."""

@@ -5,9 +5,22 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Discriminator, Field, StrictBool, StrictInt, Tag, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, Input
-from veilstat_schemas.base import Level, Name, Seed, Strict, json_pointer, refuse
+from veilstat_schemas.base import (
+    ColumnName,
+    Level,
+    Name,
+    Seed,
+    Strict,
+    json_pointer,
+    refuse,
+)
 from veilstat_schemas.codes import MAX_CODES
 from veilstat_schemas.data import MAX_COLUMNS, Data
+from veilstat_schemas.forms import (
+    MODEL,
+    RELEASE,
+    Form,
+)
 from veilstat_schemas.imputation_result import Draw, Family, ImputationResult
 from veilstat_schemas.sampling import Sampling
 from veilstat_schemas.terms import Predictors, columns_in
@@ -43,6 +56,7 @@ _EXAMPLE: dict[str, Any] = {
 class Priors(Strict):
     """Independent normal priors, on the log scale. A hurdle's log-odds take the same spreads."""
 
+    form = Form("Priors of your own")
     intercept_mean: _Centre = 0.0
     intercept_sd: _Spread = 5.0
     coefficient_sd: _Spread = 1.0
@@ -67,70 +81,101 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
     `weights`, `strata`, `clusters` and `replicate_weights` are columns of the main survey.
     """
 
+    form = Form(
+        "Imputation",
+        "Correct a misreported variable from a validation survey, or perturb it for release.",
+        step=8,
+        question=RELEASE,
+    )
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
-    main: Data
+    main: Annotated[Data, Form("Main survey", step=1)]
     """The survey to release, with the misreported variable."""
-    validation: Data | None = None
+    validation: Annotated[Data | None, Form("Validation survey", step=2)] = None
     """A survey with the accurate variable. Without it the variable is only perturbed."""
-    variable: Name | None = None
+    variable: Annotated[ColumnName | None, Form("Sensitive variable", step=3)] = None
     """A count, a yes/no answer, ordered categories or any number."""
-    validation_variable: Name | None = None
+    validation_variable: Annotated[
+        ColumnName | None,
+        Form(
+            "Its name in the validation survey",
+            columns_of="validation",
+            section="Validation survey",
+        ),
+    ] = None
     """The accurate variable's column in the validation survey, if it has another name there."""
-    count: Name | None = None
+    count: Annotated[ColumnName | None, Form(rare=True)] = None
     """In place of `variable`, to refuse all but whole numbers from 0."""
-    validation_count: Name | None = None
+    validation_count: Annotated[ColumnName | None, Form(rare=True, columns_of="validation")] = None
     """In place of `validation_variable`."""
-    levels: list[Name] | None = Field(default=None, min_length=2, max_length=MAX_CODES)
+    levels: Annotated[list[Name] | None, Form("Order of categories", codes_of="variable")] = Field(
+        default=None, min_length=2, max_length=MAX_CODES
+    )
     """The categories of a variable of texts, from lowest to highest."""
-    linked: StrictBool = False
+    linked: Annotated[StrictBool, Form(section="Validation survey")] = False
     """The validation survey has both the report, named as in the main survey, and the truth. The
     report then predicts the truth, so the files are in-house."""
-    validation_in_main: StrictBool = False
+    validation_in_main: Annotated[
+        StrictBool, Form("Its respondents are in the main survey", section="Validation survey")
+    ] = False
     """The linked validation survey's respondents are among the main survey's. Those with a value
     in the main survey's own `validation_variable` keep it."""
-    covariates: Predictors
+    covariates: Annotated[Predictors, Form(step=4)]
     """Columns of the main survey. Those that the validation survey has inform the correction."""
-    by: Name | None = None
+    by: Annotated[ColumnName | None, Form("Groups", step=5)] = None
     """Each group of this column gets its own models."""
-    compare: list[Name | StrictInt] | None = Field(default=None, min_length=2, max_length=2)
+    compare: Annotated[list[Name | StrictInt] | None, Form("Groups to compare", codes_of="by")] = (
+        Field(default=None, min_length=2, max_length=2)
+    )
     """The two groups whose gap and ratio are reported. If there are only two, the default is the
     one with the larger observed mean against the other."""
-    keep: list[Name] = Field(default=[], max_length=MAX_COLUMNS)
+    keep: Annotated[list[ColumnName], Form("Further columns to release")] = Field(
+        default=[], max_length=MAX_COLUMNS
+    )
     """Further columns of the main survey to put in the files. A few of them inform the models."""
-    validation_sampling: Sampling = Field(default_factory=Sampling)
+    validation_sampling: Annotated[
+        Sampling,
+        Form("Its weights and sampling", columns_of="validation", section="Validation survey"),
+    ] = Field(default_factory=Sampling)
     """The weights, strata, clusters or replicate weights of the validation survey."""
-    family: Literal["auto", Family] = "auto"
+    family: Annotated[Literal["auto", Family], Form(section=MODEL)] = "auto"
     """`auto` is `donors`. With `priors`, `sampler`, `widen` or `calibrate` it picks the negative
     binomial or its hurdle for each model, by cross-validation."""
-    priors: (
+    priors: Annotated[
         Annotated[
             Annotated[Literal["weakly_informative", "diffuse"], Tag("name")]
             | Annotated[Priors, Tag("Priors")],
             Discriminator(lambda value: "name" if isinstance(value, str) else "Priors"),
         ]
-        | None
-    ) = None
+        | None,
+        Form(section=MODEL),
+    ] = None
     """Of a count model, by default `weakly_informative`. `diffuse` is the paper's: standard
     deviations of 1,000 (log size 10, a hurdle 5), and no guard for extreme respondents."""
-    widen: StrictBool | None = None
+    widen: Annotated[StrictBool | None, Form(section=MODEL)] = None
     """Unless false, a count model's draws are stretched to a wider sandwich covariance."""
-    calibrate: StrictBool | None = None
+    calibrate: Annotated[StrictBool | None, Form(section=MODEL)] = None
     """Unless false, a count model's intercept is moved until its draws predict its own survey's
     mean. An `intercept_sd` under 1 turns this off."""
-    sampler: Sampler | None = None
+    sampler: Annotated[Sampler | None, Form(section=MODEL)] = None
     """Of a count model."""
-    correlation: Correlation = 0.0
+    correlation: Annotated[Correlation, Form(section=MODEL)] = 0.0
     """Between the accurate and the reported variable, given the covariates: Pearson's under
     `poisson`, and otherwise that of the Gaussian copula. Separate surveys cannot tell it."""
-    sensitivity: list[Correlation] = Field(default=[], max_length=21)
+    sensitivity: Annotated[list[Correlation], Form("Other correlations to try", section=MODEL)] = (
+        Field(default=[], max_length=21)
+    )
     """Correlations at which to repeat the imputation, for the sensitivity table."""
-    draw: Draw = "joint"
+    draw: Annotated[Draw, Form(section=MODEL)] = "joint"
     """`conditional` draws the corrected value given the row's own reported one. That leaks the
     report, so it gives in-house files and no release."""
-    nests: Annotated[int, Field(ge=2, le=MOST_NESTS, strict=True)] | None = None
+    nests: Annotated[
+        Annotated[int, Field(ge=2, le=MOST_NESTS, strict=True)] | None, Form(section=MODEL)
+    ] = None
     """Draws of the validation model's parameters: 250, or more if the surveys are small."""
-    copies_per_nest: Annotated[int, Field(ge=2, le=50, strict=True)] | None = None
+    copies_per_nest: Annotated[
+        Annotated[int, Field(ge=2, le=50, strict=True)] | None, Form(section=MODEL)
+    ] = None
     """2, or more where the validation survey is large beside the main one."""
     confirm_counts: StrictBool = False
     """Says that values from 989 to 999 are real counts, not special codes."""

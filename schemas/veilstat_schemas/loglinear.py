@@ -5,9 +5,22 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import Estimate, KeyedEstimate, Level, Number, Output, Seed, refuse
+from veilstat_schemas.base import (
+    Estimate,
+    KeyedEstimate,
+    Level,
+    Number,
+    Output,
+    Seed,
+    refuse,
+)
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import DesignEcho
+from veilstat_schemas.forms import (
+    HOW_MANY,
+    MODEL,
+    Form,
+)
 from veilstat_schemas.loglinear_model import (
     Interactions,
     Order,
@@ -168,25 +181,42 @@ class LoglinearRequest(ProfileTable, AnalysisRequest[LoglinearResult]):
     usually "no" to everything, whatever the device tells them.
     """
 
+    form = Form(
+        "Several questions at once",
+        "The share with each trait, and how many people evade the questions.",
+        step=2,
+        question=HOW_MANY,
+    )
     model_config = ConfigDict(json_schema_extra={"examples": [SOCIAL_WELFARE_2002]})
 
-    order: Order | None = None
+    order: Annotated[Order | None, Form("Order of interactions", section=MODEL)] = None
     """All interactions of up to this many questions: 1 is independence. By default 2."""
-    terms: Terms | None = None
+    terms: Annotated[
+        Terms | None,
+        Form(
+            "Interactions",
+            "In place of an order: each interaction as its questions' names with colons "
+            "between, such as A:B.",
+            section=MODEL,
+        ),
+    ] = None
     """In place of `order`, the interactions by name, such as [["A", "B"], ["B", "C", "D"]]. Their
     parts and all main effects are added."""
-    self_protection: SelfProtection | None = None
+    self_protection: Annotated[SelfProtection | None, Form("Self-protection", section=MODEL)] = None
     """`basic` has one θ. `two_parameter` has one for people with no trait and one for the rest. In
     `multiple_parameter` logit θ is linear in the number of traits. By default `basic`, and `none`
     with one or two questions."""
-    skipped: Literal["use", "drop"] = "use"
+    skipped: Annotated[Literal["use", "drop"], Form("Skipped questions")] = "use"
     """Whether people who skipped some questions count with the answers that they did give."""
     level: Level = 0.95
     interval: Literal["auto", "profile", "wilson"] = "auto"
     """`auto` is `profile` up to eleven questions, and above that the cheaper `wilson`. It widens
     the profile intervals of a fit with over 15 coefficients that lies on the boundary. One question
     gets the interval of a prevalence analysis."""
-    bootstrap: Annotated[int, Field(ge=0, le=MAX_REPLICATES, strict=True)] | None = None
+    bootstrap: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_REPLICATES, strict=True)] | None,
+        Form("Bootstrap replicates"),
+    ] = None
     """The number of replicates of a parametric bootstrap."""
     seed: Seed | None = None
 

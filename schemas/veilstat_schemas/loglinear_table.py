@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import Input
-from veilstat_schemas.base import Name, json_pointer, refuse
+from veilstat_schemas.base import AnswerColumn, ColumnName, Name, json_pointer, refuse
 from veilstat_schemas.data import Data
 from veilstat_schemas.design_base import MAX_GROUPS
 from veilstat_schemas.designs import (
@@ -17,6 +17,10 @@ from veilstat_schemas.designs import (
     PerRow,
     check_reads_data,
     design_columns,
+)
+from veilstat_schemas.forms import (
+    MODEL,
+    Form,
 )
 from veilstat_schemas.loglinear_model import (
     MAX_CELLS,
@@ -56,29 +60,52 @@ class ProfileTable(CountedSampling):
         Annotated[Design, Tag("one")]
         | Annotated[list[Design], Field(min_length=1, max_length=MAX_QUESTIONS), Tag("each")],
         Discriminator(lambda design: "each" if isinstance(design, list) else "one"),
+        Form("What did the respondent do?", "One design, or one for each question.", step=3),
     ]
     """One design for all questions, or a list with one for each."""
-    counts: (
+    counts: Annotated[
         Annotated[
             Annotated[Counts, Tag("flat")]
             | Annotated[dict[Name, Counts], Field(max_length=MAX_GROUPS), Tag("grouped")],
             Discriminator(_counts_form),
         ]
-        | None
-    ) = None
+        | None,
+        Form(
+            "Typed counts",
+            "A line for each pattern of answers and its count, such as 0010 142, where 1 is "
+            "yes and ? is skipped. If the design has groups, begin with the group. You can "
+            "paste from a spreadsheet.",
+            step=4,
+            holds="profile_counts",
+            instead_of="data",
+        ),
+    ] = None
     """How many gave each profile, such as "0010". The first character is the first question, 1 is
     yes and ? is skipped. A profile left out counts 0. With groups in a design, a table each."""
-    data: Data | None = None
+    data: Annotated[Data | None, Form(step=1)] = None
     """One row a respondent, or with `count_column` a frequency table."""
-    questions: Annotated[list[Name], Field(min_length=1, max_length=MAX_QUESTIONS)] | None = None
+    questions: Annotated[
+        Annotated[list[AnswerColumn], Field(min_length=1, max_length=MAX_QUESTIONS)] | None,
+        Form(
+            "Questions",
+            "The columns with the answers. With typed counts, their names: by default A, B, C"
+            " and so on.",
+            step=2,
+            or_name=True,
+        ),
+    ] = None
     """The questions' columns in `data`. With `counts` or `profile_column`, just their names, by
     default A, B, C and so on."""
-    profile_column: Name | None = None
+    profile_column: Annotated[ColumnName | None, Form("Column of whole patterns")] = None
     """The column of `data` that holds whole profiles, in place of one column a question."""
-    evasive_profile: Profile | None = None
+    evasive_profile: Annotated[
+        Profile | None, Form("Answers of someone who evades", section=MODEL)
+    ] = None
     """What a self-protective respondent answers, such as "0000". By default each design's
     `evasive_answer`. Warner and crosswise designs have no default."""
-    structural_zeros: Annotated[list[Profile], Field(max_length=256)] = Field([])
+    structural_zeros: Annotated[
+        list[Profile], Field(max_length=256), Form("Impossible patterns", section=MODEL)
+    ] = Field([])
     """True profiles that nobody can have, where * is any: "01*" rules out B without A."""
 
     @property

@@ -5,9 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, StrictInt, WithJsonSchema, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
-from veilstat_schemas.base import Level, Name, refuse
+from veilstat_schemas.base import ColumnName, Level, Name, refuse
 from veilstat_schemas.codes import Where
 from veilstat_schemas.data import RowCount
+from veilstat_schemas.forms import (
+    RELEASE,
+    Form,
+)
 from veilstat_schemas.pooling import JointTest, PooledEstimate, Rule, Tests
 from veilstat_schemas.sampling import SamplingSummary
 from veilstat_schemas.terms import Predictors, columns_in
@@ -51,6 +55,12 @@ class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
     as the outcome or among the predictors.
     """
 
+    form = Form(
+        "Analyse an imputation",
+        "Means, quantiles or a regression on its copies, pooled by the right rule.",
+        step=9,
+        question=RELEASE,
+    )
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -59,17 +69,23 @@ class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
         }
     )
 
-    model: Model = "mean"
-    outcome: Name
+    model: Annotated[Model, Form(step=1)] = "mean"
+    outcome: Annotated[
+        ColumnName,
+        Form(
+            hint="The corrected or the perturbed variable or, in a regression, another column.",
+            step=2,
+        ),
+    ]
     """Such as `partners_corrected`, `partners_perturbed` or, in a regression, another column."""
-    predictors: Predictors = Field(default=[])
-    by: Name | None = None
+    predictors: Annotated[Predictors, Form(hint="For a regression.", step=3)] = Field(default=[])
+    by: Annotated[ColumnName | None, Form("Groups", step=4)] = None
     """Gives each group's mean, or a regression for each group."""
     where: Where = Field(default={})
     """Keeps the rows that match on every column, as a domain: `{"age": [{"min": 18}]}`."""
     at_least: Annotated[float, Field(strict=True)] | None = None
     """Makes a numeric outcome 1 where it reaches this value and 0 elsewhere."""
-    outcome_level: Name | StrictInt | None = None
+    outcome_level: Annotated[Name | StrictInt | None, Form(codes_of="outcome")] = None
     """Makes a categorical outcome 1 at this level and 0 elsewhere."""
     standard_errors: StandardErrors | None = None
     """`model` uses the observed information and `robust` the sandwich. By default they are robust
@@ -80,7 +96,9 @@ class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):
     """For a regression: lists of columns. All terms with any of them get a joint Wald test."""
     copies: Literal["all", "released"] = "all"
     """`released` uses only the copies in the files, and so gives what their reader gets."""
-    within_variance: Annotated[Literal["real", "synthetic"], _ONLY_SYNTHETIC] = "synthetic"
+    within_variance: Annotated[Literal["real", "synthetic"], _ONLY_SYNTHETIC, Form(rare=True)] = (
+        "synthetic"
+    )
     """Each copy's own variance is always the one that is used."""
     level: Level = 0.95
 

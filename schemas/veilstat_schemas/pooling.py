@@ -6,7 +6,18 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
-from veilstat_schemas.base import Estimate, Level, Name, Number, Output, refuse
+from veilstat_schemas.base import (
+    Estimate,
+    Level,
+    Name,
+    Number,
+    Output,
+    refuse,
+)
+from veilstat_schemas.forms import (
+    RELEASE,
+    Form,
+)
 
 Rule = Literal["rubin", "reiter_2003", "reiter_2008"]
 
@@ -76,6 +87,12 @@ class PoolingResult(AnalysisResult):
 class PoolingRequest(AnalysisRequest[PoolingResult]):
     """Pool estimates and variances that you computed on each completed set."""
 
+    form = Form(
+        "Pool your own estimates",
+        "Combine what you computed elsewhere on each completed set.",
+        step=10,
+        question=RELEASE,
+    )
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -88,14 +105,37 @@ class PoolingRequest(AnalysisRequest[PoolingResult]):
         }
     )
 
-    rule: Rule
+    rule: Annotated[
+        Rule,
+        Form(
+            hint="It depends on how the sets were made.",
+            step=1,
+            options={
+                "rubin": "Ordinary missing data (Rubin)",
+                "reiter_2003": "A perturbed variable (Reiter 2003)",
+                "reiter_2008": "A corrected variable (Reiter 2008)",
+            },
+        ),
+    ]
     """`rubin` for ordinary missing data, `reiter_2003` for a perturbed variable, and
     `reiter_2008` for a corrected one."""
-    estimates: list[_Values] = Field(min_length=2, max_length=MOST_SETS)
+    estimates: Annotated[
+        list[_Values],
+        Form(
+            hint="A line for each completed set, with a number for each quantity. You can paste "
+            "from a spreadsheet.",
+            step=2,
+        ),
+    ] = Field(min_length=2, max_length=MOST_SETS)
     """One entry for each completed set: a number, or a list with one for each quantity."""
-    variances: list[_Variances] | None = Field(default=None, max_length=MOST_SETS)
+    variances: Annotated[list[_Variances] | None, Form(step=3)] = Field(
+        default=None, max_length=MOST_SETS
+    )
     """The squared standard errors, in the same shape."""
-    standard_errors: list[_Errors] | None = Field(default=None, max_length=MOST_SETS)
+    standard_errors: Annotated[
+        list[_Errors] | None,
+        Form(hint="In the same shape as the estimates.", step=3, instead_of="variances"),
+    ] = Field(default=None, max_length=MOST_SETS)
     """In place of `variances`."""
     covariances: list[list[list[_Value]]] | None = Field(default=None, max_length=MOST_SETS)
     """In place of `variances`: each set's covariance matrix, which `tests` needs."""
@@ -107,7 +147,10 @@ class PoolingRequest(AnalysisRequest[PoolingResult]):
         default=None, max_length=MOST_SETS
     )
     """For `reiter_2008`: each set's `.nest` in the release."""
-    complete_df: Annotated[float, Field(ge=1, le=1e12, strict=True)] | None = None
+    complete_df: Annotated[
+        Annotated[float, Field(ge=1, le=1e12, strict=True)] | None,
+        Form("Degrees of freedom of one set"),
+    ] = None
     """The degrees of freedom of one set's analysis. Under `rubin` they give Barnard and Rubin's,
     and under the other rules an upper limit."""
     level: Level = 0.95

@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult, Input
-from veilstat_schemas.base import Level, Name, Number, Output, json_pointer, refuse
+from veilstat_schemas.base import (
+    AnswerColumn,
+    ColumnName,
+    Level,
+    Name,
+    Number,
+    Output,
+    json_pointer,
+    refuse,
+)
 from veilstat_schemas.data import Data, RowCount
 from veilstat_schemas.design_base import MAX_CATEGORIES, MAX_GROUPS, ONE_GROUP, Discrete
 from veilstat_schemas.designs import (
@@ -18,6 +27,10 @@ from veilstat_schemas.designs import (
     check_response,
     design_columns,
     response_columns,
+)
+from veilstat_schemas.forms import (
+    HOW_MANY,
+    Form,
 )
 from veilstat_schemas.sampling import Count, SamplingSummary
 from veilstat_schemas.subgroups import Difference, Homogeneity, Subgroup, SubgroupEstimate
@@ -47,6 +60,7 @@ EvasionRate = Annotated[float, Field(ge=0, le=0.95, strict=True)]
 Evaders = Annotated[
     Literal["anyone", "carriers"],
     Field(description="Who evades: a share of everybody, or of those with the trait."),
+    Form(options={"anyone": "Anyone", "carriers": "Only people with the trait"}),
 ]
 
 
@@ -140,6 +154,12 @@ class PrevalenceResult(AnalysisResult):
 class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
     """How many have a trait, from counts or from rows, with intervals that hold at 0 and 1."""
 
+    form = Form(
+        "Prevalence",
+        "The share who have a trait, overall and in subgroups.",
+        step=1,
+        question=HOW_MANY,
+    )
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -151,25 +171,47 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
         }
     )
 
-    design: AnyDesign
-    counts: Counts | None = None
+    design: Annotated[AnyDesign, Form("What did the respondent do?", step=3)]
+    counts: Annotated[
+        Counts | None,
+        Form(
+            "Typed counts",
+            "How many gave each answer. Type them, or paste from a spreadsheet.",
+            step=4,
+            holds="counts",
+            instead_of="data",
+        ),
+    ] = None
     """How many gave each answer: `{"0": 1604, "1": 831}`. For a design with groups, that for each
     group: `{"A": {"0": 310, "1": 190}, "B": {"0": 170, "1": 330}}`."""
-    data: Data | None = None
-    response: Name | list[Name] | None = None
+    data: Annotated[Data | None, Form(step=1)] = None
+    response: Annotated[
+        AnswerColumn | list[AnswerColumn] | None,
+        Form(
+            "Answers", "The column with the answers. Pick several if they share the design.", step=2
+        ),
+    ] = None
     """The column of answers, or a list of items that share the design. For a `joint` design, a
     list with a column for each of its questions."""
-    by: Name | list[Name] | None = None
+    by: Annotated[
+        ColumnName | list[ColumnName] | None,
+        Form("Subgroups", "A column to split by, or several to cross.", step=5),
+    ] = None
     """A column of subgroups, or several to cross."""
-    reference: ReferenceLevel | dict[Name, ReferenceLevel] | None = None
+    reference: Annotated[
+        ReferenceLevel | dict[ColumnName, ReferenceLevel] | None,
+        Form("Reference subgroup", "The level that the others are compared with.", codes_of="by"),
+    ] = None
     """The level that the others are compared with: `{"method": "direct"}`, or a level alone, which
     is of the last column of `by`."""
     level: Level = 0.95
-    evasion_rates: Annotated[list[EvasionRate], Field(max_length=20)] = Field(
-        default=[0.05, 0.1, 0.2, 0.3]
-    )
+    evasion_rates: Annotated[
+        list[EvasionRate],
+        Field(max_length=20),
+        Form("Rates of evasion to try", "The report shows what the prevalence would be at each."),
+    ] = Field(default=[0.05, 0.1, 0.2, 0.3])
     """The rates to assume in `sensitivity`, where the design does not estimate evasion itself."""
-    evaders: Evaders = "anyone"
+    evaders: Annotated[Evaders, Form("Who evades")] = "anyone"
 
     @property
     def items(self) -> list[str | list[str]]:

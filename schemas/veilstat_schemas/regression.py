@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from veilstat_schemas.analysis import AnalysisRequest, Input
-from veilstat_schemas.base import Level, Name, Strict, refuse
+from veilstat_schemas.base import AnswerColumn, ColumnName, Level, Strict, refuse
 from veilstat_schemas.data import Data
 from veilstat_schemas.designs import (
     RegressionDesign,
@@ -23,6 +23,11 @@ from veilstat_schemas.designs import (
     check_response,
     design_columns,
     response_columns,
+)
+from veilstat_schemas.forms import (
+    MODEL,
+    WHO,
+    Form,
 )
 from veilstat_schemas.regression_result import Link, Model, RegressionResult, SelfProtection
 from veilstat_schemas.sampling import CountedSampling
@@ -42,8 +47,8 @@ def _one_or_list(value: object) -> str:
 
 
 Questions = Annotated[
-    Annotated[Name, Tag("one")]
-    | Annotated[list[Name], Field(min_length=2, max_length=MOST_QUESTIONS), Tag("list")],
+    Annotated[AnswerColumn, Tag("one")]
+    | Annotated[list[AnswerColumn], Field(min_length=2, max_length=MOST_QUESTIONS), Tag("list")],
     Discriminator(_one_or_list),
 ]
 Designs = Annotated[
@@ -54,7 +59,7 @@ Designs = Annotated[
     Discriminator(_one_or_list),
 ]
 Setting = Annotated[
-    dict[Name, StrictBool | StrictFloat | Annotated[StrictStr, Field(max_length=2000)]],
+    dict[ColumnName, StrictBool | StrictFloat | Annotated[StrictStr, Field(max_length=2000)]],
     Field(min_length=1, max_length=200),
 ]
 
@@ -62,7 +67,7 @@ Setting = Annotated[
 class Outcome(Strict):
     """A directly asked outcome, which the true status behind `response` helps to predict."""
 
-    column: Name
+    column: ColumnName
     family: Literal["linear", "logistic"]
     trait_predictors: Predictors | None = None
     """The predictors of the true status, by default the outcome's. An empty list assumes that it
@@ -90,36 +95,78 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
     log-linear model with predictors, or with `random_intercept` a mixed model.
     """
 
+    form = Form(
+        "Regression",
+        "Which characteristics go with the trait, other things being equal.",
+        step=3,
+        question=WHO,
+    )
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
-    data: Data
-    response: Questions
+    data: Annotated[Data, Form(step=1)]
+    response: Annotated[
+        Questions,
+        Form(
+            "Answers", "The column with the answers, or one for each of several questions.", step=2
+        ),
+    ]
     """The column of randomized answers, or one for each of several questions."""
-    design: Designs
+    design: Annotated[
+        Designs,
+        Form("What did the respondent do?", "One design, or one for each question.", step=3),
+    ]
     """The design, or one for each question."""
-    predictors: Predictors = Field(default_factory=list)
+    predictors: Annotated[
+        Predictors, Form("Predictors", "What may go with the trait, such as age or sex.", step=4)
+    ] = Field(default_factory=list)
     """Column names, or objects for a reference level, a power or an interaction. With `outcome`
     they predict the outcome, and the name of `response` stands for the true status."""
-    link: Link = "logit"
-    self_protection: SelfProtection = "none"
+    link: Annotated[Link, Form(section=MODEL)] = "logit"
+    self_protection: Annotated[SelfProtection, Form("Self-protection", section=MODEL)] = "none"
     """Over several questions, allow for people who give the evasive answer to all. Their share is
     the same for all true profiles, differs for those with any trait, or moves with their number."""
-    noncompliance_predictors: Predictors = Field(default_factory=list)
+    noncompliance_predictors: Annotated[
+        Predictors, Form("Predictors of evasion", section=MODEL)
+    ] = Field(default_factory=list)
     """The predictors of self-protection, or of the rate that the design estimates: honesty,
     one-sayers, cheaters or the harmless yes-rate."""
-    associations: StrictBool = True
+    associations: Annotated[StrictBool, Form(section=MODEL)] = True
     """For several questions without a random intercept: let each pair of traits be associated.
     Without that, self-protection mistakes association for evasion."""
-    random_intercept: StrictBool | Name = False
+    random_intercept: Annotated[
+        StrictBool | ColumnName,
+        Form(
+            hint="Yes where each question has its own column. With a row for each answer, the "
+            "column that identifies a person.",
+            section=MODEL,
+        ),
+    ] = False
     """The column that identifies a person in long data, or true for wide data, where `response`
     is a list and the predictor "question" tells its columns apart."""
-    outcome: Outcome | None = None
-    estimator: Literal["auto", "maximum_likelihood", "penalised", "linear"] = "auto"
+    outcome: Annotated[
+        Outcome | None,
+        Form(
+            "Use the trait to predict an outcome",
+            "The outcome was asked directly. Put the column of answers among the predictors too.",
+            section=MODEL,
+        ),
+    ] = None
+    estimator: Annotated[
+        Literal["auto", "maximum_likelihood", "penalised", "linear"], Form(section=MODEL)
+    ] = "auto"
     """`auto` is maximum likelihood where the data carry it, and otherwise `penalised`, which has a
     weak prior. `linear` is least squares on the unbiased scores, with robust errors."""
-    at: Annotated[list[Setting], Field(max_length=200)] = Field(default_factory=list)
+    at: Annotated[
+        list[Setting],
+        Field(max_length=200),
+        Form(
+            "Predict at",
+            "Values to predict at, such as an age of 30. Other predictors stay as they were "
+            "observed.",
+        ),
+    ] = Field(default_factory=list)
     """Values to predict at, such as [{"age": 30}]. Other predictors stay as they were observed."""
-    tests: StrictBool = False
+    tests: Annotated[StrictBool, Form("Test each term")] = False
     """Give a likelihood-ratio test of each term."""
     intervals: Literal["auto", "wald", "profile"] = "auto"
     """`auto` is Wald's interval, or the profile likelihood's where Wald's would mislead."""

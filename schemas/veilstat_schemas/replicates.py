@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, StrictBool, Tag, field_validator, model_validator
 
-from veilstat_schemas.base import Name, Output, Strict, refuse
+from veilstat_schemas.base import ColumnName, Output, Strict, refuse
+from veilstat_schemas.forms import (
+    Form,
+)
 
 MAX_REPLICATES = 1000
 Method = Literal["brr", "fay", "jk1", "jk2", "jkn", "successive_differences", "bootstrap", "other"]
@@ -13,6 +16,7 @@ Method = Literal["brr", "fay", "jk1", "jk2", "jkn", "successive_differences", "b
 class NumberedColumns(Strict):
     """Columns such as `repwt1` to `repwt80`."""
 
+    form = Form("Numbered columns")
     prefix: Annotated[str, Field(min_length=1, max_length=200)]
     count: Annotated[int, Field(ge=2, le=MAX_REPLICATES, strict=True)]
     digits: Annotated[int, Field(ge=1, le=6, strict=True)] = 1
@@ -25,9 +29,10 @@ class ReplicateWeights(Strict):
     type: Method
     """`jk1` drops one cluster at a time, `jkn` does so within strata, and `jk2` is for pairs."""
     columns: Annotated[
-        Annotated[list[Name], Field(min_length=2, max_length=MAX_REPLICATES), Tag("names")]
+        Annotated[list[ColumnName], Field(min_length=2, max_length=MAX_REPLICATES), Tag("names")]
         | Annotated[NumberedColumns, Tag("NumberedColumns")],
         Discriminator(lambda value: "names" if isinstance(value, list) else "NumberedColumns"),
+        Form(hint="Pick them, or give their common prefix and how many there are."),
     ]
     """Their names, or `{"prefix": "repwt", "count": 80}`."""
     rho: Annotated[float, Field(ge=0, le=0.99, strict=True)] | None = None

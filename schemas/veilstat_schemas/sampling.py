@@ -4,8 +4,12 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from veilstat_schemas.base import Name, Output, Strict, json_pointer, refuse
+from veilstat_schemas.base import ColumnName, Output, Strict, json_pointer, refuse
 from veilstat_schemas.data import MAX_ROWS
+from veilstat_schemas.forms import (
+    SAMPLING,
+    Form,
+)
 from veilstat_schemas.replicates import ReplicatesSummary, ReplicateWeights
 
 MAX_RESPONDENTS = 10**9
@@ -24,13 +28,13 @@ Count = Annotated[int, Field(ge=0, le=MAX_RESPONDENTS), BeforeValidator(_a_numbe
 class Sampling(Strict):
     """A base for a request, or a part of one, that reads a complex sample."""
 
-    weights: Name | None = None
+    weights: Annotated[ColumnName | None, Form(section=SAMPLING)] = None
     """The column of sampling weights. Their scale matters only to a population total."""
-    strata: Name | None = None
+    strata: Annotated[ColumnName | None, Form(section=SAMPLING)] = None
     """The column of strata."""
-    clusters: Name | None = None
+    clusters: Annotated[ColumnName | None, Form(section=SAMPLING)] = None
     """The column of first-stage clusters. Their numbers may repeat across strata."""
-    replicate_weights: ReplicateWeights | None = None
+    replicate_weights: Annotated[ReplicateWeights | None, Form(section=SAMPLING)] = None
     """Beside `weights`, and in place of strata and clusters."""
 
     def sampling_fields(self) -> dict[str, str]:
@@ -79,7 +83,10 @@ class Sampling(Strict):
 class FiniteSampling(Sampling):
     """`Sampling` with a finite population."""
 
-    population_size: Annotated[int, Field(ge=1, le=10**12, strict=True)] | Name | None = None
+    population_size: Annotated[
+        Annotated[int, Field(ge=1, le=10**12, strict=True)] | ColumnName | None,
+        Form(section=SAMPLING),
+    ] = None
     """How many people, or clusters if there are any, the sample was drawn from. With strata, the
     column that holds that number for each row's stratum."""
 
@@ -108,7 +115,9 @@ class FiniteSampling(Sampling):
 class CountedSampling(FiniteSampling):
     """Who is behind the rows, for every analysis of one or several randomized questions."""
 
-    count_column: Name | None = None
+    count_column: Annotated[ColumnName | None, Form("Column of frequencies", section=SAMPLING)] = (
+        None
+    )
     """Where the data is a frequency table: the column with the number of people in each row."""
 
     def respondent_columns(self, *at: str | int) -> dict[str, str]:

@@ -14,7 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from veilstat_schemas.base import Name, Strict, json_pointer, refuse
+from veilstat_schemas.base import ColumnName, Name, Strict, json_pointer, refuse
+from veilstat_schemas.forms import (
+    Form,
+)
 
 MOST_TERMS = 200
 
@@ -22,12 +25,15 @@ MOST_TERMS = 200
 class Column(Strict):
     """A column as a predictor, with a power or a reference level."""
 
-    column: Name
-    power: Annotated[int, Field(ge=1, le=6, strict=True)] = 1
+    form = Form("Power or reference level")
+    column: ColumnName
+    power: Annotated[int, Field(ge=1, le=6, strict=True), Form(step=2)] = 1
     """2 gives the square alone. List the plain column too if you want both."""
     categorical: StrictBool = False
     """Read numbers as categories. A column of text always is."""
-    reference: Name | StrictInt | None = None
+    reference: Annotated[
+        Name | StrictInt | None, Form("Reference level", step=1, codes_of="column")
+    ] = None
     """The level that the others are compared with, by default the first. Implies `categorical`."""
 
 
@@ -39,7 +45,7 @@ def _form(value: object) -> str:
 
 
 Factor = Annotated[
-    Annotated[Name, Tag("name")] | Annotated[Column, Tag("Column")],
+    Annotated[ColumnName, Tag("name")] | Annotated[Column, Tag("Column")],
     Discriminator(lambda value: "name" if isinstance(value, str) else "Column"),
 ]
 
@@ -47,7 +53,8 @@ Factor = Annotated[
 class Interaction(Strict):
     """The product of columns. It does not add their main effects: list those too."""
 
-    interaction: Annotated[list[Factor], Field(min_length=2, max_length=4)]
+    form = Form("Interaction")
+    interaction: Annotated[list[Factor], Field(min_length=2, max_length=4), Form("Columns")]
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -63,7 +70,7 @@ class Interaction(Strict):
 
 
 Predictor = Annotated[
-    Annotated[Name, Tag("name")]
+    Annotated[ColumnName, Tag("name")]
     | Annotated[Column, Tag("Column")]
     | Annotated[Interaction, Tag("Interaction")],
     Discriminator(_form),

@@ -1,16 +1,20 @@
 """Population totals, which a prevalence gives on request."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import StrictBool, model_validator
 
 from veilstat_schemas.base import Number, refuse
+from veilstat_schemas.forms import (
+    SAMPLING,
+    Form,
+)
 from veilstat_schemas.sampling import CountedSampling
 from veilstat_schemas.subgroups import SubgroupEstimate
 
 
 class Totalling(CountedSampling):
-    totals: StrictBool = False
+    totals: Annotated[StrictBool, Form("Population totals", section=SAMPLING)] = False
     """Also estimate how many people in the population have the trait, or the sum of an amount.
     Each weight must then be the number of people whom its row stands for."""
 
