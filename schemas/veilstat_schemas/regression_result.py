@@ -60,7 +60,7 @@ class Prediction(Quantity):
 class TermTest(Output):
     """A likelihood-ratio test of a term, after all terms that do not contain it."""
 
-    part: Literal["trait", "noncompliance", "outcome"]
+    part: Literal["trait", "noncompliance", "outcome", "controls"]
     term: str
     statistic: Number
     df: int

@@ -27,6 +27,7 @@ _REASONS = {
     "likelihood.",
     "weak_maximum": "Maximum likelihood had no single, well-defined maximum with finite "
     "coefficients.",
+    "list": "A list experiment has the linear model, which assumes nothing of its control items.",
 }
 
 

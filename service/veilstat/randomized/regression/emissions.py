@@ -99,6 +99,33 @@ class Rate:
         return Jet(value, features * density * gap, second)
 
 
+@dataclass(frozen=True)
+class Anchored(Rate):
+    """Times the chance of the answer to an anchor question, which the same rate moves.
+
+    The two are multiplied after mixing, since those who lapse on one need not on the other.
+    """
+
+    anchors: Floats
+    """(1, rows), at a rate of 0."""
+    ignores_state = False
+
+    def __getitem__(self, rows: Rows) -> "Anchored":
+        at_zero, at_one = _take(self.at_zero, rows), _take(self.at_one, rows)
+        return Anchored(at_zero, at_one, self.features, _take(self.anchors, rows))
+
+    def jet(self, predictors: Floats, order: int) -> Jet:
+        own = super().jet(predictors, order)
+        anchor = Rate(self.anchors, self.at_one, self.features).jet(predictors, order)
+        first = second = SKIPPED
+        if order:
+            first = own.first * anchor.value + own.value * anchor.first
+        if order > 1:
+            second = own.second * anchor.value + own.value * anchor.second
+            second += 2 * own.first * anchor.first
+        return Jet(own.value * anchor.value, first, second)
+
+
 def _own_predictor(value: Floats, first: Floats, second: Floats, order: int) -> Jet:
     """The jet of two states that each depend on their own linear predictor alone."""
     own = np.eye(2)[:, :, None, None]

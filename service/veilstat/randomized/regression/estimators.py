@@ -41,6 +41,7 @@ Reason = Literal[
     "little_information",
     "small_category",
     "weak_maximum",
+    "list",
 ]
 
 ENOUGH_A_SLOPE = 10.0
@@ -119,11 +120,8 @@ def estimate(problem: Problem, asked: str, evidence: Evidence) -> Estimated:
     model = build_model(problem)
     reason: Reason = "requested"
     if asked == "maximum_likelihood" or not problem.has_predictors:
-        size = model.likelihood.extent + len(model.start) ** 3 / 100
         reason = reason if asked == "maximum_likelihood" else "no_predictors"
-        # A random start of a wide model ends on a plateau, after hundreds of dear iterations.
-        count = 24 if len(model.start) <= MANY_PARAMETERS else 0
-        fitted = _fitted(model, Effort(_SEARCH / size, least=count, most=count))
+        fitted = _fitted(model, full_effort(model))
         return Estimated(*fitted, "maximum_likelihood", reason, information)
     if asked == "auto" and information < ENOUGH_A_SLOPE:
         reason = "little_information"
@@ -152,6 +150,14 @@ def estimate(problem: Problem, asked: str, evidence: Evidence) -> Estimated:
         slopes_of = slice(start + 1, start + 1 + len(own))
         null[slopes_of, slopes_of] = np.linalg.inv(own)
     return Estimated(model, fit, "penalised", reason, information, null)
+
+
+def full_effort(model: RowModel) -> Effort:
+    """For a maximum of the likelihood that was asked for, whatever the data."""
+    size = model.likelihood.extent + len(model.start) ** 3 / 100
+    # A random start of a wide model ends on a plateau, after hundreds of dear iterations.
+    count = 24 if len(model.start) <= MANY_PARAMETERS else 0
+    return Effort(_SEARCH / size, least=count, most=count)
 
 
 def _slopes_of_trait(model: RowModel, prior: Floats, evidence: Evidence) -> Floats:

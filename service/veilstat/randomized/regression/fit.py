@@ -51,6 +51,20 @@ def fit_regression(
             "/estimator",
         )
     estimated = estimate(problem, "maximum_likelihood" if missed else estimator, evidence)
+    found = conclude(estimated, level, intervals, settings, tests=tests, progress=progress)
+    return replace(found, groups_miss_rate=missed)
+
+
+def conclude(
+    estimated: Estimated,
+    level: float,
+    intervals: str,
+    settings: Sequence[Setting] = (),
+    *,
+    tests: bool = False,
+    progress: Progress = no_progress,
+) -> Regression:
+    """All that is reported of a fit."""
     model, fit, flatness = estimated.model, estimated.fit, flatness_of(estimated)
     progress(0.3)
     tested = term_tests(model, fit, lambda done: progress(0.3 + 0.4 * done)) if tests else []
@@ -73,7 +87,6 @@ def fit_regression(
         conclusions.variation(),
         tested,
         fit.refitted is not None,
-        missed,
     )
 
 

@@ -13,7 +13,7 @@ from veilstat.numerics.scaling import Scaling, orthonormalise
 from veilstat.randomized.designs import Transitions
 from veilstat.randomized.prevalence.moments import unbiased_scores
 from veilstat.randomized.regression import emissions
-from veilstat.randomized.regression.emissions import Emission, Known, Rate
+from veilstat.randomized.regression.emissions import Anchored, Emission, Known, Rate
 from veilstat.randomized.regression.likelihood import Independent, RowLikelihood
 from veilstat.randomized.regression.matrices import Matrix, Raw
 from veilstat.randomized.regression.mixture import LeastSquares, Mixture
@@ -64,7 +64,7 @@ class RowModel:
 
 
 @dataclass
-class _Layout:
+class Layout:
     """Gives each new part its place among the parameters, and its start."""
 
     problem: Problem
@@ -112,7 +112,7 @@ class _States:
 
 
 def build_model(problem: Problem) -> RowModel:
-    layout = _Layout(problem)
+    layout = Layout(problem)
     states = _profiles(layout) if len(problem.questions) > 1 else _classes(layout)
     emission, rate_blocks = _answer_emission(layout, states)
     mixture = Mixture(states.trait, emission, states.blocks + rate_blocks)
@@ -148,7 +148,7 @@ def build_linear_model(problem: Problem) -> RowModel:
     weights = problem.row_shares * ~np.isnan(scores)
     means = np.average(np.nan_to_num(scores), axis=1, weights=weights, keepdims=True)
     variances = np.average(np.nan_to_num(scores - means) ** 2, axis=1, weights=weights)
-    layout, trait = _Layout(problem), Linear(len(scores))
+    layout, trait = Layout(problem), Linear(len(scores))
     blocks = (
         layout.regression(
             "trait", problem.trait, 0.0, tuple(names[1:]) if len(scores) > 1 else ("",)
@@ -179,7 +179,7 @@ def _scores(design: Transitions) -> Floats:
     return scores
 
 
-def _classes(layout: _Layout) -> _States:
+def _classes(layout: Layout) -> _States:
     """One question: a binary regression, or a multinomial one against the first class."""
     problem = layout.problem
     answers = problem.questions[0]
@@ -192,7 +192,7 @@ def _classes(layout: _Layout) -> _States:
     return _States(answers.chances(), indicators, Softmax(own[1:]), (block,))
 
 
-def _profiles(layout: _Layout) -> _States:
+def _profiles(layout: Layout) -> _States:
     """Several questions: a log-linear model whose main effects are regressions."""
     problem = layout.problem
     names = tuple(question.name for question in problem.questions)
@@ -217,7 +217,7 @@ def _profiles(layout: _Layout) -> _States:
     return _States(chances, traits, Softmax(np.array(features)), tuple(blocks))
 
 
-def _answer_emission(layout: _Layout, states: _States) -> tuple[Emission, tuple[Block, ...]]:
+def _answer_emission(layout: Layout, states: _States) -> tuple[Emission, tuple[Block, ...]]:
     problem, model = layout.problem, layout.problem.model
     if problem.rate is None:
         return Known(states.chances), ()
@@ -231,6 +231,9 @@ def _answer_emission(layout: _Layout, states: _States) -> tuple[Emission, tuple[
     if model.protection.shape[1] > 1:
         features = model.protection[model.cell_levels].T
         blocks.append(layout.constants("rate_slope", 0.0, (model.slope_name,)))
+    if problem.anchor is not None:
+        anchors = np.asarray(problem.variables[problem.anchor])[None]
+        return Anchored(states.chances, at_one, features, anchors), tuple(blocks)
     return Rate(states.chances, at_one, features), tuple(blocks)
 
 
@@ -243,7 +246,7 @@ def _rate(mixture: Mixture, emission: Rate) -> Mixture:
 
 
 def _with_outcome(
-    layout: _Layout, states: _States, mixture: Mixture, outcome: DirectOutcome
+    layout: Layout, states: _States, mixture: Mixture, outcome: DirectOutcome
 ) -> tuple[Mixture, Target]:
     """The joint likelihood of answer and outcome, and the outcome's mean."""
     problem, rows = layout.problem, layout.problem.rows

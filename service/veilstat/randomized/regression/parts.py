@@ -12,8 +12,8 @@ from veilstat.numerics.scaling import Scaling
 from veilstat.randomized.regression.matrices import Matrix, Rows
 from veilstat.randomized.regression.traits import Factored
 
-Role = Literal["trait", "association", "sd", "rate", "rate_slope", "outcome", "log_sd"]
-REGRESSIONS = ("trait", "rate", "outcome")
+Role = Literal["trait", "association", "sd", "rate", "rate_slope", "outcome", "log_sd", "controls"]
+REGRESSIONS = ("trait", "rate", "outcome", "controls")
 """The roles of parts that may have predictors."""
 
 

@@ -79,6 +79,8 @@ class Problem:
     person: Ints | None = None
     """(rows,), numbered from 0, for a random intercept."""
     outcome: DirectOutcome | None = None
+    anchor: str | None = None
+    """The variable with the chance of each row's answer to an anchor question, at a rate of 0."""
     frequencies: Floats | None = None
     """How many each unit stands for, in a frequency table."""
     sample: Sample | None = None
