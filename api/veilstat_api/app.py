@@ -9,7 +9,16 @@ from veilstat_api.bodies import BodyMemory
 from veilstat_api.observing import Observed
 from veilstat_api.openapi import PROBLEMS, describe_lazily
 from veilstat_api.problems import answer_with_problems
-from veilstat_api.routes import analyses, browser, datasets, feeds, files, jobs, operations
+from veilstat_api.routes import (
+    analyses,
+    browser,
+    datasets,
+    feeds,
+    files,
+    jobs,
+    operations,
+    sign_ins,
+)
 from veilstat_api.threads import make_shares
 from veilstat_schemas.version import __version__
 
@@ -37,7 +46,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.shares = make_shares(service.settings)
     app.state.body_memory = BodyMemory(service.settings.body_memory_mb * 2**20)
     app.state.rate_limit = RateLimit(service.settings.requests_per_second)
-    for resource in (analyses, jobs, files, datasets, feeds, operations, browser):
+    for resource in (analyses, jobs, files, datasets, feeds, sign_ins, operations, browser):
         app.include_router(resource.router)
     answer_with_problems(app)
     describe_lazily(app)

@@ -12,6 +12,7 @@ from veilstat.errors import RateLimitError, UnauthorizedError
 from veilstat.jobs.service import Service
 from veilstat.store.database import Database
 from veilstat.store.keys import workspace_of
+from veilstat.store.sign_ins import workspace_of_token
 from veilstat_api.threads import Share, Sort, reading
 
 T = TypeVar("T")
@@ -53,20 +54,23 @@ class Caller:
         return self.service.database
 
 
-_bearer = HTTPBearer(auto_error=False, scheme_name="key", description="A workspace's key.")
+_bearer = HTTPBearer(
+    auto_error=False, scheme_name="key", description="A workspace's key, or a sign-in's token."
+)
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-async def _authenticate(
-    request: Request, key: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Caller:
+async def _authenticate(request: Request, key: Bearer) -> Caller:
     service: Service = request.app.state.service
     workspace = None
     if key:
-        workspace = await reading(workspace_of, service.database, key.credentials)
+        workspace = await reading(_opened_by, service.database, key.credentials)
     if workspace is None:
         raise UnauthorizedError(
             "unauthorized",
-            "The key is unknown or revoked." if key else "This call needs a key.",
+            "The key is unknown or revoked, or the sign-in has ended."
+            if key
+            else "This call needs a key.",
             "Send `Authorization: Bearer KEY`. An operator makes one with `veilstat keys create`.",
         )
     caller = Caller.of(request, workspace)
@@ -78,6 +82,10 @@ async def _authenticate(
             "Slow down, wait with `Prefer: wait` instead of polling, or send a batch.",
         )
     return caller
+
+
+def _opened_by(database: Database, credential: str) -> str | None:
+    return workspace_of(database, credential) or workspace_of_token(database, credential)
 
 
 Authenticated = Annotated[Caller, Depends(_authenticate)]

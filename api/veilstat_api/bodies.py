@@ -17,6 +17,9 @@ from python_multipart.multipart import Field, File, create_form_parser
 from veilstat.errors import RequestTimeoutError, TooLargeError, UnavailableError, VeilstatError
 
 PageSize = Annotated[int, Query(ge=1, le=500)]
+Search = Annotated[
+    str, Query(max_length=500, description="Text that the title or name holds, in any letter case.")
+]
 
 MAX_JSON_BYTES = 32 * 2**20
 _SLOWEST_BYTES_A_SECOND = 10_000
@@ -43,7 +46,8 @@ class BodyMemory:
 class Part:
     name: str
     content: bytes
-    has_file_name: bool
+    file_name: str | None
+    """None for a plain field."""
 
 
 class Body:
@@ -79,11 +83,12 @@ class Body:
                 raise FormParserError
             name = (part.field_name or b"").decode(errors="replace")
             if isinstance(part, Field):
-                parts.append(Part(name, part.value or b"", False))
+                parts.append(Part(name, part.value or b"", None))
                 return
             with part.file_object as file:
                 assert isinstance(file, io.BytesIO)
-                parts.append(Part(name, file.getvalue(), True))
+                file_name = (part.file_name or b"").decode(errors="replace")
+                parts.append(Part(name, file.getvalue(), file_name))
 
         def end() -> None:
             nonlocal is_whole
@@ -127,7 +132,9 @@ class Body:
     async def _allow(self, size: int) -> None:
         """Refuse a body that is known to pass the limit, and else wait for its memory."""
         if size > self._limit:
-            detail = f"The body is larger than {self._limit // 2**20} MiB."
+            mebibytes = self._limit // 2**20
+            limit = f"{mebibytes} MiB" if mebibytes else f"{self._limit:,} bytes"
+            detail = f"The body is larger than {limit}."
             raise TooLargeError("body_too_large", detail, self._remedy, "")
         if size <= max(self._held, _UNCOUNTED_BYTES):
             return

@@ -32,10 +32,10 @@ def schema_of(model: type[BaseModel]) -> dict[str, str]:
     return {"$ref": f"named:{_named.index(model)}"}
 
 
-def takes(model: type[BaseModel]) -> dict[str, Any]:
+def takes(model: type[BaseModel], required: bool = True) -> dict[str, Any]:
     """A route's `openapi_extra`, for its JSON body."""
     content = {"application/json": {"schema": schema_of(model)}}
-    return {"requestBody": {"required": True, "content": content}}
+    return {"requestBody": {"required": required, "content": content}}
 
 
 def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:

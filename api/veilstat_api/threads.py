@@ -13,8 +13,8 @@ from veilstat.settings import Settings
 
 T = TypeVar("T")
 
-Sort = Literal["write", "erasure", "upload", "errand"]
-"""A short write, a deletion, reading a large body in a child process, or other work in a child."""
+Sort = Literal["write", "erasure", "upload", "rehearsal", "errand"]
+"""A short write, a deletion, or in a child process: a large body, a trial run or other work."""
 
 _MOST_WAITING = 500
 _readers = ThreadPoolExecutor(8)
@@ -68,6 +68,7 @@ def make_shares(settings: Settings) -> dict[Sort, Share]:
         "write": Share(8),
         "erasure": Share(4),
         "upload": Share(children),
+        "rehearsal": Share(children),
         "errand": Share(children),
     }
 

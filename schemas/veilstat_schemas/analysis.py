@@ -11,6 +11,8 @@ from veilstat_schemas.data import Data
 from veilstat_schemas.design_base import Discrete
 from veilstat_schemas.version import __version__
 
+MAX_TITLE = 200
+
 
 class AnalysisResult(Output):
     warnings: list[Notice]
@@ -75,6 +77,8 @@ def _has_crosswise(design: Discrete) -> bool:
 
 
 class AnalysisRequest(Strict, Generic[ResultT]):
+    title: Annotated[str, Field(max_length=MAX_TITLE)] | None = None
+    """What the job is called in lists. By default it says what the job is about."""
     timeout_seconds: Annotated[float, Field(gt=0, strict=True)] | None = None
     """Stop the job after this much running time. The operator's limit holds if it is lower."""
     callback_url: Annotated[HttpUrl, Field(max_length=2000)] | None = None

@@ -8,6 +8,8 @@ from pydantic import Field
 from veilstat_schemas.base import Name, Notice, Output, Strict
 from veilstat_schemas.data import MAX_COLUMNS
 
+MAX_NAME = 255
+
 Format = Literal["csv", "tsv", "xlsx", "sav", "dta", "json", "columns"]
 Platform = Literal[
     "qualtrics", "limesurvey", "redcap", "odk", "kobo", "surveymonkey", "google_forms"
@@ -33,6 +35,11 @@ class ReadOptions(Strict):
     """The name of a workbook's sheet, where several hold data."""
     header_row: int | None = Field(default=None, ge=0, le=100)
     """The row that holds the column names, from 1 and not counting empty rows. 0 means none."""
+
+
+class UploadOptions(ReadOptions):
+    name: str | None = Field(default=None, max_length=MAX_NAME)
+    """What the dataset is called in lists and in jobs' titles. By default a form's file name."""
 
 
 class ValueLabel(Output):
@@ -70,4 +77,5 @@ class Dataset(TableDescription):
     """An uploaded table."""
 
     id: str
+    name: str | None = None
     created_at: datetime

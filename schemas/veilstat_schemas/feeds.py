@@ -81,6 +81,7 @@ class Receipt(Output):
 
 class DatasetSummary(Output):
     id: str
+    name: str | None
     created_at: datetime
     is_feed: bool
     rows: int

@@ -18,6 +18,8 @@ class JobSummary(Output):
 
     id: str
     kind: str
+    title: str
+    """The request's own, or else its kind, its variables and its dataset's name."""
     status: Status
     progress: Annotated[float, Field(ge=0, le=1)]
     created_at: datetime

@@ -65,7 +65,10 @@ def test_a_database_of_an_earlier_release_opens(version, tmp_path):
     with closing(serve(f"sqlite:///{path}")) as server:
         api = server.client()
         assert estimate(api.ended(queued[0])) == pytest.approx(expected())
-        for job_id, _, result in finished:
+        found = api.get("/v1/jobs", params={"search": "IMPUTATION: partners"}).json()["items"]
+        assert [job["kind"] for job in found] == ["imputation"]
+        for job_id, kind, result in finished:
+            assert api.read(job_id)["title"].startswith(KINDS[kind].title)
             assert holds(api.read(job_id)["result"], json.loads(result))
             files = api.get(f"/v1/jobs/{job_id}/files").json()["items"]
             for name in ["report", *(f"files/{file['name']}" for file in files[:4])]:

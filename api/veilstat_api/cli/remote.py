@@ -92,7 +92,10 @@ class Server:
     def _upload(self, path: Path) -> str:
         if path not in self._uploads:
             with path.open("rb") as file:
-                dataset = self._json("POST", "/v1/datasets", data=file, params=self._options)
+                # A file's name need not be UTF-8.
+                name = os.fsencode(path.name).decode(errors="replace")
+                options = {"name": name, **self._options}
+                dataset = self._json("POST", "/v1/datasets", data=file, params=options)
             self._uploads[path] = dataset["id"]
             remark_on(path, TableDescription.model_validate(dataset))
         return self._uploads[path]

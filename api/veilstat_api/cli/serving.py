@@ -3,17 +3,21 @@
 import gc
 import signal
 import socket
+import sys
 import threading
 import time
-from contextlib import nullcontext
-from typing import Annotated
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from veilstat.store.database import Database
 
 app = typer.Typer()
 
 _WELCOME = """
-veilstat is at {url}, where a browser shows jobs and reports.
+veilstat is at {url}, where a browser runs analyses and shows their reports.
 The API docs are at {url}/docs
 
 {key}
@@ -52,6 +56,9 @@ def serve(
         server = Server(service)
         given = service.settings.api_key.get_secret_value() if service.settings.api_key else None
         _welcome(listener, ensure_first_key(service.database, given), given if show_key else None)
+        # Whoever reads a log or a pipe is not the person who started the service.
+        if sys.stdout.isatty():
+            _offer_sign_in(listener, service.database, given)
         gc.freeze()
         server.run([listener])
 
@@ -110,11 +117,28 @@ def _stop_on_signals(stop: threading.Event) -> None:
 
 
 def _welcome(listener: socket.socket, made: str | None, shown: str | None) -> None:
-    host, port = listener.getsockname()[:2]
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    url = _url(*listener.getsockname()[:2])
     if key := made or shown:
         advice = "Your key. Only its hash is stored, so keep it:" if made else "Your key:"
         lines = f"{advice}\n\nexport VEILSTAT_URL={url} VEILSTAT_API_KEY={key}"
     else:
         lines = "Keys are stored hashed and not shown again. `veilstat keys create` makes another."
     typer.echo(_WELCOME.format(url=url, key=lines, bearer=key or "$VEILSTAT_API_KEY"))
+
+
+def _offer_sign_in(listener: socket.socket, database: "Database", key: str | None) -> None:
+    from veilstat.store.outages import OUTAGES
+    from veilstat.store.sign_ins import create_code
+
+    host, port = listener.getsockname()[:2]
+    # Browsers do not open the address that stands for all.
+    url = _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+    # The service must start on a full disk too.
+    with suppress(*OUTAGES):
+        if code := create_code(database, key):
+            advice = "Open this link to sign in. It works once, for ten minutes:"
+            typer.echo(f"{advice}\n\n{url}/#code={code}\n")
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -4,12 +4,13 @@ import inspect
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Path, Request, Response
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 
 from veilstat.analyses.registry import KINDS, Kind
 from veilstat.errors import NotFoundError
 from veilstat.jobs.errands import run_errand
 from veilstat.jobs.preparation import Prepared, prepare
+from veilstat.jobs.rehearsal import rehearse
 from veilstat.jobs.sources import Source, open_source
 from veilstat.jobs.submission import Submission, submit
 from veilstat.store.database import Row
@@ -32,31 +33,50 @@ IdempotencyKey = Annotated[
     str | None,
     Header(max_length=255, description="A retry with the same key and body gives the same job."),
 ]
+ValidateOnly = Annotated[
+    bool, Query(description="Only check the request, also against its data. No job is made.")
+]
+_VALID = {"description": "With `validate_only`: the request would be accepted."}
+_TOO_LARGE = "Upload respondent data with POST /v1/datasets, and name it by `dataset_id`."
 
 
 async def _submit(
     request: Request, caller: Caller, kind: Kind | None, key: str | None, patience: float
 ) -> list[Row]:
     """The jobs of a body of that kind, or else of a batch."""
-    remedy = "Upload respondent data with POST /v1/datasets, and name it by `dataset_id`."
     with Waiter(caller, patience) as waiter:
-        with Body(request, MAX_JSON_BYTES, remedy) as body:
-            path = request.url.path if key else None
-            requests, fingerprint = await _prepare(caller, kind, await body.whole(), path)
-            submission = Submission(
-                caller.workspace,
-                request.scope["request_id"],
-                requests,
-                await _open_datasets(caller, requests),
-                [new_id("job") for _ in requests],
-                request.path_params.get("id"),
-                key or None,
-                fingerprint,
-            )
+        with Body(request, MAX_JSON_BYTES, _TOO_LARGE) as body:
+            submission = await _submission(request, body, caller, kind, key)
             waiter.expect(submission.ids)
             ids = await caller.run("write", submit, caller.service, submission)
-            del requests, submission
+            del submission
         return await waiter.jobs(ids)
+
+
+async def _validate(
+    request: Request, caller: Caller, kind: Kind | None, key: str | None
+) -> Response:
+    with Body(request, MAX_JSON_BYTES, _TOO_LARGE) as body:
+        submission = await _submission(request, body, caller, kind, key)
+        await caller.run("rehearsal", rehearse, caller.service, submission)
+    return Response(status_code=204)
+
+
+async def _submission(
+    request: Request, body: Body, caller: Caller, kind: Kind | None, key: str | None
+) -> Submission:
+    path = request.url.path if key else None
+    requests, fingerprint = await _prepare(caller, kind, await body.whole(), path)
+    return Submission(
+        caller.workspace,
+        request.scope["request_id"],
+        requests,
+        await _open_datasets(caller, requests),
+        [new_id("job") for _ in requests],
+        request.path_params.get("id"),
+        key or None,
+        fingerprint,
+    )
 
 
 async def _prepare(
@@ -85,7 +105,10 @@ def _add_route(kind: Kind) -> None:
         caller: Authenticated,
         patience: Patience,
         idempotency_key: IdempotencyKey = None,
+        validate_only: ValidateOnly = False,
     ) -> Response:
+        if validate_only:
+            return await _validate(request, caller, kind, idempotency_key)
         for job in await _submit(request, caller, kind, idempotency_key, patience):
             status = 200 if patience and job.finished_at else 202
             location = {"Location": f"/v1/jobs/{job.id}"}
@@ -103,6 +126,7 @@ def _add_route(kind: Kind) -> None:
         responses={
             200: gives(job_model(kind), "The job ended within the wait."),
             202: gives(job_model(kind), "The job is accepted. `Location` leads to it."),
+            204: _VALID,
         },
         openapi_extra=takes(kind.request),
         dependencies=[Depends(_parent_id)] if kind.parent else [],
@@ -124,6 +148,7 @@ for _kind in KINDS.values():
     responses={
         200: gives(Batch, "All jobs ended within the wait."),
         202: gives(Batch, "All jobs are accepted."),
+        204: _VALID,
     },
 )
 async def submit_batch(
@@ -131,7 +156,10 @@ async def submit_batch(
     caller: Authenticated,
     patience: Patience,
     idempotency_key: IdempotencyKey = None,
+    validate_only: ValidateOnly = False,
 ) -> Response:
+    if validate_only:
+        return await _validate(request, caller, None, idempotency_key)
     jobs = await _submit(request, caller, None, idempotency_key, patience)
     status = 200 if patience and all(job.finished_at for job in jobs) else 202
     return Response(

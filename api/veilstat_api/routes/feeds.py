@@ -136,5 +136,5 @@ def _tokens(request: Request) -> list[str]:
 
 
 def _fields(parts: list[Part]) -> list[tuple[str, str]]:
-    fields = (part for part in parts if not part.has_file_name)
+    fields = (part for part in parts if part.file_name is None)
     return [(field.name, field.content.decode(errors="surrogateescape")) for field in fields]

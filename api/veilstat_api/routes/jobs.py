@@ -8,7 +8,7 @@ from veilstat.analyses.registry import KINDS
 from veilstat.store import jobs
 from veilstat.store.erasure import erase_job
 from veilstat_api.auth import Authenticated
-from veilstat_api.bodies import PageSize, answer
+from veilstat_api.bodies import PageSize, Search, answer
 from veilstat_api.openapi import gives, job_model
 from veilstat_api.waiting import Patience, Waiter, job_json, summary
 from veilstat_schemas.jobs import JobPage, Status
@@ -24,11 +24,12 @@ def list_jobs(
     caller: Authenticated,
     kind: _KindName = None,
     status: Status | None = None,
+    search: Search = "",
     cursor: str | None = None,
     limit: PageSize = 50,
 ) -> Response:
     rows, next_cursor = jobs.list_jobs(
-        caller.database, caller.workspace, kind, status, cursor, limit
+        caller.database, caller.workspace, kind, status, search, cursor, limit
     )
     return answer(JobPage(items=[summary(job) for job in rows], next_cursor=next_cursor))
 

@@ -34,9 +34,13 @@ def run_errand(
         raise if_crashed(crash.exit_code) from None
 
 
-def _watch(service: Service, running: Running) -> None:
+def refuse_if_stopping(service: Service) -> None:
     if service.processes.is_closed:
         raise UnavailableError("stopping", "The server is stopping.", "Send it again.")
+
+
+def _watch(service: Service, running: Running) -> None:
+    refuse_if_stopping(service)
     if running.seconds > _SECONDS:
         raise TooLargeError(
             "timeout", f"This was stopped after {_SECONDS} seconds.", "Send a smaller input."

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 
 from veilstat.analyses.parsing import follow, read_json, validate
 from veilstat.analyses.registry import KINDS, Kind
+from veilstat.analyses.titles import title_of
 from veilstat.errors import InputError, InvalidFieldsError
 from veilstat.store.ids import digest
 from veilstat.tables.names import Names
@@ -24,6 +25,7 @@ class Prepared:
     """The request as JSON. Like `request`, it has an empty list for each inline column."""
     inline: dict[str, tuple[int, dict[str, bytes]]]
     """By an input's pointer: its rows, and the packed columns that the analysis uses."""
+    title: str
     at: str = ""
     """Where the request stands in the body."""
 
@@ -70,7 +72,7 @@ def _prepare(kind: Kind, document: Any, at: str) -> Prepared:
             follow(document, source.pointer)["columns"] = emptied
     if inline:
         request = validate(kind.request, document)
-    return Prepared(kind, request, to_json(document).decode(), inline, at)
+    return Prepared(kind, request, to_json(document).decode(), inline, title_of(kind, document), at)
 
 
 def _pack(source: Input, columns: dict[str, Any]) -> tuple[int, dict[str, bytes]]:

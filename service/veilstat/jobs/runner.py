@@ -110,7 +110,7 @@ class Runner:
             if time.monotonic() > self._stop_at:
                 raise _Requeue(lane)
             columns = self._patiently(stored.load_columns, attempt)
-            parent = self._patiently(stored.load_parent, attempt)
+            parent = self._patiently(stored.load_parent, attempt.parent_id)
             watch = partial(self._watch, lane, attempt)
             started = time.monotonic()
             try:

@@ -56,6 +56,13 @@ class Sources:
     own_columns: list[bytes] = field(default_factory=list)
     datasets: set[str] = field(default_factory=set)
     """Erasing any of these stops the job, and erases its row-level output."""
+    parent_bytes: int = 0
+
+    @property
+    def loaded_bytes(self) -> int:
+        """Roughly what the job has to load, at eight bytes a cell."""
+        columns = sum(len(positions) for _, positions in self.located.values())
+        return 8 * self.rows * columns + self.parent_bytes
 
     def add(self, wanted: Input, sources: Sequence[Source]) -> None:
         """`sources` are those of `wanted.datasets()`: several for a stack."""

@@ -18,7 +18,8 @@ from veilstat.store.database import Database
 from veilstat.store.datasets import dataset_not_found
 from veilstat.store.ids import digest, now
 from veilstat.store.jobs import draws_erased, job_not_found, read_job, succeeded
-from veilstat.store.schema import job_columns, job_datasets, jobs
+from veilstat.store.schema import job_columns, job_datasets, job_titles, jobs
+from veilstat.store.searching import searchable
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,15 @@ def submit(service: Service, submission: Submission) -> list[str]:
     raise dataset_not_found()
 
 
+def check(service: Service, submission: Submission) -> list[Sources]:
+    """Raises what `submit` would, and writes nothing. Gives what each new job would read."""
+    if _earlier(service.database, submission):
+        return []
+    checked = _admit(service, submission)
+    service.database.check_room(list(map(_size, submission.requests, checked)))
+    return checked
+
+
 def _earlier(database: Database, submission: Submission) -> list[str]:
     if submission.idempotency_key is None:
         return []
@@ -67,24 +77,33 @@ def _earlier(database: Database, submission: Submission) -> list[str]:
     return [ids[key] for key in keys if key in ids]
 
 
-def _accept(service: Service, submission: Submission) -> list[str]:
-    rows, columns, links = [], [], []
-    for place, prepared in enumerate(submission.requests):
+def _admit(service: Service, submission: Submission) -> list[Sources]:
+    checked = []
+    for prepared in submission.requests:
         try:
-            sources = _check(service, submission, prepared)
+            checked.append(_check(service, submission, prepared))
         except InputError as error:
             raise located(error, prepared.at) from None
+    sizes = list(map(_size, submission.requests, checked))
+    service.quotas.admit(submission.workspace, sum(sizes), len(sizes))
+    return checked
+
+
+def _accept(service: Service, submission: Submission) -> list[str]:
+    rows, titles, columns, links = [], [], [], []
+    for place, sources in enumerate(_admit(service, submission)):
         row = _row(submission, place, sources)
         rows.append(row)
+        titles.append({"job_id": row["id"]} | _title(submission.requests[place]))
         columns += [
             {"job_id": row["id"], "position": position, "content": content}
             for position, content in enumerate(sources.own_columns)
         ]
         links += [{"job_id": row["id"], "dataset_id": dataset} for dataset in sources.datasets]
-    service.quotas.admit(submission.workspace, sum(row["bytes"] for row in rows), len(rows))
+    tables = {jobs: rows, job_titles: titles, job_columns: columns, job_datasets: links}
     with service.database.write(adding=[row["bytes"] for row in rows]) as connection:
         issue_tickets(connection, service.queue, submission.workspace, rows)
-        for table, values in [(jobs, rows), (job_columns, columns), (job_datasets, links)]:
+        for table, values in tables.items():
             if values:
                 connection.execute(table.insert(), values)
     return submission.ids
@@ -117,10 +136,22 @@ def _add_parent(
         raise job_not_found(f"{prepared.kind.parent}")
     if succeeded(parent).erased:
         raise draws_erased()
-    sources.rows = parent.data_rows
+    sources.rows, sources.parent_bytes = parent.data_rows, parent.bytes
     # Erasing the parent's data then stops this job too.
     links = database.rows(sa.select(job_datasets.c.dataset_id).filter_by(job_id=parent.id))
     sources.datasets.update(link.dataset_id for link in links)
+
+
+def _size(prepared: Prepared, sources: Sources) -> int:
+    return len(prepared.text) + sum(map(len, sources.own_columns))
+
+
+def _title(prepared: Prepared) -> dict[str, str | None]:
+    """A title of our making ends with the name of the request's first dataset."""
+    request = prepared.request
+    is_own = prepared.title == (request.title or "").strip()
+    named = None if is_own else next(iter(request.datasets().values()), None)
+    return {"dataset_id": named, **searchable(prepared.title)}
 
 
 def _row(submission: Submission, place: int, sources: Sources) -> dict[str, Any]:
@@ -148,7 +179,7 @@ def _row(submission: Submission, place: int, sources: Sources) -> dict[str, Any]
         "callback_url": request.callback_url and str(request.callback_url),
         "callback_tries": 0,
         "erased": False,
-        "bytes": len(prepared.text) + sum(map(len, sources.own_columns)),
+        "bytes": _size(prepared, sources),
         "sources": json.dumps(sources.located),
         "request": prepared.text,
     }

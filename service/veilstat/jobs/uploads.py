@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from veilstat.tables.packed import PackedTable
 
 
-def store_file(service: Service, workspace: str, upload: Upload, options: ReadOptions) -> Dataset:
+def store_file(
+    service: Service, workspace: str, name: str, upload: Upload, options: ReadOptions
+) -> Dataset:
     from veilstat.tables.reading import read_table
 
     packed = run_errand(service, read_table, upload, options, if_crashed=cause_of_crash)
     service.quotas.admit(workspace, sum(map(len, packed.columns.values())))
-    return create_dataset(service.database, workspace, packed.description, packed.columns)
+    return create_dataset(service.database, workspace, name, packed.description, packed.columns)
 
 
 def snapshot_feed(

@@ -127,24 +127,35 @@ def _finish(connection: sa.Connection, ending: Ending) -> bool:
 
 def load_columns(database: Database, attempt: Attempt) -> dict[str, dict[str, bytes]]:
     """For each input of the job, the packed columns that it uses and no others."""
-    loaded = {}
-    for pointer, (dataset_id, positions) in json.loads(attempt.sources).items():
-        table = dataset_columns if dataset_id else job_columns
-        owner = table.c.dataset_id == dataset_id if dataset_id else table.c.job_id == attempt.id
-        query = sa.select(*table.c["position", "content"]).where(
-            owner, table.c.position.in_(positions.values())
-        )
-        contents = {row.position: row.content for row in database.rows(query)}
-        if len(contents) < len(positions):
-            raise dataset_deleted()
-        loaded[pointer] = {name: contents[position] for name, position in positions.items()}
-    return loaded
+    return {
+        pointer: dataset_contents(database, dataset_id, positions)
+        if dataset_id
+        else _contents(database, job_columns.c.job_id, attempt.id, positions)
+        for pointer, (dataset_id, positions) in json.loads(attempt.sources).items()
+    }
 
 
-def load_parent(database: Database, attempt: Attempt) -> dict[str, bytes]:
-    if attempt.parent_id is None:
+def dataset_contents(
+    database: Database, dataset_id: str, positions: Mapping[str, int]
+) -> dict[str, bytes]:
+    return _contents(database, dataset_columns.c.dataset_id, dataset_id, positions)
+
+
+def _contents(
+    database: Database, owner: sa.ColumnElement[str], owner_id: str, positions: Mapping[str, int]
+) -> dict[str, bytes]:
+    position, content = owner.table.c["position", "content"]
+    query = sa.select(position, content).where(owner == owner_id, position.in_(positions.values()))
+    contents = {row.position: row.content for row in database.rows(query)}
+    if len(contents) < len(positions):
+        raise dataset_deleted()
+    return {name: contents[place] for name, place in positions.items()}
+
+
+def load_parent(database: Database, parent_id: str | None) -> dict[str, bytes]:
+    if parent_id is None:
         return {}
-    if parts := dict(StoredParts(database, attempt.parent_id)):
+    if parts := dict(StoredParts(database, parent_id)):
         return parts
     raise draws_erased()
 

@@ -7,7 +7,8 @@ from veilstat.store.database import Database, Row
 from veilstat.store.erasure import erase_datasets
 from veilstat.store.ids import as_id, new_id, now
 from veilstat.store.paging import read_page
-from veilstat.store.schema import dataset_columns, datasets, feed_rows, feeds
+from veilstat.store.schema import dataset_columns, dataset_names, datasets, feed_rows, feeds
+from veilstat.store.searching import matches, searchable
 from veilstat_schemas.datasets import Dataset, TableDescription
 
 _PUSHED = sa.select(sa.func.count()).where(feed_rows.c.dataset_id == datasets.c.id)
@@ -15,7 +16,8 @@ _DATASETS = sa.select(
     *datasets.c["id", "created_at", "description"],
     *feeds.c["mapping", "token_digest"],
     _PUSHED.scalar_subquery().label("pushed_rows"),
-).outerjoin_from(datasets, feeds)
+    dataset_names.c.text.label("name"),
+).select_from(datasets.outerjoin(feeds).outerjoin(dataset_names))
 
 
 def dataset_not_found(pointer: str | None = None) -> NotFoundError:
@@ -28,9 +30,17 @@ def dataset_not_found(pointer: str | None = None) -> NotFoundError:
 
 
 def create_dataset(
-    database: Database, workspace: str, description: TableDescription, columns: dict[str, bytes]
+    database: Database,
+    workspace: str,
+    name: str,
+    description: TableDescription,
+    columns: dict[str, bytes],
 ) -> Dataset:
-    dataset = Dataset(id=new_id("ds"), created_at=now(), **dict(description))
+    """`name` may be empty."""
+    named = searchable(name)
+    dataset = Dataset(
+        id=new_id("ds"), name=named["text"] or None, created_at=now(), **dict(description)
+    )
     text = description.model_dump_json()
     contents = [
         {"dataset_id": dataset.id, "position": position, "content": columns[column.name]}
@@ -47,6 +57,8 @@ def create_dataset(
                 description=text,
             )
         )
+        if name:
+            connection.execute(dataset_names.insert().values(dataset_id=dataset.id, **named))
         if contents:
             connection.execute(dataset_columns.insert(), contents)
     return dataset
@@ -60,9 +72,12 @@ def read_dataset(database: Database, workspace: str, dataset_id: str) -> Row:
 
 
 def list_datasets(
-    database: Database, workspace: str, cursor: str | None, limit: int
+    database: Database, workspace: str, search: str, cursor: str | None, limit: int
 ) -> tuple[list[Row], str | None]:
-    return read_page(database, _DATASETS.where(datasets.c.workspace_id == workspace), cursor, limit)
+    query = _DATASETS.where(datasets.c.workspace_id == workspace)
+    if search:
+        query = query.where(matches(dataset_names.c.folded, search))
+    return read_page(database, query, cursor, limit)
 
 
 def delete_dataset(database: Database, workspace: str, dataset_id: str) -> None:

@@ -8,19 +8,43 @@ from veilstat.errors import ConflictError, GoneError, NotFoundError, VeilstatErr
 from veilstat.store.database import Database, Row, announce
 from veilstat.store.ids import as_id, now
 from veilstat.store.paging import read_page
-from veilstat.store.schema import UNFINISHED, Moment, job_columns, job_parts, jobs
+from veilstat.store.schema import (
+    UNFINISHED,
+    Moment,
+    dataset_names,
+    job_columns,
+    job_parts,
+    job_titles,
+    jobs,
+)
+from veilstat.store.searching import matches
+from veilstat_schemas.analysis import MAX_TITLE
 from veilstat_schemas.jobs import JobSummary, Status
 
 CALLBACKS = "callbacks"
 """Announced when a callback falls due. The end of a job is announced under its id."""
 
-SUMMARY = [jobs.c[name] for name in JobSummary.model_fields]
+
+def _title(form: str) -> sa.ColumnElement[str]:
+    """A job that an earlier release accepts during a rolling upgrade has only its kind."""
+    own = sa.func.coalesce(job_titles.c[form], jobs.c.kind)
+    return own + sa.func.coalesce(", in " + dataset_names.c[form], "")
+
+
+_SUMMARY = sa.select(
+    *(jobs.c[name] for name in JobSummary.model_fields if name != "title"),
+    sa.func.substr(_title("text"), 1, MAX_TITLE).label("title"),
+).select_from(
+    jobs.outerjoin(job_titles).outerjoin(
+        dataset_names, dataset_names.c.dataset_id == job_titles.c.dataset_id
+    )
+)
 _OWNED = (
     jobs.c.workspace_id == sa.bindparam("workspace"),
     jobs.c.id.in_(sa.bindparam("ids", expanding=True)),
 )
-_WHOLE = sa.select(*SUMMARY, *jobs.c["erased", "request", "result"]).where(*_OWNED)
-_SUMMARIES = sa.select(*SUMMARY, *jobs.c["erased", "data_rows"]).where(*_OWNED)
+_WHOLE = _SUMMARY.add_columns(*jobs.c["erased", "request", "result"]).where(*_OWNED)
+_SUMMARIES = _SUMMARY.add_columns(*jobs.c["erased", "data_rows", "bytes"]).where(*_OWNED)
 
 
 def draws_erased() -> GoneError:
@@ -67,11 +91,14 @@ def list_jobs(
     workspace: str,
     kind: str | None,
     status: Status | None,
+    search: str,
     cursor: str | None,
     limit: int,
 ) -> tuple[list[Row], str | None]:
     filters = {"workspace_id": workspace, "kind": kind, "status": status}
-    query = sa.select(*SUMMARY).filter_by(**{k: v for k, v in filters.items() if v is not None})
+    query = _SUMMARY.where(*(jobs.c[k] == v for k, v in filters.items() if v is not None))
+    if search:
+        query = query.where(matches(_title("folded"), search))
     return read_page(database, query, cursor, limit)
 
 

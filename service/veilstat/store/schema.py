@@ -61,6 +61,17 @@ api_keys = sa.Table(
     sa.Column("revoked_at", Moment),
 )
 
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    _belongs_to("api_key"),
+    # A code is traded once for a token, and opens nothing by itself.
+    sa.Column("is_code", sa.Boolean, nullable=False),
+    sa.Column("expires_at", Moment, nullable=False),
+    sa.Index(None, "expires_at"),
+)
+
 datasets = sa.Table(
     "datasets",
     metadata,
@@ -71,6 +82,16 @@ datasets = sa.Table(
     # Null for a feed, which is described from its rows when it is read.
     sa.Column("description", sa.Text),
     sa.Index(None, "workspace_id", "id"),
+)
+
+# Names and titles have tables of their own. As added columns they would follow the long texts,
+# which SQLite would then read through for each row of a search.
+dataset_names = sa.Table(
+    "dataset_names",
+    metadata,
+    _belongs_to("dataset", primary_key=True),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("folded", sa.Text, nullable=False),
 )
 
 dataset_columns = sa.Table(
@@ -151,6 +172,16 @@ jobs = sa.Table(
     sa.Index(None, "lane", "turn", sqlite_where=QUEUED, postgresql_where=QUEUED),
     sa.Index(None, "workspace_id", "lane", "turn", sqlite_where=QUEUED, postgresql_where=QUEUED),
     sa.Index(None, "callback_due"),
+)
+
+job_titles = sa.Table(
+    "job_titles",
+    metadata,
+    _belongs_to("job", primary_key=True),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("folded", sa.Text, nullable=False),
+    # The dataset whose name ends the title. The name is not copied, so it goes with the dataset.
+    sa.Column("dataset_id", sa.Text),
 )
 
 job_datasets = sa.Table(

@@ -1,0 +1,84 @@
+"""Checking requests without queueing them.
+
+Beyond the checks of a submission, each analysis is started and soon stopped. So its own reading of
+the rows finds the faults, and no rule stands twice. Whatever it had computed is dropped.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from veilstat.analyses.context import Parts
+from veilstat.analyses.execution import execute
+from veilstat.errors import FitError, InputError, InternalError
+from veilstat.jobs.errands import refuse_if_stopping
+from veilstat.jobs.preparation import located
+from veilstat.jobs.processes import CrashError, Running
+from veilstat.jobs.service import Service
+from veilstat.jobs.submission import Submission, check
+from veilstat.store.attempts import dataset_contents, load_parent
+from veilstat_schemas.analysis import AnalysisRequest
+
+_MOST_BYTES = 64 * 2**20
+"""Of data to load. More would take too long to read."""
+_CPU_SECONDS = 0.1
+"""After this, an analysis is stopped when it next reports progress."""
+_MOST_SECONDS = 2
+"""After this it is killed."""
+
+
+class _Enough(Exception):
+    """The time is up, and no fault was found."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    request: AnalysisRequest[Any]
+    at: str
+    columns: Mapping[str, Mapping[str, bytes]]
+    parent: Parts
+
+
+def rehearse(service: Service, submission: Submission) -> None:
+    """Raises what submitting would, or else the fault in its input that a job would soon meet."""
+    database, trials, size = service.database, [], 0
+    for prepared, sources in zip(submission.requests, check(service, submission), strict=False):
+        size += sources.loaded_bytes
+        if size > _MOST_BYTES:
+            break
+        columns = {
+            pointer: dataset_contents(database, dataset, positions)
+            if dataset
+            else {name: sources.own_columns[position] for name, position in positions.items()}
+            for pointer, (dataset, positions) in sources.located.items()
+        }
+        parent = load_parent(database, submission.parent_id)
+        trials.append(_Trial(prepared.request, prepared.at, columns, parent))
+
+    def watch(running: Running) -> None:
+        refuse_if_stopping(service)
+        if running.seconds > _MOST_SECONDS:
+            raise _Enough
+
+    # A fit that fails is no fault of a field, and is for the job to tell of.
+    with suppress(_Enough, CrashError, FitError, InternalError):
+        service.processes.call(watch, _try, trials)
+
+
+def _try(trials: Sequence[_Trial]) -> None:
+    """In a child process."""
+    deadline = time.process_time() + _CPU_SECONDS
+
+    def stop_in_time(share: float) -> None:
+        if time.process_time() > deadline:
+            raise _Enough
+
+    with suppress(_Enough):
+        for trial in trials:
+            try:
+                execute(trial.request, trial.columns, trial.parent, stop_in_time)
+            except InputError as error:
+                raise located(error, trial.at) from None
+            stop_in_time(1)
