@@ -8,7 +8,7 @@ class FileEntry(Output):
     """It is at `/v1/jobs/{id}/files/{name}`."""
     media_type: str
     table: str | None
-    """The title of the result's table that it holds. Null for a file of the analysis itself."""
+    """The title of the table or figure that it holds. Null for a file of the analysis itself."""
     row_level: bool
     """Whether it has a row for each respondent, and so is erased with their data."""
 

@@ -1,10 +1,13 @@
 """A job's report and files over HTTP."""
 
+from datetime import datetime
+
 import pytest
 
 from tests.reports.cases import CASES, report
 from tests.requests import example
 from tests.shared import ROOT
+from veilstat.reports.origin import Origin
 from veilstat.reports.page import policy, to_html
 
 MARKER = 4321
@@ -19,12 +22,17 @@ def test_the_report_is_made_from_the_stored_job(api, job):
     answer = api.get(f"{job}/report")
     assert answer.headers["content-type"] == "text/html; charset=utf-8"
     assert answer.headers["content-security-policy"] == policy()
-    assert answer.text == to_html(report("loglinear"))
+    stored = api.get(job).json()
+    made_at = datetime.fromisoformat(stored["finished_at"])
+    origin = Origin(made_at, job_id=stored["id"], title=stored.get("title"))
+    assert answer.text == to_html(report("loglinear"), origin)
 
 
 def test_every_listed_file_downloads(api, job):
     files = api.get(f"{job}/files").json()["items"]
-    assert {"tables.xlsx", "prevalence.csv", "profiles.xlsx"} <= {file["name"] for file in files}
+    assert {"tables.xlsx", "prevalence.csv", "figure-1.svg"} <= {file["name"] for file in files}
+    # Programs take the files without a title to be a release's.
+    assert all(file["table"] for file in files)
     for file in files:
         answer = api.get(f"{job}/files/{file['name']}")
         assert answer.headers["content-type"] == file["media_type"]

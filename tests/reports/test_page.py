@@ -26,14 +26,16 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.attributes, self.text = set(), [], ""
+        self.in_code = False
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.attributes += attributes
+        self.in_code |= tag == "details"
 
     def handle_data(self, data):
-        self.text += "" if self.lasttag == "style" else data
+        self.text += "" if self.lasttag == "style" or self.in_code else data
 
 
 def page(name):
@@ -53,11 +55,13 @@ def test_a_report_is_whole_and_self_contained(name):
     shown, result = page(name), performed(name)[1].result
     assert re.search(r"\d", finding(name))
     assert {"svg", "table"} <= shown.tags
-    assert not shown.tags & {"script", "img", "iframe", "a", "form", "object"}
-    assert [value for key, value in shown.attributes if key in ("href", "src")] == ["data:,"]
+    assert not shown.tags & {"script", "img", "iframe", "form", "object"}
+    addresses = {value.split(",")[0] for key, value in shown.attributes if key in ("href", "src")}
+    assert addresses == {"data:", "data:image/svg+xml;base64"}
     assert not any(key.startswith("on") or key == "style" for key, _ in shown.attributes)
     assert ("content", policy()) in shown.attributes
-    assert not re.search(r"\b(None|nan|inf|False)\b", shown.text + str(shown.attributes))
+    attributes = str([value for key, value in shown.attributes if key != "href"])
+    assert not re.search(r"\b(None|nan|inf|False)\b", shown.text + attributes)
     assert f"veilstat {result.engine_version}" in report(name).methods
     assert shown.text.count("\nWarnings\n") == bool(result.warnings)
     names = [each.name for each in report(name).tables]

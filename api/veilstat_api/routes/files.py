@@ -1,8 +1,9 @@
 """A result's report and files. `veilstat.reports` is loaded at first use, not at start-up."""
 
+import json
 from collections.abc import Callable
 from itertools import chain
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
@@ -11,11 +12,15 @@ from veilstat.analyses.execution import Outcome
 from veilstat.analyses.registry import KINDS
 from veilstat.jobs.errands import run_errand
 from veilstat.store.database import Row
-from veilstat.store.jobs import StoredParts, draws_erased, read_job, succeeded
+from veilstat.store.jobs import StoredParts, draws_erased, job_not_found, read_job, succeeded
+from veilstat.store.origins import read_origin
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import answer
 from veilstat_api.openapi import BINARY, gives
 from veilstat_schemas.files import FileList
+
+if TYPE_CHECKING:
+    from veilstat.reports.origin import Origin
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["Jobs"])
 T = TypeVar("T")
@@ -26,16 +31,17 @@ _ANY_FILE = {"application/octet-stream": BINARY, "*/*": BINARY}
 
 @router.get("/report", response_class=HTMLResponse, response_description="The report.")
 async def read_report(id: str, caller: Authenticated) -> Response:
-    """One self-contained page: the finding, warnings, tables, plots and a methods paragraph."""
+    """One self-contained page: the finding, warnings, tables, plots, methods and the request."""
     from veilstat.reports import page, stored
 
-    _, html = await _from_result(caller, id, stored.report_page)
+    origin = await caller.run("errand", _origin, caller, id)
+    _, html = await _from_result(caller, id, stored.report_page, origin)
     return HTMLResponse(html, headers={"Content-Security-Policy": page.policy()})
 
 
 @router.get("/files", responses={200: gives(FileList, "The job's files.")})
 async def list_files(id: str, caller: Authenticated) -> Response:
-    """The analysis's own files, such as a release, and then its tables as xlsx and CSV."""
+    """The analysis's own files, such as a release, then its tables, and its figures as SVG."""
     from veilstat.reports import stored
 
     job, files = await _from_result(caller, id, stored.list_files)
@@ -69,6 +75,28 @@ async def _from_result(
         return job, run_errand(caller.service, make, *given)
 
     return await caller.run("errand", work)
+
+
+def _origin(caller: Caller, id: str) -> "Origin":
+    from veilstat.reports.origin import DatasetOrigin, Origin
+
+    job = succeeded(read_job(caller.database, caller.workspace, id, whole=False))
+    if not (sources := read_origin(caller.database, job.id)):
+        raise job_not_found()
+    datasets = {
+        each.dataset_id: DatasetOrigin(
+            rows=each.description and json.loads(each.description)["rows"], is_stored=True
+        )
+        for each in sources
+        if each.dataset_id
+    }
+    return Origin(
+        made_at=job.finished_at,
+        datasets=datasets,
+        job_id=job.id,
+        parent_id=sources[0].parent_id,
+        rows=sources[0].data_rows,
+    )
 
 
 def _stream(caller: Caller, job: Row, name: str, headers: dict[str, str]) -> Response:

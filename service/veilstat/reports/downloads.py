@@ -1,4 +1,4 @@
-"""A report's tables as CSV and xlsx files: whole, unrounded, and with every label as text."""
+"""A report's files: figures as SVG, and tables as CSV and xlsx, whole and unrounded."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -9,9 +9,14 @@ from typing import Any
 from pydantic_core import to_json
 
 from veilstat.reports.document import Column, Report, Table
+from veilstat.reports.drawing import draw
+from veilstat.reports.figures import Figure
+from veilstat.reports.labels import Abbreviations
+from veilstat.reports.svg import to_svg
 from veilstat.reports.wording import Cell
 
 CSV = "text/csv; charset=utf-8"
+SVG = "image/svg+xml"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 _SHEET_NAME_LENGTH = 31
@@ -35,6 +40,22 @@ def table_files(report: Report) -> dict[str, TableFile]:
             table.title, XLSX, partial(to_xlsx, report, [table])
         )
     return files
+
+
+def figure_files(report: Report) -> dict[str, TableFile]:
+    """By file name, numbered as on the page."""
+    blocks = (block for section in report.sections for block in section.shown)
+    figures = (block for block in blocks if isinstance(block, Figure))
+    return {
+        f"figure-{number}.svg": TableFile(
+            f"Figure {number}. {figure.caption}", SVG, partial(_to_svg, report, figure)
+        )
+        for number, figure in enumerate(figures, 1)
+    }
+
+
+def _to_svg(report: Report, figure: Figure) -> bytes:
+    return to_svg(draw(figure), Abbreviations(report))
 
 
 def to_csv(table: Table) -> bytes:

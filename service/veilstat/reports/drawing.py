@@ -1,4 +1,4 @@
-"""A figure's geometry, for templates/figures.html.
+"""A figure's geometry, for templates/figures.html and for `svg`.
 
 Places are percentages of a panel, so a panel takes any width while its text keeps its size.
 """
@@ -31,8 +31,34 @@ _LEVEL_CHARACTERS = 36
 class Shape:
     mark: Mark
     colour: str
-    path: str
-    dots: list[tuple[float, ...]]
+    points: list[tuple[float, ...]]
+    floor: float
+    """Where bars stand."""
+
+    @property
+    def dots(self) -> list[tuple[float, ...]]:
+        return self.points if self.mark == "dots" else []
+
+    def path(self, width: float = 100, height: float = 100) -> str:
+        """In a panel of this size. Dots have none."""
+        sizes = [width if name == "x" else height for name in _COORDINATES.get(self.mark, "xy")]
+        points = [
+            tuple(round(at * size / 100, 2) for at, size in zip(point, sizes, strict=True))
+            for point in self.points
+        ]
+        floor = self.floor * height / 100
+        match self.mark:
+            case "dots":
+                return ""
+            case "bars":
+                return "".join(f"M{x:g} {floor:g}V{y:g}H{end:g}V{floor:g}Z" for x, end, y in points)
+            case "rule":
+                return "".join(f"M0 {y:g}H{width:g}" for (y,) in points)
+            case "upright":
+                return "".join(f"M{x:g} 0V{height:g}" for (x,) in points)
+            case "band":
+                points = [*((x, y) for x, y, _ in points), *((x, y) for x, _, y in points[::-1])]
+        return "M" + " ".join(f"{x:g},{y:g}" for x, y in points) if points else ""
 
 
 @dataclass(frozen=True)
@@ -130,23 +156,7 @@ def _shape(layer: Layer, scales: dict[str, Scale]) -> Shape:
         for point in layer.points
         if None not in point
     ]
-    colour = _colour(layer.series)
-    if layer.mark == "dots":
-        return Shape(layer.mark, colour, "", points)
-    return Shape(layer.mark, colour, _path(layer.mark, points, 100 - scales["y"].place(0)), [])
-
-
-def _path(mark: Mark, points: list[tuple[float, ...]], floor: float) -> str:
-    match mark:
-        case "bars":
-            return "".join(f"M{x:g} {floor:g}V{y:g}H{end:g}V{floor:g}Z" for x, end, y in points)
-        case "rule":
-            return "".join(f"M0 {y:g}H100" for (y,) in points)
-        case "upright":
-            return "".join(f"M{x:g} 0V100" for (x,) in points)
-        case "band":
-            points = [*((x, y) for x, y, _ in points), *((x, y) for x, _, y in reversed(points))]
-    return "M" + " ".join(f"{x:g},{y:g}" for x, y in points) if points else ""
+    return Shape(layer.mark, _colour(layer.series), points, 100 - scales["y"].place(0))
 
 
 def _forest(forest: Forest, across: int) -> DrawnForest:

@@ -5,14 +5,15 @@ from veilstat.analyses.registry import Kind
 from veilstat.errors import NotFoundError
 from veilstat.reports import describe
 from veilstat.reports.document import Report
-from veilstat.reports.downloads import table_files
+from veilstat.reports.downloads import TableFile, figure_files, table_files
+from veilstat.reports.origin import Origin
 from veilstat.reports.page import to_html
 from veilstat_schemas.files import FileEntry
 from veilstat_schemas.stored import read_stored
 
 
-def report_page(kind: Kind, request: str, result: str) -> bytes:
-    return to_html(_report(kind, request, result)).encode()
+def report_page(kind: Kind, request: str, result: str, origin: Origin | None = None) -> bytes:
+    return to_html(_report(kind, request, result), origin).encode()
 
 
 def list_files(kind: Kind, request: str, result: str) -> list[FileEntry]:
@@ -22,7 +23,7 @@ def list_files(kind: Kind, request: str, result: str) -> list[FileEntry]:
 def table_file(kind: Kind, request: str, result: str, name: str) -> tuple[bytes, str] | None:
     """Its content and media type. None for one of the analysis's own files, which is streamed."""
     report = _report(kind, request, result)
-    if file := table_files(report).get(name):
+    if file := _files(report).get(name):
         return file.content(), file.media_type
     names = [entry.name for entry in _entries(kind, report)]
     if name not in [*names, *Outcome(kind, report.result, {}).in_house_files()]:
@@ -35,6 +36,10 @@ def _report(kind: Kind, request: str, result: str) -> Report:
     return describe(read_stored(kind.request, request), kind.result.model_validate_json(result))
 
 
+def _files(report: Report) -> dict[str, TableFile]:
+    return table_files(report) | figure_files(report)
+
+
 def _entries(kind: Kind, report: Report) -> list[FileEntry]:
     own = [
         FileEntry(name=name, media_type=file.media_type, table=None, row_level=file.row_level)
@@ -42,5 +47,5 @@ def _entries(kind: Kind, report: Report) -> list[FileEntry]:
     ]
     return own + [
         FileEntry(name=name, media_type=file.media_type, table=file.title, row_level=False)
-        for name, file in table_files(report).items()
+        for name, file in _files(report).items()
     ]
