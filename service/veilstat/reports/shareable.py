@@ -15,8 +15,8 @@ from veilstat_schemas.data import Data, StackedDataset
 
 Place = tuple[str | int, ...]
 
-# A callback's address may hold a token, and neither field bears on the numbers.
-_LEFT_OUT = ("callback_url", "timeout_seconds")
+# A callback's address may hold a token, and none of these bears on the numbers.
+_LEFT_OUT = ("callback_url", "timeout_seconds", "title")
 _MOST_VALUES = 300
 _FILE_NAME = re.compile(r"\w[^/\\]{0,99}")
 _PLAIN_CODE = re.compile(

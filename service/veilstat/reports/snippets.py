@@ -76,14 +76,17 @@ def _files_needed(data: list[DataFile], shared: Shareable) -> str:
     )
 
 
-def _filled(value: Any, data: Callable[[DataFile], Any], json: Callable[[JsonFile], Code]) -> Any:
+def _filled(
+    value: Any, data: Callable[[DataFile], dict[str, Any]], json: Callable[[JsonFile], Code]
+) -> Any:
     """With each file replaced by the code that reads it."""
     if isinstance(value, dict):
-        return {key: _filled(each, data, json) for key, each in value.items()}
+        fields = {key: _filled(each, data, json) for key, each in value.items()}
+        if isinstance(fields.get("dataset_id"), DataFile):
+            return data(fields.pop("dataset_id")) | fields
+        return fields
     if isinstance(value, list):
         return [_filled(each, data, json) for each in value]
-    if isinstance(value, DataFile):
-        return data(value)
     return json(value) if isinstance(value, JsonFile) else value
 
 
@@ -92,7 +95,7 @@ def _curl(path: str, shared: Shareable, uploads: list[DataFile]) -> str:
     parts = {file: file.name.removesuffix(".json") for file in shared.json_files}
     fields = _filled(
         shared.fields,
-        lambda file: file.dataset_id or Code(f"${ids[file]}"),
+        lambda file: {"dataset_id": file.dataset_id or Code(f"${ids[file]}")},
         lambda file: Code(f"${parts[file]}[0]"),
     )
     lines = [
@@ -117,12 +120,12 @@ def _curl(path: str, shared: Shareable, uploads: list[DataFile]) -> str:
 def _python(kind: Kind, shared: Shareable) -> str:
     fields = _filled(
         shared.fields,
-        lambda file: file.name,
+        lambda file: {"table": file.name},
         lambda file: Code(f'json.loads(Path("{file.name}").read_bytes())'),
     )
     for source in ("data", "main", "validation"):
-        if isinstance(fields.get(source), dict) and list(fields[source]) == ["dataset_id"]:
-            fields[source] = fields[source]["dataset_id"]
+        if isinstance(fields.get(source), dict) and list(fields[source]) == ["table"]:
+            fields[source] = fields[source]["table"]
     if kind.parent:
         fields["parent"] = Code("imputation")
     arguments = [("", kind.name), *((f"{name}=", value) for name, value in fields.items())]
@@ -135,7 +138,7 @@ def _r(path: str, shared: Shareable, uploads: list[DataFile]) -> str:
     ids = {file: f"dataset{number}" for number, file in enumerate(uploads, 1)}
     fields = _filled(
         shared.fields,
-        lambda file: file.dataset_id or Code(f"{ids[file]}$id"),
+        lambda file: {"dataset_id": file.dataset_id or Code(f"{ids[file]}$id")},
         lambda file: Code(f'jsonlite::read_json("{file.name}")'),
     )
     lines = [
