@@ -1,6 +1,6 @@
 """Correcting a misreported variable from a validation survey, and perturbing it for release."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import ConfigDict, Discriminator, Field, StrictBool, StrictInt, Tag, model_validator
 
@@ -21,7 +21,7 @@ from veilstat_schemas.forms import (
     RELEASE,
     Form,
 )
-from veilstat_schemas.imputation_result import Draw, Family, ImputationResult
+from veilstat_schemas.imputation_result import CountFamily, Draw, Family, ImputationResult
 from veilstat_schemas.sampling import Sampling
 from veilstat_schemas.terms import Predictors, columns_in
 
@@ -198,7 +198,7 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
 
     @property
     def is_parametric(self) -> bool:
-        return self.family not in ("auto", "donors") or bool(self.count_model_fields)
+        return self.family in get_args(CountFamily) or bool(self.count_model_fields)
 
     def inputs(self) -> list[Input]:
         reported = {"/variable" if self.variable else "/count": self.reported_name}
@@ -248,10 +248,10 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
                 "Remove the repeats, and name the column as `variable`.",
                 "levels",
             )
-        if self.family == "donors" and self.count_model_fields:
+        if self.family not in ("auto", *get_args(CountFamily)) and self.count_model_fields:
             refuse(
                 "count_model_only",
-                "This field sets up a count model, and `donors` is none.",
+                f"This field sets up a count model, and `{self.family}` is none.",
                 "Leave out this field or `family`.",
                 self.count_model_fields[0],
             )

@@ -10,13 +10,21 @@ from veilstat_schemas.data import RowCount
 from veilstat_schemas.pooling import PooledEstimate, Rule
 from veilstat_schemas.sampling import SamplingSummary
 
-Family = Literal["donors", "poisson", "negative_binomial", "hurdle_negative_binomial"]
+CountFamily = Literal["poisson", "negative_binomial", "hurdle_negative_binomial"]
+Family = Literal["donors", CountFamily]
 VariableType = Literal["count", "binary", "ordered", "continuous"]
 Role = Literal[
     "index", "covariate", "group", "weights", "strata", "clusters", "kept", "corrected", "perturbed"
 ]
 Draw = Literal["joint", "conditional"]
 Source = Literal["observed", "corrected", "perturbed", "validation"]
+
+_TITLES = {"donors": "tilted donors", "poisson": "Poisson"}
+
+
+def family_title(family: Family) -> str:
+    """Its name in a sentence."""
+    return _TITLES.get(family, family.replace("_", " "))
 
 
 class Group(Output):
@@ -338,6 +346,11 @@ class ImputationResult(AnalysisResult):
     rows: RowCount
     validation_rows: RowCount | None
     sampling: SamplingSummary | None
+    design_factor: float | None = None
+    """Under replicate weights the copies have no cluster effects, so variances from the perturbed
+    ones are multiplied by this. It gives their mean the design variance of the reported one."""
+    design_factor_in_files: float | None = None
+    """The same for a reader of the files, who has the replicate weights only if they are kept."""
     validation_sampling: SamplingSummary | None
     groups: list[Group]
     pooling: list[PooledMean]

@@ -39,6 +39,8 @@ class PooledAnalysisResult(AnalysisResult):
     imputation_filtered_on: list[str] = Field(default=[])
     """The columns on which the imputation's own `where` chose the rows that it holds."""
     sampling: SamplingSummary | None
+    design_factor: float | None = None
+    """The imputation's, where it multiplied these variances."""
     estimates: list[PooledEstimate]
     """Means: the overall one, then each group's. Quantiles likewise. Regressions: the
     coefficients, group by group."""

@@ -177,9 +177,15 @@ def test_special_codes_can_be_declared_or_confirmed():
         for fields in ({"main": declared}, {"confirm_counts": True})
     ]
     assert means == pytest.approx([MAIN.partners[6:].mean(), main.partners.mean()])
-    assert "possible_special_codes" in codes(
-        impute(changed(MAIN, "partners", 4, 995), **FEW).result
-    )
+
+
+def test_one_special_code_is_refused_unless_real_values_lie_around_it():
+    main = changed(MAIN, "partners", 1, 999)
+    with pytest.raises(VeilstatError, match="likely special codes"):
+        impute(main, **FEW)
+    main.loc[5, "partners"] = 1500
+    mean = impute(main, by=None, **FEW).result.groups[0].observed_mean
+    assert mean.estimate == pytest.approx(main.partners.mean())
 
 
 def test_the_gss_as_coded_is_refused_by_name():

@@ -9,7 +9,6 @@ from scipy.linalg import hadamard
 from tests.imputation.cases import (
     FEW,
     analyse,
-    codes,
     copies_of,
     download,
     impute,
@@ -57,12 +56,11 @@ def test_observed_and_pooled_errors_match_r(tmp_path):
     *observed, of_mean, of_slope = map(float, done.stdout.split())
     assert [each.observed_mean.se for each in outcome.result.groups] == pytest.approx(observed)
     mean = analyse(outcome, model="mean", outcome="partners_perturbed")
-    assert mean.estimates[0].within == pytest.approx(of_mean)
+    assert mean.estimates[0].within == pytest.approx(of_mean * mean.design_factor)
     assert mean.sampling == outcome.result.sampling
-    assert "copies_without_clusters" in codes(mean) & codes(outcome.result)
     # R refits each replicate, which agrees to the first order.
     linear = analyse(outcome, model="linear", outcome="partners_perturbed", predictors=["age"])
-    assert linear.estimates[1].within == pytest.approx(of_slope, rel=0.05)
+    assert linear.estimates[1].within == pytest.approx(of_slope * mean.design_factor, rel=0.05)
 
 
 def test_a_release_holds_no_trace_of_the_replicate_weights():
@@ -97,3 +95,28 @@ def test_a_clustered_validation_survey_widens_the_corrected_mean_as_its_clusters
     )
     assert replicated == pytest.approx(clustered, rel=0.3)
     assert replicated > 1.5 * neither
+
+
+def test_perturbed_means_keep_the_variance_of_clusters_that_only_replicates_show(tmp_path):
+    main = surveys(800)[0]
+    main["partners"] += np.random.default_rng(1).integers(0, 40, 64)[2 * main.stratum + main.psu]
+    outcome = impute(with_replicates(main), by=None, nests=10, copies_per_nest=2, **SAMPLING)
+    group = outcome.result.groups[0]
+    assert outcome.result.design_factor > 2
+    pooled = analyse(outcome, outcome="partners_perturbed").estimates[0]
+    assert group.perturbed_mean.se == pytest.approx(pooled.se)
+    assert pooled.se == pytest.approx(group.observed_mean.se, rel=0.15)
+
+    # A reader of the files has the weights and the codebook's factor, and no replicates.
+    factor = outcome.result.design_factor_in_files
+    assert f"design_factor = {factor:g})".encode() in download(outcome, "codebook.txt")
+    for name in "release.csv", "pool.R":
+        (tmp_path / name).write_bytes(download(outcome, name))
+    reading = f"""source("pool.R")
+    mean_of <- function(copy) survey::svymean(
+      ~partners_perturbed, survey::svydesign(~1, weights = ~weight, data = copy))
+    long <- read_copies("release.csv")
+    cat(pool_copies(long, mean_of, "reiter_2003", design_factor = {factor})$se)
+    """
+    se = subprocess.check_output([program("Rscript"), "-"], input=reading.encode(), cwd=tmp_path)
+    assert float(se) == pytest.approx(group.observed_mean.se, rel=0.15)

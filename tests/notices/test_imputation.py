@@ -12,7 +12,7 @@ ROW = np.arange(400)
 
 def gappy():
     main = MAIN.assign(
-        partners=np.select([ROW == 0, ROW == 1], [np.nan, 995], MAIN.partners),
+        partners=np.select([ROW == 0, ROW == 1], [np.nan, 800], MAIN.partners),
         sex=MAIN.sex.mask(ROW == 2),
         weight=MAIN.weight.mask(ROW == 3),
         marital=MAIN.marital.mask(ROW > 380, "engaged"),

@@ -1,8 +1,6 @@
 import numpy as np
 
-from tests.analyses.test_imputation_replicates import impute_with_replicates
 from tests.design_cases import run
-from tests.imputation.cases import analyse
 from tests.notices.catalogue import never_raised
 from tests.oracles.designs import FORCED
 from veilstat.notices import sampling
@@ -14,5 +12,4 @@ def test_every_warning_is_raised():
     columns["by"] = np.where(row < 3, row, 10 + row % 2)
     fields = {"clusters": "school", "strata": "stratum", "by": "by"}
     result = run("prevalence", columns, response="y", design=FORCED, **fields)
-    pooled = analyse(impute_with_replicates(), model="mean", outcome="partners_perturbed")
-    assert never_raised(sampling, result.warnings + pooled.warnings) == []
+    assert never_raised(sampling, result.warnings) == []

@@ -123,12 +123,6 @@ def sampling_warnings(sample: Sample | None) -> list[Notice]:
     return warnings
 
 
-def warnings_of_copies(sample: Sample | None) -> list[Notice]:
-    """Of an imputation's main survey."""
-    hidden = [notices.COPIES_WITHOUT_CLUSTERS()] if sample and sample.replicates else []
-    return sampling_warnings(sample) + hidden
-
-
 def _weights(table: Table, name: str) -> Floats:
     weights = table.numbers(name)
     table.refuse_rows(

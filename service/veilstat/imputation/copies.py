@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from scipy.special import ndtr
@@ -9,7 +10,7 @@ from scipy.special import ndtr
 from veilstat.errors import FitError
 from veilstat.imputation.dependence import Clustering, Pair
 from veilstat.imputation.donors.margin import LARGEST_WHOLE
-from veilstat.imputation.family import Margin, Model, Values, standardised
+from veilstat.imputation.family import CountFamily, Margin, Model, Values, standardised
 from veilstat.numerics.arrays import Floats, Progress, no_progress
 from veilstat.numerics.scaling import row_blocks
 
@@ -117,7 +118,7 @@ def _blocks(
 def _stored(store: Values, block: tuple[slice, slice], values: Values, model: Model) -> Values:
     """`store` with the block filled in, in a wider type only if a value needs one."""
     needed = values.dtype
-    if model.family != "donors":
+    if model.family in get_args(CountFamily):
         if values.max() > LARGEST_WHOLE:
             raise FitError(
                 "imputation_exploded",

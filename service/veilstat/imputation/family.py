@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilstat.imputation.observations import Observations
-from veilstat.numerics.arrays import Bools, Floats, Ints
+from veilstat.numerics.arrays import Bools, Floats, Ints, Progress
 
 CountFamily = Literal["poisson", "negative_binomial", "hurdle_negative_binomial"]
-Family = Literal["donors", CountFamily]
 
 Values = NDArray[Any]
 """(copies, rows) of any numeric type. Real data is one copy."""
@@ -41,7 +40,7 @@ class Margin(Protocol):
     """Each row's distribution in each copy. Arrays are, or broadcast to, (copies, rows)."""
 
     @property
-    def family(self) -> Family: ...
+    def family(self) -> str: ...
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -65,13 +64,30 @@ class Model(Protocol):
     """A fitted family, bound to the recipients and to its draws of the parameters."""
 
     @property
-    def family(self) -> Family: ...
+    def family(self) -> str: ...
 
     def margin(self, copies: slice, rows: Rows) -> Margin:
         """Under those copies' parameters. `copies` holds whole nests."""
 
     def at_mode(self, copies: int, rows: Rows) -> Margin:
         """Under the best estimate of the parameters, the same in each of `copies`."""
+
+
+class Family(Protocol):
+    """A module that fits models. Its problems come with the guards applied."""
+
+    def fit_to_perturb(self, problem: Problem) -> Model:
+        """The rule for perturbed values needs no draws of the parameters."""
+
+    def fit_to_correct(
+        self,
+        problem: Problem,
+        nests: int,
+        copies_per_nest: int,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Model:
+        """With one draw of the parameters for each nest."""
 
 
 def standardised(values: Values, margin: Margin) -> Floats:

@@ -17,11 +17,6 @@ ROWS_WITHOUT_GROUP = Entry(
     "{places} rows have no `by`. They are shared out among the groups' models and are in the "
     "files, but in no group's figures.",
 )
-POSSIBLE_SPECIAL_CODES = Entry(
-    "possible_special_codes",
-    "A few counts are from 989 to 999, in {places}, and were taken as real. If they are codes, "
-    "declare them in `missing_by_column`.",
-)
 PERTURBATION_ONLY = Entry(
     "perturbation_only",
     "There is no validation survey, so {places} is perturbed but not corrected, and every "

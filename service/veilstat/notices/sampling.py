@@ -12,12 +12,6 @@ FEW_CLUSTERS = Entry(
     "The sampling design has only {degrees} degrees of freedom, so the standard errors are "
     "themselves uncertain. Report the intervals, which allow for that.",
 )
-COPIES_WITHOUT_CLUSTERS = Entry(
-    "copies_without_clusters",
-    "The copies have no cluster effects, which would give away the clusters behind the replicate "
-    "weights. Where people in a cluster resemble each other beyond their covariates, standard "
-    "errors from the copies are too small. If you have the clusters, impute with them instead.",
-)
 RARE_LEVELS = Entry(
     "rare_levels",
     "In {column}, {values} that fewer than {least} people share went into {pool}, to single "

@@ -107,9 +107,7 @@ def _rules(result: ImputationResult) -> Iterator[str]:
         yield fill(
             f"The survey has {result.sampling.replicates.count:,} replicate weights, of the type "
             f"{result.sampling.replicates.type}. "
-            "They are in the files only if they are listed above. The copies have no "
-            "cluster effects, so their standard errors are too small where people in a cluster "
-            "resemble each other beyond their covariates."
+            "They are in the files only if they are listed above."
         )
     yield fill(
         "Analyse each copy"
@@ -136,6 +134,11 @@ def _rules(result: ImputationResult) -> Iterator[str]:
         f"Perturbed values: rule reiter_2003, m = {copies} independent copies (ignore .nest).\n"
         "  b = variance of the estimates, T = u + b/m, df = (m - 1) (1 + m u / b)^2"
     )
+    if factor := result.design_factor_in_files:
+        yield fill(
+            f"For perturbed values, first multiply u by the design factor, {factor:g}. It stands "
+            "for the clusters, of which the copies show nothing. pool.R takes it as design_factor."
+        )
 
 
 def _reading(result: ImputationResult) -> Iterator[str]:
@@ -148,13 +151,15 @@ def _reading(result: ImputationResult) -> Iterator[str]:
     outcome, of = f"copy[[{place}]]", ""
     if result.categories:
         outcome, of = f"I(as.integer({outcome}) == 1)", ", as the share in R's first level"
+    factor = result.design_factor_in_files if rule == "reiter_2003" else None
+    option = f", design_factor = {factor:g}" if factor else ""
     varying = " ".join([nest, *(each.stata_name for each in imputed)])
     yield "READING THE FILES"
     yield (
         'R:      source("pool.R")\n'
         f'        long <- read_copies("{table}")\n'
         f"        # The unweighted mean of column {place}{of}:\n"
-        f'        pool_copies(long, function(copy) lm({outcome} ~ 1), "{rule}")\n'
+        f'        pool_copies(long, function(copy) lm({outcome} ~ 1), "{rule}"{option})\n'
         "        # For mice, which is slow with this many copies:\n"
         f'        # mice::as.mids(read.csv("{table}", na.strings = "", stringsAsFactors = TRUE))\n'
         f'Stata:  use "{stata}"\n'

@@ -8,13 +8,15 @@
 # `analyse` takes one copy, and returns anything that has coef() and vcov(), such as the result of
 # survey::svymean() or survey::svyglm(). `complete_df` is the degrees of freedom of one analysis.
 # `skewed = TRUE` gives a corrected mean the interval that allows for a long tail.
+# `design_factor` multiplies each copy's variances. Give it where codebook.txt states one.
 
 read_copies <- function(file) {
   long <- read.csv(file, na.strings = "", stringsAsFactors = TRUE, check.names = FALSE, encoding = "UTF-8")
   long[long$.imp > 0, ]
 }
 
-pool_copies <- function(long, analyse, rule, level = 0.95, complete_df = Inf, skewed = FALSE) {
+pool_copies <- function(long, analyse, rule, level = 0.95, complete_df = Inf, skewed = FALSE,
+                        design_factor = 1) {
   rule <- match.arg(rule, c("reiter_2008", "reiter_2003", "rubin"))
   copies <- split(long, long$.imp)
   fits <- lapply(copies, function(copy) {
@@ -22,7 +24,7 @@ pool_copies <- function(long, analyse, rule, level = 0.95, complete_df = Inf, sk
     list(estimate = coef(fit), variance = diag(as.matrix(vcov(fit))))
   })
   q <- do.call(rbind, lapply(fits, `[[`, "estimate"))
-  u <- colMeans(do.call(rbind, lapply(fits, `[[`, "variance")))
+  u <- design_factor * colMeans(do.call(rbind, lapply(fits, `[[`, "variance")))
   estimate <- colMeans(q)
   m <- nrow(q)
   skewness <- 0

@@ -71,6 +71,8 @@ class Manifest:
     """Those that they have in some groups only."""
     filtered_on: list[str] = field(default_factory=list)
     """The columns of the main survey's `where`."""
+    design_factor: float | None = None
+    """Multiplies the variances from perturbed copies, under replicate weights."""
 
     @property
     def copies(self) -> int:

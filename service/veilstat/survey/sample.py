@@ -71,6 +71,13 @@ class Sample:
         """With weights of mean 1, as a weighted likelihood needs them."""
         return replace(self, weights=self.weights / self.weights.mean())
 
+    def inflated(self, factor: float | None) -> "Sample":
+        """With the variance from its replicate weights multiplied by a design factor, if any."""
+        if factor is None or self.replicates is None:
+            return self
+        scales = self.replicates.scales * factor
+        return replace(self, replicates=replace(self.replicates, scales=scales))
+
     def with_replacement(self) -> "Sample":
         """As if the population were infinite."""
         return replace(self, fractions=np.zeros_like(self.fractions))

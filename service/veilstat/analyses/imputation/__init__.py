@@ -1,9 +1,10 @@
 """Imputation: from two surveys to corrected and perturbed copies, their report and their files."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from veilstat.analyses.context import Context
 from veilstat.analyses.imputation import diagnostics, means, protection
+from veilstat.analyses.imputation.design_factor import design_factor
 from veilstat.analyses.imputation.families import Fitter
 from veilstat.analyses.imputation.fitting import Imputed, impute
 from veilstat.analyses.imputation.groups import groups_of
@@ -61,14 +62,15 @@ def run(request: ImputationRequest, context: Context) -> ImputationResult:
         imputed, compared, request, stages.next(len(request.sensitivity) / 2)
     )
     evaluating = stages.next(1)
-    summaries = [means.group_means(each, level) for each in imputed]
+    factor = design_factor(imputed)
+    summaries = [means.group_means(each, level, factor) for each in imputed]
     contrasts = compared and means.contrast_groups(
-        imputed[compared[0]], imputed[compared[1]], level
+        imputed[compared[0]], imputed[compared[1]], level, factor
     )
     evaluating(0.4)
     loss = protection.information_loss(imputed, [each.overlap for each in summaries], level)
     evaluating(0.8)
-    columns, file_names = keep_draws(context, request, surveys, imputed, drawn.streams)
+    columns, file_names = keep_draws(context, request, surveys, imputed, drawn.streams, factor)
     most_traces = max(1, _MOST_TRACES // (2 * len(imputed)))
     covariates = (each for survey in surveys.both for each in survey.covariates.values())
     levels = (x for each in covariates if isinstance(each, Categorical) for x in each.levels)
@@ -94,6 +96,10 @@ def run(request: ImputationRequest, context: Context) -> ImputationResult:
         rows=main.tally,
         validation_rows=validation and validation.tally,
         sampling=sampling_summary(request, main.design),
+        design_factor=factor,
+        design_factor_in_files=factor
+        if set(request.replicate_names) <= set(surveys.released)
+        else design_factor(imputed, replace(main.sample, replicates=None)),
         validation_sampling=sampling_summary(
             request.validation_sampling, validation.design if validation else None
         ),

@@ -1,7 +1,7 @@
 """What a reader needs to judge the models: comparability, posteriors, checks and dependence."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def models_of(imputed: Imputed, level: float, most_traces: int) -> list[schema.F
         summary = schema.FittedModel(
             group=imputed.group.name,
             survey=survey,
-            family=model.family,
+            family=cast(schema.Family, model.family),
             rows=len(donors.values),
             top_variance_share=donors.top_variance_share,
             kept_columns=fitted.design.kept,

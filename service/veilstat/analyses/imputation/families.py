@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from veilstat.imputation.counts.models import (
     fit_count_model,
 )
 from veilstat.imputation.counts.prior_scale import to_prior_scale
-from veilstat.imputation.donors.model import fit_to_correct, fit_to_perturb
-from veilstat.imputation.family import Model, Problem
+from veilstat.imputation.donors import model as donors_model
+from veilstat.imputation.family import CountFamily, Family, Model, Problem
 from veilstat.imputation.guards import guarded, without_lone_rows
 from veilstat.imputation.observations import Observations
 from veilstat.inference.mcmc.sampler import Schedule
@@ -27,6 +28,9 @@ from veilstat.numerics.arrays import Floats, Progress
 from veilstat.numerics.model_matrix import Coding, term_name
 from veilstat.numerics.scaling import Scaling, find_dependencies
 from veilstat_schemas.imputation import ImputationRequest, Sampler
+
+FAMILIES: dict[str, Family] = {"donors": donors_model}
+"""All but the count models, which share their priors, their sampler and its diagnostics."""
 
 MOST_SAMPLER_CELLS = 50_000_000_000
 MOST_SAMPLER_DRAWS = 50_000_000
@@ -58,15 +62,16 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Fitter:
+    family: str
     specification: Specification | None
-    """None for `donors`."""
+    """Of a count model."""
     has_guards: bool
     plan: Plan
 
     @classmethod
     def of(cls, request: ImputationRequest, plan: Plan) -> "Fitter":
-        if request.family == "donors" or not request.is_parametric:
-            return cls(None, True, plan)
+        if not request.is_parametric:
+            return cls("donors" if request.family == "auto" else request.family, None, True, plan)
         if request.priors is None or isinstance(request.priors, str):
             priors = DIFFUSE if request.priors == "diffuse" else Priors()
         else:
@@ -75,13 +80,14 @@ class Fitter:
         # Calibration would overrule a prior that is meant to inform the level of the counts.
         calibrate = request.calibrate is not False and priors.intercept_sd >= 1
         widen = request.widen is not False
-        specification = Specification(request.family, priors, widen, calibrate, schedule)
-        return cls(specification, request.priors != "diffuse", plan)
+        family = cast(Literal["auto", CountFamily], request.family)
+        specification = Specification(family, priors, widen, calibrate, schedule)
+        return cls(family, specification, request.priors != "diffuse", plan)
 
     def to_perturb(self, design: Design, rng: np.random.Generator) -> Fitted:
         safe = guarded(design.problem)
         if self.specification is None:
-            return Fitted(design, safe, fit_to_perturb(safe))
+            return Fitted(design, safe, FAMILIES[self.family].fit_to_perturb(safe))
         found = self._posterior(design, safe, rng, bridging=False)
         target = found.donors if self.specification.calibrate else None
         model = CountDraws.to_perturb(
@@ -94,7 +100,8 @@ class Fitter:
     ) -> Fitted:
         safe, nests, each = guarded(design.problem), self.plan.nests, self.plan.copies_per_nest
         if self.specification is None:
-            return Fitted(design, safe, fit_to_correct(safe, nests, each, rng, progress))
+            fit = FAMILIES[self.family].fit_to_correct
+            return Fitted(design, safe, fit(safe, nests, each, rng, progress))
         is_wide = self.specification.priors.coefficient_sd > _WIDEST_USABLE_PRIOR
         if is_wide and (terms := unidentified(design, self._used(design, safe))):
             refuse_lacking(f"a level or the variation of `{terms[0]}`", main)

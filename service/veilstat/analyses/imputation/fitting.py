@@ -51,7 +51,9 @@ class Imputed:
         return self.copies.perturbed[:, : len(self.group.main.places)]
 
     def at_correlation(self, correlation: float, number: int) -> "Imputed":
-        """Other copies from the same parameter draws."""
+        """Other copies from the same parameter draws, unless these have that correlation."""
+        if correlation == self.plan.correlation:
+            return self
         plan = replace(self.plan, correlation=correlation)
         rng = self.streams(Stream.SENSITIVITY, number)
         copies = draw_copies(self.models, self.group.drawn.values, plan, rng)

@@ -45,9 +45,10 @@ def corrected_mean(imputed: Imputed) -> Pooled | None:
     return copies.pooled_mean(imputed.rule, imputed.plan.nests, imputed.scale.limits)
 
 
-def group_means(imputed: Imputed, level: float) -> GroupMeans:
+def group_means(imputed: Imputed, level: float, design_factor: float | None) -> GroupMeans:
     group, limits = imputed.group, imputed.scale.limits
-    real, synthetic = real_mean(group.main), means(imputed.perturbed, group.main.sample)
+    real = real_mean(group.main)
+    synthetic = means(imputed.perturbed, group.main.sample.inflated(design_factor))
     perturbed, corrected = synthetic.pooled_mean("reiter_2003", 0, limits), corrected_mean(imputed)
     validation = None if group.validation is None else real_mean(group.validation).real()
 
@@ -99,14 +100,17 @@ def compared_groups(groups: Sequence[Group], request: ImputationRequest) -> Comp
     return names.index(str(request.compare[0])), names.index(str(request.compare[1]))
 
 
-def contrast_groups(one: Imputed, two: Imputed, level: float) -> list[schema.Contrast]:
+def contrast_groups(
+    one: Imputed, two: Imputed, level: float, design_factor: float | None
+) -> list[schema.Contrast]:
     is_count, validation = one.scale.is_count, None
     if one.group.validation is not None and two.group.validation is not None:
         validation = _real_contrasts(one.group.validation, two.group.validation, is_count)
+    perturbed = _copy_contrasts(one, two, one.perturbed, two.perturbed, design_factor)
     sources: dict[schema.Source, Inference | None] = {
         "observed": _real_contrasts(one.group.main, two.group.main, is_count),
         "corrected": _corrected_contrasts(one, two),
-        "perturbed": _copy_contrasts(one, two, one.perturbed, two.perturbed).pooled("reiter_2003"),
+        "perturbed": perturbed.pooled("reiter_2003"),
         "validation": validation,
     }
     tested = 2 if is_count else 0
@@ -133,9 +137,11 @@ def _real_contrasts(one: Side, two: Side, is_count: bool) -> Inference:
     return contrasts(*values, both, is_count=is_count).real()
 
 
-def _copy_contrasts(one: Imputed, two: Imputed, first: Values, second: Values) -> Estimates:
+def _copy_contrasts(
+    one: Imputed, two: Imputed, first: Values, second: Values, design_factor: float | None = None
+) -> Estimates:
     places = np.concatenate([one.group.main.places, two.group.main.places])
-    both = one.group.main.survey.sample[places]
+    both = one.group.main.survey.sample[places].inflated(design_factor)
     return contrasts(first, second, both, is_count=one.scale.is_count)
 
 

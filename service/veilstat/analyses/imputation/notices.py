@@ -8,7 +8,7 @@ from veilstat.analyses.imputation.families import Fitted
 from veilstat.analyses.imputation.fitting import Imputed
 from veilstat.analyses.imputation.surveys import Surveys
 from veilstat.analyses.pooling import Found, raised
-from veilstat.analyses.sampling import sampling_warnings, warnings_of_copies
+from veilstat.analyses.sampling import sampling_warnings
 from veilstat.notices import imputation as entries
 from veilstat.numerics.model_matrix import term_name
 from veilstat.numerics.scaling import find_dependencies
@@ -38,9 +38,7 @@ def notices(
     of_designs = [
         notice.model_copy(update={"message": f"In the {survey.name} survey: {notice.message}"})
         for survey in surveys.both
-        for notice in (warnings_of_copies if survey is surveys.main else sampling_warnings)(
-            survey.design
-        )
+        for notice in sampling_warnings(survey.design)
     ]
     return raised(found) + surveys.warnings + of_designs
 
@@ -64,8 +62,6 @@ def _of_data(request: ImputationRequest, surveys: Surveys) -> Found:
         yield entries.MISSING_VALUES_IMPUTED, [f"{missing:,}"]
     if ungrouped := main.ungrouped.sum():
         yield entries.ROWS_WITHOUT_GROUP, [f"{ungrouped:,}"]
-    suspect = [f"the {survey.name} survey" for survey in surveys.both if survey.suspect_codes]
-    yield entries.POSSIBLE_SPECIAL_CODES, suspect
     if validation is None:
         yield entries.PERTURBATION_ONLY, [request.reported_name]
         return

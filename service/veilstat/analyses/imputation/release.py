@@ -32,13 +32,11 @@ def keep_draws(
     surveys: Surveys,
     imputed: Sequence[Imputed],
     streams: Streams,
+    design_factor: float | None,
 ) -> tuple[list[schema.FileColumn], list[str]]:
     """Gives the files' columns and their names."""
-    main, table, manifest = (
-        surveys.main,
-        context.tables["/main"],
-        _manifest(request, surveys, imputed),
-    )
+    main, table = surveys.main, context.tables["/main"]
+    manifest = replace(_manifest(request, surveys, imputed), design_factor=design_factor)
     in_house = request.linked or request.draw == "conditional"
     rng = streams.keyed_by(surveys.released.values())(Stream.ORDER)
     order = np.arange(len(main.ids)) if in_house else rng.permutation(len(main.ids))

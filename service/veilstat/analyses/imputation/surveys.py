@@ -8,9 +8,9 @@ from veilstat.analyses.context import Context
 from veilstat.analyses.imputation.columns import as_it_stands, refuse_leaks, refuse_long_texts
 from veilstat.analyses.imputation.variable import (
     Scale,
-    count_special_codes,
     read_like,
     read_variable,
+    refuse_special_codes,
 )
 from veilstat.analyses.rare_levels import pool_rare_levels
 from veilstat.analyses.sampling import read_sample
@@ -49,8 +49,6 @@ class Survey:
     """Rows with no `by`. They are drawn with one of the `groups`, and are in no group's figures."""
     design: Sample | None
     tally: RowCount
-    suspect_codes: int
-    """Unconfirmed counts that may be special codes, too few to refuse."""
     linked: Floats | None = None
     """The validation survey's reports, or the truths that the main survey has."""
 
@@ -141,9 +139,10 @@ def _read_main(
         ungrouped,
         design,
         rows,
-        _suspects(table, request.reported_name, values, "main", request, scale),
         truths,
     )
+    if scale.is_count and not request.confirm_counts:
+        refuse_special_codes(table, request.reported_name, values, "main")
     return main, warnings
 
 
@@ -186,6 +185,8 @@ def _read_validation(
     of_designs = {request.weights, *request.validation_sampling.sampling_columns().values()}
     shared = [each for each in main.candidates if each not in of_designs and table.has(each)]
     columns = {each: as_it_stands(table, each)[used] for each in shared}
+    if scale.is_count and not request.confirm_counts:
+        refuse_special_codes(table, name, values, "validation")
     return Survey(
         "validation",
         np.flatnonzero(used) + 1,
@@ -197,7 +198,6 @@ def _read_validation(
         np.zeros(rows.used, bool),
         design,
         rows,
-        _suspects(table, name, values, "validation", request, scale),
         None if reports is None else reports[used],
     )
 
@@ -229,14 +229,6 @@ def _is_alike(main: Variable, validation: Variable) -> bool:
     else:
         return False
     return bool(covered.sum() > _COVERED_SHARE * len(covered))
-
-
-def _suspects(
-    table: Table, name: str, values: Floats, survey: str, request: ImputationRequest, scale: Scale
-) -> int:
-    if request.confirm_counts or not scale.is_count:
-        return 0
-    return count_special_codes(table, name, values, survey)
 
 
 def _released_columns(

@@ -127,17 +127,18 @@ def _numbers(table: Table, name: str, request: ImputationRequest) -> Floats:
     return values
 
 
-def count_special_codes(table: Table, name: str, values: Floats, survey: str) -> int:
-    """How many counts may be special codes. A pile of them is refused.
+def refuse_special_codes(table: Table, name: str, values: Floats, survey: str) -> None:
+    """Even one 999 among 500 counts adds 2 to their mean.
 
-    They are no codes if as many values lie just under them.
+    They are no codes if as many values lie just under them. A few, which chance can put there, are
+    none either if as many lie above them.
     """
     low, high = SPECIAL_CODES
     suspect: Bools = (values >= low) & (values <= high)
-    count = int(np.count_nonzero(suspect))
-    if count <= np.count_nonzero((values >= _BELOW_THE_CODES) & (values < low)):
-        return 0
-    if count >= PILE_OF_CODES:
+    neighbours = (values >= _BELOW_THE_CODES) & (values < low)
+    if suspect.sum() < PILE_OF_CODES:
+        neighbours |= values > high
+    if suspect.sum() > neighbours.sum():
         table.refuse_rows(
             name,
             suspect,
@@ -146,4 +147,3 @@ def count_special_codes(table: Table, name: str, values: Floats, survey: str) ->
             f'Declare [{{"min": {low}, "max": {high}}}] for the column in the `missing_by_column` '
             f"of `{survey}`, or set `confirm_counts` if they are counts.",
         )
-    return count

@@ -20,7 +20,7 @@ from veilstat.analyses.pooling import (
     warnings_of_own_copies,
     warnings_of_tests,
 )
-from veilstat.analyses.sampling import sampling_summary, warnings_of_copies
+from veilstat.analyses.sampling import sampling_summary, sampling_warnings
 from veilstat.errors import InputError
 from veilstat.imputation.estimators import Estimates
 from veilstat.imputation.family import Values
@@ -84,7 +84,9 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
     stored = Stored(context.parent)
     manifest, design = stored.manifest, stored.sample()
     columns, robust = read_columns(stored, request), _is_robust(request, design)
-    domains = domains_of(request, columns, design or Sample.of(stored.rows), robust=robust)
+    factor = manifest.design_factor if columns.imputed == "perturbed" else None
+    sample = design.inflated(factor) if design else Sample.of(stored.rows)
+    domains = domains_of(request, columns, sample, robust=robust)
     copies, findings = _Copies.of(stored, columns.imputed, request), _Findings(request.level)
     if request.model == "quantile":
         _quantiles(copies, domains, findings, context.progress)
@@ -105,10 +107,11 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
         rows=columns.tally,
         imputation_filtered_on=manifest.filtered_on,
         sampling=sampling_summary(Sampling(weights=manifest.weights), design),
+        design_factor=factor,
         estimates=findings.estimates,
         tests=findings.tests,
         levels=[level for each in categories for level in each.levels],
-        warnings=columns.warnings + warnings_of_copies(design) + raised(found),
+        warnings=columns.warnings + sampling_warnings(design) + raised(found),
     )
 
 
