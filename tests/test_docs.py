@@ -4,6 +4,7 @@ Blocks marked sh, python and r run here. Those marked console install or start t
 tests/installs does the same.
 """
 
+import html
 import re
 import shutil
 import sys
@@ -17,19 +18,29 @@ from tests.shared import ROOT
 from veilstat.settings import Settings
 
 SOURCES = [path for top in ("api", "schemas", "service") for path in (ROOT / top).rglob("*.py")]
+WALKS = Path("docs/walks.md")
+
+
+def text_of(report):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", report.read_text("utf-8"))).split())
 
 
 @pytest.mark.parametrize(
-    ("language", "script"),
+    ("page", "language", "script"),
     [
-        pytest.param(language, script, id=f"{page} {language}")
+        pytest.param(page, language, script, id=f"{page} {language}")
         for page, language, script in scripts("sh", "python", "r")
     ],
 )
-def test_a_pages_examples_run(language, script, api, tmp_path):
+def test_a_pages_examples_run_and_give_what_it_quotes(page, language, script, api, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     variables = environment(api.server.database_url, url=api.url)
     run_script(language, script, tmp_path, Path(sys.executable).parent, variables)
+    if page == WALKS:
+        reports = " ".join(text_of(report) for report in tmp_path.glob("*.html"))
+        quoted = re.findall(r"^> (.*)", (ROOT / page).read_text(), re.MULTILINE)
+        assert len(quoted) >= script.count("--report")
+        assert [sentence for sentence in quoted if sentence not in reports] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
