@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, StrictInt, WithJsonSchema, model_validator
 
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
-from veilstat_schemas.base import ColumnName, Level, Name, refuse
+from veilstat_schemas.base import ColumnName, Level, Name, Output, refuse
 from veilstat_schemas.codes import Where
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.forms import (
@@ -20,6 +20,14 @@ Model = Literal["mean", "quantile", "linear", "logistic", "poisson"]
 StandardErrors = Literal["model", "robust"]
 _ONLY_SYNTHETIC = WithJsonSchema({"type": "string", "const": "synthetic"})
 _Probability = Annotated[float, Field(gt=0, lt=1, strict=True)]
+
+
+class ReferenceLevel(Output):
+    """The level of a predictor that its others are compared with, in one group's regression."""
+
+    group: str | None
+    column: str
+    level: str
 
 
 class PooledAnalysisResult(AnalysisResult):
@@ -48,6 +56,7 @@ class PooledAnalysisResult(AnalysisResult):
     """Of each term with several coefficients, then those asked for, group by group."""
     levels: list[str] = Field(default=[])
     """The predictors' categories that this result names."""
+    reference_levels: list[ReferenceLevel] = Field(default=[])
 
 
 class PooledAnalysisRequest(AnalysisRequest[PooledAnalysisResult]):

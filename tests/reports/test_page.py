@@ -199,9 +199,10 @@ def test_labels_stay_text(name):
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith("long")])
-def test_long_labels_are_shortened_and_spelled_out_once(name):
-    body, key = page(name).text.split("\nMethods\n")[0].split("Labels in full")
-    assert LONG not in body
+def test_long_labels_are_shortened_in_tables_and_spelled_out_once(name):
+    html = to_html(report(name))
+    assert not any(LONG in cell for cell in re.findall(r"<td.*?</td>", html, re.DOTALL))
+    body, key = Page(html).text.split("\nMethods\n")[0].split("Labels in full")
     assert "…a trade" in body
     assert key.count(f"…a trade{LONG}a trade") == 1
 

@@ -1,5 +1,6 @@
 """What a report holds. The page, the downloads and the terminal all read this one description."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from veilstat.reports.figures import Figure
-from veilstat.reports.wording import NULL, Cell, Style, number, short_percent, shown
+from veilstat.reports.wording import NULL, Cell, Style, for_interval, number, short_percent, shown
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 
 Row = Mapping[str, Cell]
 
 MOST_ROWS = 40
 """Of a table on a page or in the terminal. Downloads are whole."""
+_OF_ESTIMATE = re.compile("(.+_)?(?:estimate|se|lower|upper)")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,16 @@ class Column:
     style: Style = number
     optional: bool = False
     """Whether a reader is spared the column when it is null throughout."""
+    late: bool = False
+    """Whether a reader meets it after the columns that decide. Downloads keep the order given."""
+
+    def text(self, row: Row) -> str:
+        """An estimate has the digits here that it has in a sentence."""
+        style = self.style
+        if part := _OF_ESTIMATE.fullmatch(self.name):
+            of = part[1] or ""
+            style = for_interval(style, row.get(f"{of}lower"), row.get(f"{of}upper"))
+        return shown(row.get(self.name, ""), style)
 
 
 @dataclass(frozen=True)
@@ -51,29 +63,29 @@ class Table:
     headline: bool = False
     """Whether the terminal shows it."""
     chosen: Sequence[Row] | None = None
-    """The rows for a reader, where those are not the first ones. The note says which they are."""
+    """The rows for a reader, where they are picked or reworded. The note says how."""
+
+    @property
+    def for_reader(self) -> Sequence[Row]:
+        return self.rows if self.chosen is None else self.chosen
 
     def excerpt(self) -> Excerpt:
-        rows = (self.rows if self.chosen is None else self.chosen)[:MOST_ROWS]
+        rows = self.for_reader[:MOST_ROWS]
         columns = [
             column
-            for column in self.columns
+            for column in sorted(self.columns, key=lambda column: column.late)
             if column.title is not None
             and not (column.optional and all(row.get(column.name) is None for row in rows))
         ]
-        cells = [[row.get(column.name, "") for column in columns] for row in rows]
         notes = [self.note] if self.note else []
-        if any(None in line for line in cells):
+        if any(row.get(column.name, "") is None for row in rows for column in columns):
             notes.append(f"{NULL}: {self.nulls}.")
         if len(rows) < len(self.rows):
             notes.append(f"{len(rows)} of {len(self.rows):,} rows. {self.name}.csv has them all.")
         return Excerpt(
             [column.title or "" for column in columns],
             [any(isinstance(row.get(c.name), str | bool) for row in rows) for c in columns],
-            [
-                [shown(cell, c.style) for cell, c in zip(line, columns, strict=True)]
-                for line in cells
-            ],
+            [[column.text(row) for column in columns] for row in rows],
             notes,
         )
 
@@ -82,7 +94,7 @@ class Table:
 
     @property
     def is_shown(self) -> bool:
-        return bool(self.rows) and any(column.title for column in self.columns)
+        return bool(self.for_reader) and any(column.title for column in self.columns)
 
 
 Block = str | Table | Figure
@@ -139,7 +151,7 @@ def records(models: Iterable[BaseModel]) -> list[Row]:
 def estimate_columns(level: float, style: Style = number, title: str = "Estimate") -> list[Column]:
     return [
         Column("estimate", title, style),
-        Column("se", "SE", style),
+        Column("se", "SE", style, late=True),
         Column("lower", f"Lower {short_percent(level)}", style),
         Column("upper", f"Upper {short_percent(level)}", style),
     ]

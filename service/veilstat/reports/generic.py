@@ -9,7 +9,14 @@ from veilstat.analyses.registry import kind_of
 from veilstat.reports.document import Column, Report, Row, Section, Table, record, records
 from veilstat.reports.figures import Axis, Figure, forest_of
 from veilstat.reports.methods import software
-from veilstat.reports.wording import capitalised, listed, named, plain, sentences, with_interval
+from veilstat.reports.wording import (
+    by_name,
+    capitalised,
+    estimates_in_words,
+    number,
+    plain,
+    sentences,
+)
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Estimate
 
@@ -20,7 +27,7 @@ def describe(request: AnalysisRequest[Any], result: AnalysisResult) -> Report:
     single = [{"field": name, "value": value} for name, value in record(result).items()]
     sections = [_section(name, models, not n) for n, (name, models) in enumerate(lists.items())]
     estimates = [each for each in next(iter(lists.values()), []) if isinstance(each, Estimate)]
-    said = listed(f"{with_interval(each)} for {named(each.name)}" for each in estimates)
+    said = estimates_in_words(by_name(estimates), number, fields.get("level"))
     settings = ("n", "level", "interval_method")
     return Report(
         title=title,

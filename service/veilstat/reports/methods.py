@@ -17,6 +17,7 @@ MISCODED = (
     "Some answers are far from what the design can produce. Check the coding and the design before "
     "using any figure."
 )
+COMPLIANCE = "The analysis assumes that everybody followed the instructions."
 RATES = {
     "harmless_rate": "the yes-rate of the harmless question",
     "honesty": "the share of people with the trait who answer honestly",
@@ -148,7 +149,17 @@ def evasion_in_words(rates: Iterable[float], evaders: str, design: DesignEcho) -
     """Such as "10% of all respondents gave the safe answer whatever the device said"."""
     who = "all respondents" if evaders == "anyone" else "those with the trait"
     how = "answered at random" if design.evasive_answer is None else "gave the safe answer"
-    return f"{listed(map(short_percent, rates), 20)} of {who} {how} whatever the device said"
+    whatever = "the truth" if design.type == "direct" else "the device said"
+    return f"{listed(map(short_percent, rates), 20)} of {who} {how} whatever {whatever}"
+
+
+def trait_in_words(response: str | Sequence[str] | None) -> str:
+    """What a prevalence is of. A joint design asks about one trait in several columns."""
+    if response is None:
+        return "the trait"
+    if isinstance(response, str):
+        return named(response)
+    return f"the trait behind {listed(map(named, response))}"
 
 
 def among_in_words(designs: Sequence[DesignEcho]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from veilstat.reports.document import Report
+from veilstat.reports.wording import named, sentences_in
 from veilstat.tables.column import cell_name
 from veilstat.tables.names import listed
 from veilstat.tables.values import Code
@@ -27,11 +28,7 @@ def with_scope(report: Report, request: BaseModel) -> Report:
         return report
     rows = ", and ".join(parts)
     scope = [f"The analysis is restricted to {rows}."] if parts else []
-    finding = [each for each in report.finding if each]
-    if parts and finding:
-        # In one sentence with the figure, so that it cannot be quoted as everybody's.
-        opening = re.sub(r"^[A-Z][a-z]*\b", lambda word: word[0].lower(), finding[0])
-        finding[0] = f"In {rows}, {opening}"
+    finding = [_within(rows, each) if parts else each for each in report.finding if each]
     names = [name for _, where in filters for name in where]
     return replace(
         report,
@@ -39,6 +36,16 @@ def with_scope(report: Report, request: BaseModel) -> Report:
         finding=finding or scope,
         methods=" ".join([*made, *scope, report.methods]),
         labels=[*report.labels, *names],
+    )
+
+
+def _within(rows: str, paragraph: str) -> str:
+    """In each sentence that has a figure, so that none can be quoted as everybody's."""
+    return " ".join(
+        f"In {rows}, " + re.sub(r"^[A-Z][a-z]*\b", lambda word: word[0].lower(), sentence)
+        if re.search(r"\d", sentence)
+        else sentence
+        for sentence in sentences_in(paragraph)
     )
 
 
@@ -61,7 +68,12 @@ def _made(of: str, data: Data) -> Iterator[str]:
 
 
 def _conditions(where: Mapping[str, Sequence[Code]]) -> str:
-    return " and ".join(f"{name} is {_condition(codes)}" for name, codes in where.items())
+    return " and ".join(f"{_label(name)} is {_condition(codes)}" for name, codes in where.items())
+
+
+def _label(text: str) -> str:
+    """One of several words needs quotes to be told from the sentence."""
+    return named(text) if " " in text else text
 
 
 def _condition(codes: Sequence[Code]) -> str:
@@ -70,7 +82,7 @@ def _condition(codes: Sequence[Code]) -> str:
     if len(codes) > 1:
         return f"one of {len(codes)} chosen values or ranges"
     if not isinstance(code, MissingRange):
-        return cell_name(code)
+        return _label(cell_name(code))
     low, high = cell_name(code.min), cell_name(code.max)
     if low and high:
         return f"from {low} to {high}"

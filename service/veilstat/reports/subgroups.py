@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from veilstat.randomized.prevalence.differences import references
 from veilstat.reports.document import Column, Row, Section, Table, estimate_columns, record
 from veilstat.reports.figures import Axis, Figure, Forest, Interval
 from veilstat.reports.wording import (
+    IN_POINTS,
     Cell,
     Style,
     capitalised,
-    counted,
+    estimates_in_words,
     excludes,
+    excluding_zero,
     fixed,
-    listed,
+    has_interval,
     named,
     number,
     p_is,
@@ -24,8 +27,9 @@ from veilstat.reports.wording import (
     with_interval,
 )
 from veilstat_schemas.prevalence import PrevalenceResult
-from veilstat_schemas.subgroups import Homogeneity, SubgroupEstimate
+from veilstat_schemas.subgroups import Difference, Homogeneity, SubgroupEstimate
 
+_MOST_NAMED = 4
 _MOST_LEVELS = 6
 """Side by side, each in a colour of its own."""
 
@@ -127,38 +131,67 @@ class Grid:
         )
 
 
-def differences_found(result: PrevalenceResult) -> str:
-    """Of crossed subgroups."""
-    tested = [each for each in result.differences if each.p_value is not None]
-    if not tested:
+def differences_found(result: PrevalenceResult, quantity: str, column: str) -> str:
+    """Between the levels of `column`, in the `quantity`, such as "the prevalence of “a”"."""
+    differences, level = result.differences, result.level
+    if not any(map(has_interval, differences)):
         return ""
-    alpha, column = 1 - result.level, named(result.compared or "")
-    clear = [each for each in tested if each.p_holm is not None and each.p_holm < alpha]
-    style, unit = (number, "") if result.estimand == "mean" else (points, " in percentage points")
-    between = f"between levels of {column}"
-    if result.reference is not None:
-        between = f"from the level {named(result.reference)} of {column}"
-    excluding = sum(map(excludes, tested))
+    style, unit = (number, "") if result.estimand == "mean" else (points, IN_POINTS)
+    start = f"By {named(column)}, the difference in {quantity}"
+    if len(differences) == 1:
+        pair = [(differences[0], _pair(result, differences[0]))]
+        return f"{start} is {estimates_in_words(pair, style, level, unit=unit)}."
+    alpha = 1 - level
+    adjusted = sorted((x for x in differences if x.p_holm is not None), key=lambda x: x.p_holm or 0)
+    clear = [(each, _pair(result, each)) for each in adjusted if (each.p_holm or 0) < alpha]
+    holm = f"significant at {short_percent(alpha)} after Holm’s adjustment"
+    between, unseen = _compared(result, column)
     return sentences(
-        f"Of {counted(len(tested), 'difference')} {between}, {excluding or 'none'} "
-        f"{'have' if excluding > 1 else 'has'} a {short_percent(result.level)} interval that "
-        f"excludes 0, and {len(clear) or 'none'} {'are' if len(clear) > 1 else 'is'} significant "
-        f"at {short_percent(alpha)} after Holm’s adjustment.",
+        excluding_zero(differences, "difference", level, f"in {quantity} {between}")
+        + f", and {len(clear) or 'none'} {'are' if len(clear) > 1 else 'is'} {holm}"
+        * (bool(adjusted) and any(map(excludes, differences)))
+        + f"{unseen}.",
         bool(clear)
-        and f"The differences{unit} that are significant after Holm’s adjustment are "
-        f"{listed((f'{with_interval(x, style)} for {named(x.name)}' for x in clear), 5)}.",
+        and f"{start}, where {holm}, is "
+        f"{estimates_in_words(clear, style, level, _MOST_NAMED, unit=unit)}.",
     )
 
 
-def homogeneity_found(result: PrevalenceResult) -> str:
+def _pair(result: PrevalenceResult, each: Difference) -> str:
+    """Results of 0.2.0 have the name alone."""
+    if result.compared is None or each.reference_level is None:
+        return f"for {named(each.name)}"
+    within = ", ".join(map(named, _row_of(result, each)))
+    pair = f"for {named(each.levels[result.compared])} less {named(each.reference_level)}"
+    return sentences(pair, within and f"in {within}")
+
+
+def _compared(result: PrevalenceResult, column: str) -> tuple[str, str]:
+    """Which levels the differences are between, and what that leaves out."""
+    levels = list(dict.fromkeys(each.levels.get(column, each.name) for each in result.subgroups))
+    bases = [*dict.fromkeys(filter(None, (each.reference_level for each in result.differences)))]
+    bases = bases or levels[: references(len(levels))]
+    if len(bases) >= len(levels) - 1:
+        return f"between levels of {named(column)}", ""
+    sizes = [each.n for each in result.subgroups if [each.name] == bases]
+    size = f" (n = {sizes[0]:,})" if len(sizes) == 1 else ""
+    return (
+        f"between {' or '.join(map(named, bases))}{size} and the other levels of {named(column)}",
+        "; those other levels are not compared with each other",
+    )
+
+
+def homogeneity_found(result: PrevalenceResult, quantity: str) -> str:
     """Of a plain list of more than two subgroups."""
-    return sentences(
-        *(
-            f"The test that the {result.estimand} is the same at every level of "
-            f"{named(result.compared or '')} gives {p_is(each.p_value)}."
-            for each in result.homogeneity
-            if each.df > 1
-        )
+    tests = [each for each in result.homogeneity if each.df > 1 and each.p_value is not None]
+    if len(result.homogeneity) > 1 or not tests:
+        return ""
+    [test], alpha = tests, 1 - result.level
+    verdict = "differs" if (test.p_value or 0) < alpha else "does not differ"
+    return (
+        f"Over the {test.df + 1} levels of {named(result.compared or '')}"
+        f"{' that can be tested' * (test.df + 1 < len(result.subgroups))}, "
+        f"{quantity} {verdict} significantly at {short_percent(alpha)} ({p_is(test.p_value)})."
     )
 
 
@@ -176,7 +209,8 @@ def differences_section(result: PrevalenceResult) -> Section:
             *[Column("reference_level")] * is_crossed(result),
         ],
         [keyed_record(each) for each in result.differences],
-        note="The intervals and the plain p-values make no allowance for multiple comparisons.",
+        note="Each is the first group less the second. The intervals and the plain p-values make "
+        "no allowance for multiple comparisons.",
         nulls="one of the two estimates has no standard error, or does not exist",
     )
     rows: Iterable[Row] = (

@@ -15,7 +15,7 @@ def totals_section(totals: Sequence[Total], level: float, *, is_mean: bool) -> S
         "Total amount in the population" if is_mean else "Number of people in the population",
         [
             Column("name", "Group"),
-            Column("population", "Sum of weights", fixed(0)),
+            Column("population", "Sum of weights", fixed(0), late=True),
             *estimate_columns(level, style, "Total"),
         ],
         records(totals),

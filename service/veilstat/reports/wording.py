@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from veilstat.tables.names import counted as counted
 from veilstat_schemas.base import Estimate
@@ -11,29 +12,85 @@ Cell = str | int | float | bool | None
 Style = Callable[[float], str]
 
 NULL = "n/a"
+IN_POINTS = " percentage points"
+_MOST_EXTRA_DIGITS = 7
 
 # Control characters, which a terminal would obey, and those that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUOTE_OR_BREAK = re.compile(r"“[^”]*”|(?<=\.) ")
 
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
 
 
-def fixed(decimals: int) -> Style:
-    return lambda value: f"{value:z,.{decimals}f}".replace("-", "−")
+@dataclass(frozen=True)
+class Digits:
+    """A style that can give more digits where an interval needs them. See `for_interval`."""
+
+    decimals: Callable[[float], int]
+    scale: int = 1
+    sign: str = ""
+
+    def __call__(self, value: float) -> str:
+        return self.written(value, self.decimals(value))
+
+    def written(self, value: float, decimals: int) -> str:
+        scaled = self.scale * value
+        text = f"{scaled:z,.{max(decimals, 0)}f}"
+        if self.scale == 1 and round(scaled, decimals) and (decimals < 0 or abs(scaled) < 1e-5):
+            text = f"{scaled:.{max(decimals + _magnitude(scaled), 1)}e}"
+        return text.replace("-", "−") + self.sign
 
 
-def number(value: float) -> str:
-    """For a figure of any size, with about three digits that count."""
+def _magnitude(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
+
+
+def _three_digits(value: float) -> int:
     size = abs(value)
     if isinstance(value, int) or value == 0:
-        return fixed(0)(value)
-    if not 1e-5 <= size < 1e9:
-        return f"{value:.1e}".replace("-", "−")
-    if size < 0.00995:
-        return fixed(1 - math.floor(math.log10(size)))(value)
-    return fixed(3 if size < 10 else 2 if size < 100 else 1 if size < 1e4 else 0)(value)
+        return 0
+    if not 0.00995 <= size < 1e9:
+        return 1 - _magnitude(size)
+    return 3 if size < 10 else 2 if size < 100 else 1 if size < 1e4 else 0
+
+
+def _share_digits(value: float) -> int:
+    margin = min(abs(value), 10 * abs(1 - value))
+    return 1 if margin < 5e-6 or margin >= 0.00495 else 2 if margin >= 5e-5 else 3
+
+
+def fixed(decimals: int) -> Style:
+    return Digits(lambda _: decimals)
+
+
+number: Style = Digits(_three_digits)
+"""For a figure of any size, with about three digits that count."""
+points: Style = Digits(_share_digits, 100)
+"""In percentage points, with more decimals for a share that is all but 0 or 1."""
+percent: Style = Digits(_share_digits, 100, "%")
+
+
+def for_interval(style: Style, lower: Cell, upper: Cell) -> Style:
+    """With the digits that tell the ends from each other, and each end from 0 and from 1."""
+    if not isinstance(style, Digits):
+        return style
+    ends = [end for end in (lower, upper) if isinstance(end, float)]
+    has_width = len(ends) == 2 and not math.isclose(*ends, rel_tol=1e-12)
+    least = -_magnitude(style.scale * (ends[1] - ends[0]) / 2) if has_width else -math.inf
+
+    def written(value: float) -> str:
+        usual, scaled = style.decimals(value), style.scale * value
+        marks = {0, style.scale} - {scaled} if value in ends else set()
+        enough = (
+            decimals
+            for decimals in range(usual, usual + _MOST_EXTRA_DIGITS + 1)
+            if decimals >= least and round(scaled, decimals) not in marks
+        )
+        return style.written(value, next(enough, usual))
+
+    return written
 
 
 def short(value: float) -> str:
@@ -41,29 +98,20 @@ def short(value: float) -> str:
     return (f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:z,.4g}").replace("-", "−")
 
 
-def points(value: float) -> str:
-    """In percentage points, with more decimals for a share that is all but 0 or 1."""
-    margin = min(abs(value), 10 * abs(1 - value))
-    decimals = 1 if margin < 5e-6 or margin >= 0.00495 else 2 if margin >= 5e-5 else 3
-    return fixed(decimals)(100 * value)
-
-
-def percent(value: float) -> str:
-    return points(value) + "%"
-
-
 def short_percent(value: float) -> str:
     return short(100 * value) + "%"
 
 
 def p_value(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    """With a further digit where three would hide on which side of a usual level it lies."""
+    is_close = round(value, 3) in (0.01, 0.05, 0.1) and round(value, 4) != round(value, 3)
+    return "< 0.001" if value < 0.001 else f"{value:.{3 + is_close}f}"
 
 
 def p_is(value: float | None) -> str:
     if value is None:
         return "no p-value"
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+    return f"p {'= ' * (value >= 0.001)}{p_value(value)}"
 
 
 def shown(cell: Cell, style: Style = number) -> str:
@@ -74,13 +122,59 @@ def shown(cell: Cell, style: Style = number) -> str:
     return cell if isinstance(cell, str) else style(cell)
 
 
-def with_interval(estimate: Estimate, style: Style = number, level: float | None = None) -> str:
+def with_interval(
+    estimate: Estimate, style: Style = number, level: float | None = None, *, unit: str = ""
+) -> str:
     """Such as "12.1% (9.0% to 15.3%)". With `level` it says what the range is."""
-    value = "not estimable" if estimate.estimate is None else style(estimate.estimate)
-    if estimate.lower is None and estimate.upper is None:
+    lower, upper = estimate.lower, estimate.upper
+    style = for_interval(style, lower, upper)
+    value = "not estimable" if estimate.estimate is None else style(estimate.estimate) + unit
+    if lower is None and upper is None:
         return value + " (no interval)" * (estimate.estimate is not None)
     name = f"{short_percent(level)} interval " if level else ""
-    return f"{value} ({name}{shown(estimate.lower, style)} to {shown(estimate.upper, style)})"
+    if lower is None or upper is None:
+        ends = f"up to {shown(upper, style)}" if lower is None else f"from {style(lower)}"
+        return f"{value} ({name}{ends}, with no other end)"
+    return f"{value} ({name}{style(lower)} to {style(upper)})"
+
+
+def estimates_in_words(
+    estimates: Sequence[tuple[Estimate, str]],
+    style: Style,
+    level: float | None,
+    most: int = 8,
+    *,
+    unit: str = "",
+    words: Callable[..., str] = with_interval,
+) -> str:
+    """Each before its own words, such as "for “north”". The first names the level and the unit."""
+    said = [
+        sentences(words(each, style, None if n else level, unit="" if n else unit), own)
+        for n, (each, own) in enumerate(estimates[:most])
+    ]
+    rest = len(estimates) - len(said)
+    return listed(said, most) + f", with {rest:,} more in the tables" * bool(rest)
+
+
+def by_name(estimates: Iterable[Estimate]) -> list[tuple[Estimate, str]]:
+    return [(each, f"for {named(each.name)}") for each in estimates]
+
+
+def has_interval(estimate: Estimate) -> bool:
+    return (estimate.lower, estimate.upper) != (None, None)
+
+
+def excluding_zero(estimates: Sequence[Estimate], noun: str, level: float, of: str = "") -> str:
+    """Such as "Of 6 differences, 2 have a 95% interval that excludes 0", with no full stop."""
+    clear, lacking = sum(map(excludes, estimates)), sum(not has_interval(x) for x in estimates)
+    return (
+        f"Of {sentences(counted(len(estimates), noun), of)}, "
+        + f"{lacking:,} {'has' if lacking == 1 else 'have'} no interval and " * bool(lacking)
+        + f"{f'{clear:,}' if clear else 'none'} {'have' if clear > 1 else 'has'} a "
+        f"{short_percent(level)} interval that excludes 0"
+        + ", with no allowance for multiple comparisons"
+        * (clear > 0 and len(estimates) > 1)
+    )
 
 
 def excludes(estimate: Estimate, value: float = 0) -> bool:
@@ -112,3 +206,9 @@ def capitalised(text: str) -> str:
 def sentences(*parts: object) -> str:
     """Those of the parts that are text, so that each may stand behind its condition."""
     return " ".join(part for part in parts if part and isinstance(part, str))
+
+
+def sentences_in(text: str) -> list[str]:
+    """A full stop within a label ends no sentence."""
+    breaks = [each.start() for each in _QUOTE_OR_BREAK.finditer(text) if each[0] == " "]
+    return [text[a + 1 : b] for a, b in zip([-1, *breaks], [*breaks, len(text)], strict=True)]

@@ -33,7 +33,11 @@ from veilstat.notices import imputation as entries
 from veilstat.numerics.arrays import Categorical, Floats, Progress
 from veilstat.releases.stored import Imputed, Stored
 from veilstat.survey.sample import Sample
-from veilstat_schemas.pooled_analysis import PooledAnalysisRequest, PooledAnalysisResult
+from veilstat_schemas.pooled_analysis import (
+    PooledAnalysisRequest,
+    PooledAnalysisResult,
+    ReferenceLevel,
+)
 from veilstat_schemas.pooling import JointTest, PooledEstimate
 from veilstat_schemas.sampling import Sampling
 
@@ -111,6 +115,11 @@ def run(request: PooledAnalysisRequest, context: Context) -> PooledAnalysisResul
         estimates=findings.estimates,
         tests=findings.tests,
         levels=[level for each in categories for level in each.levels],
+        reference_levels=[
+            ReferenceLevel(group=domain.group, column=column, level=level)
+            for domain in domains
+            for column, level in domain.references.items()
+        ],
         warnings=columns.warnings + sampling_warnings(design) + raised(found),
     )
 

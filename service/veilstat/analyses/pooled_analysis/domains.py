@@ -37,6 +37,13 @@ class Domain:
         return [self.group or "overall"] if self.request.model == "mean" else self._coding.names
 
     @property
+    def references(self) -> dict[str, str]:
+        """A group may lack the level that the other groups compare with."""
+        if not self.request.predictors:
+            return {}
+        return {name: levels[0] for name, levels in self._coding.levels.items()}
+
+    @property
     def limits(self) -> tuple[float, float]:
         """Of a mean."""
         is_share = self.request.at_least is not None or self.columns.level_code is not None

@@ -13,6 +13,7 @@ from veilstat.reports.document import (
     records,
 )
 from veilstat.reports.figures import MOST_PANELS, Axis, Figure, Forest
+from veilstat.reports.kinds.comparison_text import finding, fits_of, label, together
 from veilstat.reports.kinds.loglinear_model import (
     INTERVALS,
     PROTECTIONS,
@@ -22,7 +23,6 @@ from veilstat.reports.kinds.loglinear_model import (
     SOURCE,
     fit_columns,
     ridges_of,
-    share_in_words,
     share_interval,
     share_row,
     terms_in_words,
@@ -43,12 +43,10 @@ from veilstat.reports.wording import (
     named,
     p_value,
     percent,
-    plain,
     sentences,
     short_percent,
 )
 from veilstat_schemas.comparison import ComparedFit, ComparisonRequest, ComparisonResult
-from veilstat_schemas.loglinear_model import terms_name
 
 _MOST_SERIES = 6
 _CAUTIONS = {
@@ -67,7 +65,7 @@ _FLAWS = {
 
 
 def describe(request: ComparisonRequest, result: ComparisonResult) -> Report:
-    chosen = [fit for fit in result.fits if fit.model == result.recommended.model]
+    chosen = fits_of(result, result.recommended.model)
     designs = [
         (f"{table.name}: {question}", design)
         for table in result.tables
@@ -79,9 +77,9 @@ def describe(request: ComparisonRequest, result: ComparisonResult) -> Report:
         f" · {counted(len(result.questions), 'question')}",
         result=result,
         caution=_caution(chosen),
-        finding=_finding(result, chosen),
+        finding=finding(result),
         sections=[
-            Section("Models", [*_fit_tables(result), _tests(result)]),
+            Section("Models", [_together(result), *_fit_tables(result), _tests(result)]),
             Section("The recommended model", [_chosen(result, chosen), _estimates(result, chosen)]),
             Section("How much the choice of model matters", [_across_models(result)]),
             Section("Design", [design_table(designs).download_only()]),
@@ -100,50 +98,9 @@ def _caution(chosen: Sequence[ComparedFit]) -> str:
     )
 
 
-def _finding(result: ComparisonResult, chosen: Sequence[ComparedFit]) -> list[str]:
-    best = result.recommended
-    model = next(each for each in result.models if each.name == best.model)
-    others = [each for each in result.recommended_by_table if each.model != best.model]
-    loose = sum(not fit.identified for fit in result.fits)
-    rates = [
-        sentences(
-            share_in_words(
-                fit.self_protection[0],
-                bool(fit.ranges) or "weakly_identified" in fit.warnings,
-                None if n else result.level,
-            ),
-            len(chosen) > 1 and f"in {named(fit.table)}",
-        )
-        for n, fit in enumerate(chosen)
-        if len(fit.self_protection) == 1
-    ]
-    return [
-        f"The recommended model has {terms_in_words(result.questions, model.terms)}, and "
-        f"{PROTECTIONS[model.self_protection]}. {best.reason}",
-        f"Under it, θ is {listed(rates)}." if rates else "",
-        sentences(
-            bool(others)
-            and "Taken alone, "
-            + listed(
-                f"{named(each.table or '')} favours {named(_label(result, each.model))}"
-                for each in others
-            )
-            + ".",
-            loose
-            and f"Of the {len(result.fits)} fits, {loose} {'is' if loose == 1 else 'are'} not "
-            "identified: such a fit has ranges, but no point estimates.",
-        ),
-    ]
-
-
-def _label(result: ComparisonResult, name: str) -> str:
-    model = next(each for each in result.models if each.name == name)
-    return f"{plain(model.self_protection)}, {terms_name(result.questions, model.terms)}"
-
-
 def _fit_tables(result: ComparisonResult) -> list[Table]:
     rows = [
-        record(fit, model=_label(result, fit.model), remarks=_remarks(result, fit))
+        record(fit, model=label(result, fit.model), remarks=_remarks(result, [fit]))
         for fit in result.fits
     ]
     columns = [
@@ -151,6 +108,7 @@ def _fit_tables(result: ComparisonResult) -> list[Table]:
         Column("model", "Model"),
         Column("parameters"),
         *fit_columns("fit_"),
+        Column("fit_design_aic", "Design AIC", fixed(1), optional=True),
         Column("remarks", "Remarks"),
         Column("boundary"),
         Column("identified"),
@@ -162,7 +120,7 @@ def _fit_tables(result: ComparisonResult) -> list[Table]:
         rows,
         note="A model is its self-protection and its terms. p is Pearson’s. Lower AIC and BIC are "
         "better, within one table.",
-        nulls="a saturated model has no test of fit",
+        nulls="a saturated model has no test of fit, and a weighted likelihood no AIC or BIC",
         headline=True,
     )
     choices = records([result.recommended, *result.recommended_by_table])
@@ -170,10 +128,42 @@ def _fit_tables(result: ComparisonResult) -> list[Table]:
     return [comparison, Table("recommendations", "The recommended models", fields, choices)]
 
 
-def _remarks(result: ComparisonResult, fit: ComparedFit) -> str:
-    remarks = ["recommended"] * (fit.model == result.recommended.model)
-    remarks += [words for code, words in _FLAWS.items() if code in fit.warnings]
-    return ", ".join(remarks + ["boundary"] * fit.boundary)
+def _together(result: ComparisonResult) -> Table:
+    """What the choice of a model rests on, where there are several tables."""
+    models = [fits_of(result, each.name) for each in result.models if len(result.tables) > 1]
+    return Table(
+        "together",
+        "The fit of each model to all tables together",
+        [
+            Column("model", "Model"),
+            Column("p_value", "p", p_value),
+            Column("aic", "AIC", fixed(1)),
+            Column("remarks", "Remarks"),
+            Column("pearson", "X²", fixed(2)),
+            Column("df", "df"),
+        ],
+        [
+            {
+                "model": label(result, fits[0].model),
+                "p_value": together(fits),
+                "aic": sum(each.fit.aic or each.fit.design_aic or 0 for each in fits),
+                "remarks": _remarks(result, fits, leave="lack_of_fit"),
+                "pearson": sum(each.fit.pearson or 0 for each in fits),
+                "df": sum(each.fit.df for each in fits),
+            }
+            for fits in models
+        ],
+        note="X², df and AIC are sums over the tables. A remark holds in one table or more.",
+        nulls="a saturated model has no test of fit",
+        headline=True,
+    )
+
+
+def _remarks(result: ComparisonResult, fits: Sequence[ComparedFit], leave: str = "") -> str:
+    codes = {code for fit in fits for code in fit.warnings} - {leave}
+    remarks = ["recommended"] * (fits[0].model == result.recommended.model)
+    remarks += [words for code, words in _FLAWS.items() if code in codes]
+    return ", ".join(remarks + ["boundary"] * any(fit.boundary for fit in fits))
 
 
 def _tests(result: ComparisonResult) -> Table:
@@ -193,8 +183,8 @@ def _tests(result: ComparisonResult) -> Table:
         [
             record(
                 test,
-                null=_label(result, test.null),
-                alternative=_label(result, test.alternative),
+                null=label(result, test.null),
+                alternative=label(result, test.alternative),
                 method="χ²" if test.method == "chi_squared" else test.method,
             )
             for test in result.tests
@@ -230,7 +220,7 @@ def _chosen(result: ComparisonResult, chosen: Sequence[ComparedFit]) -> Figure:
 def _estimate_rows(result: ComparisonResult, fits: Sequence[ComparedFit]) -> list[Row]:
     return [
         share_row(
-            each, ridges_of(fit.ranges), table=fit.table, model=_label(result, fit.model), name=name
+            each, ridges_of(fit.ranges), table=fit.table, model=label(result, fit.model), name=name
         )
         for fit in fits
         for each, name in [
@@ -266,7 +256,7 @@ def _across_models(result: ComparisonResult) -> Figure:
         for place, trait in enumerate(fits[0].prevalence[:MOST_PANELS]):
             rows = [
                 (
-                    _label(result, f.model),
+                    label(result, f.model),
                     [share_interval(f.prevalence[place], ridges_of(f.ranges))],
                 )
                 for f in fits

@@ -21,7 +21,10 @@ from veilstat.reports.methods import (
 from veilstat.reports.wording import (
     counted,
     excludes,
+    excluding_zero,
     fixed,
+    has_interval,
+    listed,
     named,
     plain,
     sentences,
@@ -75,27 +78,20 @@ def describe(request: CorrelationRequest, result: CorrelationResult) -> Report:
 def _finding(result: CorrelationResult) -> str:
     names = [variable.name for variable in result.variables]
     pairs = [(first, second) for n, first in enumerate(names) for second in names[n + 1 :]]
-    clear = sum(map(excludes, result.correlations))
-    (first, second), strongest = max(
-        zip(pairs, result.correlations, strict=True),
-        key=lambda pair: (excludes(pair[1]), abs(pair[1].estimate or 0)),
-    )
-    between = f"between {named(first)} and {named(second)}"
-    value = with_interval(strongest, fixed(2), result.level)
-    if strongest.estimate is None:
+    known = [x for x in zip(pairs, result.correlations, strict=True) if x[1].estimate is not None]
+    if not known:
         return "No correlation can be estimated from these answers. The warnings say why."
+    (first, second), strongest = max(known, key=lambda x: (excludes(x[1]), abs(x[1].estimate or 0)))
+    between = f"between the true values of {named(first)} and {named(second)}"
+    value = with_interval(strongest, fixed(3), result.level)
     if len(pairs) == 1:
-        verdict = "" if clear else "The answers allow that there is none."
-        return sentences(f"The correlation {between} is {value}.", verdict)
-    if not clear:
-        return (
-            f"None of the {len(pairs)} correlations has an interval that excludes 0. The largest "
-            f"estimate, {between}, is {value}."
-        )
+        allowed = has_interval(strongest) and not excludes(strongest)
+        return f"The correlation {between} is {value}{', so there may be none' * allowed}."
+    among = f"among {listed(map(named, names), 6)}"
+    such = " whose interval excludes 0" * excludes(strongest)
     return (
-        f"Of the {len(pairs)} correlations, {clear} {'has' if clear == 1 else 'have'} an interval "
-        "that excludes 0, with no allowance for multiple comparisons. The strongest such "
-        f"correlation, {between}, is {value}."
+        f"{excluding_zero(result.correlations, 'correlation', result.level, among)}. The strongest "
+        f"estimated correlation{such} is that {between}, at {value}."
     )
 
 

@@ -1,6 +1,6 @@
 """The report of an imputation: what the correction does to the variable.
 
-It is made from the result alone, and holds no seed, so it can be shared beside a release.
+It holds no seed, so it can be shared beside a release.
 """
 
 from veilstat.reports.document import Column, Report, Row, Section, Table, estimate_columns, record
@@ -15,6 +15,7 @@ from veilstat.reports.kinds.imputation_text import (
     methods,
 )
 from veilstat.reports.kinds.pooling import variance_table
+from veilstat.reports.terms import predictors_in_words
 from veilstat.reports.wording import (
     capitalised,
     counted,
@@ -64,7 +65,7 @@ def describe(request: ImputationRequest, result: ImputationResult) -> Report:
             *model_sections(result),
             Section("Pooling", [variance_table(result.pooling).download_only()]),
         ],
-        methods=methods(result),
+        methods=methods(result, predictors_in_words(request.covariates)),
         labels=[*(each.name for each in result.groups), *result.levels],
     )
 
@@ -91,9 +92,9 @@ def _means(result: ImputationResult) -> Table:
         [
             Column("group", "Group" if result.by else None),
             Column("source", "Values"),
-            Column("n", "n"),
-            *estimate_columns(result.level, mean_style(result, 2), "Mean"),
-            Column("mcse", "Monte Carlo error", number, optional=True),
+            Column("n", "n", late=True),
+            *estimate_columns(result.level, mean_style(result), "Mean"),
+            Column("mcse", "Monte Carlo error", number, optional=True, late=True),
         ],
         [
             record(
@@ -123,17 +124,17 @@ def _contrasts(result: ImputationResult) -> Table | None:
     columns = [Column("first"), Column("second"), Column("source", "Values")]
     for name in ("gap", "ratio"):
         columns += [
-            Column(f"{name}_estimate", capitalised(name), mean_style(result, 2)),
+            Column(f"{name}_estimate", capitalised(name), mean_style(result)),
             Column(f"{name}_se"),
-            Column(f"{name}_lower", f"Lower {level}", mean_style(result, 2)),
-            Column(f"{name}_upper", f"Upper {level}", mean_style(result, 2)),
+            Column(f"{name}_lower", f"Lower {level}", mean_style(result)),
+            Column(f"{name}_upper", f"Upper {level}", mean_style(result)),
         ]
     if first.log_gap:
         columns += [Column(f"log_gap_{part}") for part in ("estimate", "se", "lower", "upper")]
     tested = "the difference in the mean of log(count + 0.5)" if first.log_gap else "the gap"
     return Table(
         "contrasts",
-        f"{named(first.first)} against {named(first.second)}",
+        f"The gap and the ratio of the means: {named(first.first)} against {named(first.second)}",
         [*columns, Column("t", "t", fixed(2)), Column("df"), Column("p_value", "p", p_value)],
         list(map(record, result.contrasts)),
         note=f"The t-test is of {tested}.",
@@ -230,13 +231,13 @@ def _sensitivity_tables(result: ImputationResult, rows: list[SensitivityRow]) ->
         "The corrected gap at each assumed correlation",
         [
             Column("correlation", "Assumed", short),
-            Column("achieved", "Achieved", fixed(2)),
+            Column("achieved", "Achieved", fixed(2), late=True),
             Column("capped_share"),
-            Column("gap_estimate", "Gap", fixed(2)),
+            Column("gap_estimate", "Gap", mean_style(result)),
             Column("gap_se"),
-            Column("gap_lower", f"Lower {level}", fixed(2)),
-            Column("gap_upper", f"Upper {level}", fixed(2)),
-            Column("gap_mcse", "Monte Carlo SE", fixed(2)),
+            Column("gap_lower", f"Lower {level}", mean_style(result)),
+            Column("gap_upper", f"Upper {level}", mean_style(result)),
+            Column("gap_mcse", "Monte Carlo SE", number),
             Column("ratio_estimate", "Ratio", fixed(2)),
             *(Column(f"ratio_{part}") for part in ("se", "lower", "upper")),
             Column("smallest_gap", "Smallest gap"),
@@ -257,7 +258,7 @@ def _sensitivity_tables(result: ImputationResult, rows: list[SensitivityRow]) ->
         [
             Column("correlation", "Assumed", short),
             Column("name", "Group"),
-            *estimate_columns(result.level, mean_style(result, 2), "Mean"),
+            *estimate_columns(result.level, mean_style(result), "Mean"),
         ],
         means,
     )

@@ -262,7 +262,7 @@ def _parameters(result: ImputationResult) -> Table:
             *_of_model(result),
             Column("name", "Parameter"),
             Column("mean", "Mean"),
-            Column("sd", "SD"),
+            Column("sd", "SD", late=True),
             Column("lower", f"Lower {level}"),
             Column("median"),
             Column("upper", f"Upper {level}"),

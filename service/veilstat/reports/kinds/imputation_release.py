@@ -2,7 +2,7 @@
 
 from veilstat.reports.document import Column, Section, Table, record, records
 from veilstat.reports.figures import Axis, Figure, Forest, Interval
-from veilstat.reports.wording import fixed, percent, sentences, shown
+from veilstat.reports.wording import fixed, named, percent, sentences
 from veilstat_schemas.imputation_result import ImputationResult, Risk
 
 _GUESSES = {
@@ -14,21 +14,39 @@ _GUESSES = {
 
 
 def release_found(result: ImputationResult) -> str:
-    risks = [each for each in result.disclosure_risk if each.rows_considered == "all"]
-    # Nobody guesses a continuous value to its last digit.
-    is_exact = result.variable_type != "continuous"
-    how = "exactly" if is_exact else "to within a fifth of a standard deviation"
-    baseline = _hits(risks, "covariates", is_exact)
-    attack = max(_hits(risks, x, is_exact) or 0 for x in _GUESSES if x != "covariates")
-    overlaps = [e.overlap for e in result.information_loss.overlaps if e.overlap is not None]
+    overall, variable = _overall(result), named(result.count)
+    attack, baseline, overlap = overall.values()
     return sentences(
-        baseline is not None
+        attack is not None
+        and baseline is not None
         and f"The best of the guesses that were tried on the files finds {percent(attack)} of the "
-        f"real values {how}, against {shown(baseline, percent)} from the covariates alone.",
-        bool(overlaps)
-        and "Intervals from the perturbed copies overlap those from the real values by "
-        f"{sum(overlaps) / len(overlaps):.0%} on average.",
+        f"real values of {variable} {_how_near(result)}, against {percent(baseline)} from the "
+        "covariates alone.",
+        overlap is not None
+        and f"Intervals from the perturbed copies of {variable} overlap those from its real values "
+        f"by {percent(overlap)} on average.",
     )
+
+
+def _how_near(result: ImputationResult) -> str:
+    """Nobody guesses a continuous value to its last digit."""
+    is_exact = result.variable_type != "continuous"
+    return "exactly" if is_exact else "to within a fifth of a standard deviation"
+
+
+def _overall(result: ImputationResult) -> dict[str, float | None]:
+    risks = [each for each in result.disclosure_risk if each.rows_considered == "all"]
+    hits = {x: _hits(risks, x, result.variable_type != "continuous") for x in _GUESSES}
+    baseline = hits.pop("covariates")
+    overlaps = [e.overlap for e in result.information_loss.overlaps if e.overlap is not None]
+    found = f"Real values found {_how_near(result)}"
+    return {
+        f"{found} by the best guess from the files": max(
+            (each for each in hits.values() if each is not None), default=None
+        ),
+        f"{found} from the covariates alone": baseline,
+        "Mean overlap of the intervals": sum(overlaps) / len(overlaps) if overlaps else None,
+    }
 
 
 def _hits(risks: list[Risk], source: str, is_exact: bool) -> float | None:
@@ -40,9 +58,22 @@ def _hits(risks: list[Risk], source: str, is_exact: bool) -> float | None:
 
 
 def release_section(result: ImputationResult) -> Section:
+    overall = Table(
+        "release",
+        "Risk and loss over all groups",
+        [Column("name", "Measure"), Column("share", "Share", percent)],
+        [{"name": name, "share": share} for name, share in _overall(result).items()],
+        nulls="there are too few rows to guess from, or no intervals to compare",
+    )
     return Section(
         "Information loss and disclosure risk",
-        [_loss_figure(result), *_loss_tables(result), _risk_figure(result), _risk_table(result)],
+        [
+            overall,
+            _loss_figure(result),
+            *_loss_tables(result),
+            _risk_figure(result),
+            _risk_table(result),
+        ],
     )
 
 

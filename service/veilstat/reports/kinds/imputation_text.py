@@ -4,9 +4,12 @@ from veilstat.reports.kinds.pooling import RULES, intervals_in_words
 from veilstat.reports.methods import cautions, rows_in_words, sampling_in_words, software, warned
 from veilstat.reports.wording import (
     Style,
+    capitalised,
     counted,
     excludes,
     fixed,
+    for_interval,
+    has_interval,
     listed,
     named,
     number,
@@ -36,9 +39,9 @@ _CAUTIONS = {
 _MOST_NAMED = 4
 
 
-def mean_style(result: ImputationResult, decimals: int) -> Style:
-    """Counts have `decimals`. A share or a measure may be of any size."""
-    return fixed(decimals) if result.variable_type == "count" else number
+def mean_style(result: ImputationResult) -> Style:
+    """A share or a measure may be of any size."""
+    return fixed(2) if result.variable_type == "count" else number
 
 
 def caution(result: ImputationResult) -> str:
@@ -46,50 +49,56 @@ def caution(result: ImputationResult) -> str:
 
 
 def means_found(result: ImputationResult) -> str:
-    said = []
+    style, variable, said = mean_style(result), named(result.count), []
     for n, group in enumerate(result.groups[:_MOST_NAMED]):
-        imputed = group.corrected_mean or group.perturbed_mean
+        observed, imputed = group.observed_mean, group.corrected_mean or group.perturbed_mean
+        reported = shown(observed.estimate, for_interval(style, observed.lower, observed.upper))
         said.append(
-            f"from {shown(group.observed_mean.estimate, mean_style(result, 1))} to "
-            + with_interval(imputed, mean_style(result, 1), None if n else result.level)
+            f"from {reported} to "
+            + with_interval(imputed, style, None if n else result.level)
             + f" for {named(group.name)}" * bool(result.by)
         )
-    verb = "Correction from the validation survey" if result.validation_rows else "Perturbation"
+    verb = "correction from the validation survey" if result.validation_rows else "perturbation"
     rest = len(result.groups) - len(said)
     return sentences(
-        f"{verb} takes the mean of {named(result.count)} {listed(said)}.",
-        _coding(result),
-        rest and f"The tables give the other {counted(rest, 'group')}.",
+        capitalised(
+            f"by {named(result.by or '')}, " * bool(result.by)
+            + f"{verb} takes {_mean(result)} {listed(said)}"
+            + f", with {counted(rest, 'more group')} in the tables" * bool(rest)
+            + "."
+        ),
         result.validation_rows
-        and "The correction holds if the validation survey measures the variable accurately, and "
-        "its respondents are like the main survey’s, given the covariates"
+        and f"The correction of {variable} holds if the validation survey measures it accurately, "
+        "and its respondents are like the main survey’s, given the covariates"
         + (" and the report." if result.linked else "."),
-        warned(result, "not_comparable") and "The two surveys do differ in those covariates.",
+        warned(result, "not_comparable")
+        and "The main and the validation survey differ in their covariates.",
     )
 
 
-def _coding(result: ImputationResult) -> str:
+def _mean(result: ImputationResult) -> str:
     codes = listed(f"{named(each.label)} as {short(each.code)}" for each in result.categories)
-    return codes and f"The means count {codes}."
+    return f"the mean of {named(result.count)}" + f" (counting {codes})" * bool(codes)
 
 
 def gap_found(result: ImputationResult) -> str:
     gaps = {each.source: each for each in result.contrasts}
     if not gaps:
         return ""
-    before = gaps["observed"]
+    before, style = gaps["observed"], mean_style(result)
     after = gaps.get("corrected", gaps["perturbed"])
-    return sentences(
-        f"The gap between {named(before.first)} and {named(before.second)} is "
-        f"{with_interval(before.gap, mean_style(result, 1))} as reported, and "
-        f"{with_interval(after.gap, mean_style(result, 1))} when {after.source}.",
-        after.source == "corrected"
-        and after.gap.lower is not None
-        and (
-            "A gap remains after correction."
-            if excludes(after.gap)
-            else "The corrected interval includes 0."
-        ),
+    verdict = "where the interval includes 0"
+    if excludes(after.gap):
+        is_same_way = (
+            excludes(before.gap) and (before.gap.estimate or 0) * (after.gap.estimate or 0) > 0
+        )
+        verdict = "so a gap remains" if is_same_way else "a gap that the reports do not show"
+    return (
+        f"The gap in {_mean(result)}, {named(before.first)} less {named(before.second)}, is "
+        f"{with_interval(before.gap, style, result.level)} as reported and "
+        f"{with_interval(after.gap, style)} when {after.source}"
+        + f", {verdict}" * (after.source == "corrected" and has_interval(after.gap))
+        + "."
     )
 
 
@@ -97,9 +106,9 @@ def model_name(result: ImputationResult, model: FittedModel) -> str:
     return f"{model.survey} survey" + f", {named(model.group)}" * bool(result.by)
 
 
-def methods(result: ImputationResult) -> str:
+def methods(result: ImputationResult, predictors: str) -> str:
     validation = result.validation_rows
-    terms = listed(map(named, result.terms), 30) or "an intercept alone"
+    terms = predictors or "an intercept alone"
     kept = list(dict.fromkeys(name for model in result.models for name in model.kept_columns))
     lacking = (x for x in result.columns if x.role == "covariate" and x.informs == ["perturbed"])
     only_main = listed(named(each.name) for each in lacking) if validation else ""

@@ -18,15 +18,18 @@ from veilstat.reports.kinds.loglinear_model import (
     SHARE_NULLS,
     SOURCE,
     fit_columns,
+    prevalences_in_words,
+    rates_in_words,
     ridges_of,
-    share_in_words,
     share_interval,
     share_row,
+    shares_in_words,
     terms_in_words,
     with_theta,
 )
 from veilstat.reports.kinds.loglinear_plots import curve_section, is_yes_no, profile_blocks
 from veilstat.reports.methods import (
+    COMPLIANCE,
     MISCODED,
     among_in_words,
     answers_in_words,
@@ -40,6 +43,8 @@ from veilstat.reports.methods import (
     warned,
 )
 from veilstat.reports.wording import (
+    IN_POINTS,
+    capitalised,
     counted,
     fixed,
     listed,
@@ -48,13 +53,12 @@ from veilstat.reports.wording import (
     p_value,
     percent,
     plain,
+    points,
     sentences,
     short_percent,
     shown,
 )
-from veilstat_schemas.base import Estimate
 from veilstat_schemas.loglinear import LoglinearRequest, LoglinearResult
-from veilstat_schemas.loglinear_model import carriers_of
 
 _CAUTIONS = {
     "not_identified": "This model is not identified: very different prevalences fit the answers "
@@ -67,7 +71,6 @@ _CAUTIONS = {
     "cheat.",
     "lack_of_fit": "The test of fit rejects this model, so the estimates may be biased.",
 }
-_MOST_NAMED = 6
 
 
 def describe(request: LoglinearRequest, result: LoglinearResult) -> Report:
@@ -94,78 +97,80 @@ def _is_loose(result: LoglinearResult) -> bool:
     return not result.identified or warned(result, "weakly_identified")
 
 
-def _share(result: LoglinearResult, share: Estimate, names_level: bool = False) -> str:
-    loose = _is_loose(result) or share.name in ridges_of(result.ranges)
-    return share_in_words(share, loose, result.level if names_level else None)
-
-
 def _prevalence_found(result: LoglinearResult) -> str:
-    estimates, scope = result.prevalence, ""
-    if len(estimates) > _MOST_NAMED:
-        ranked = sorted(estimates, key=lambda each: each.estimate or 0)
-        estimates, scope = [ranked[0], ranked[-1]], " of the rarest and of the commonest trait"
-    shares = listed(
-        f"{_share(result, each, not n)} for {named(each.name)}" for n, each in enumerate(estimates)
-    )
-    among = among_in_words(result.designs)
-    allowing = "Allowing for self-protection, the" if result.self_protection else "The"
+    loose, level, ridges = _is_loose(result), result.level, ridges_of(result.ranges)
+    model = "under a model that its test of fit rejects, " * warned(result, "lack_of_fit")
+    model += "allowing for self-protection, " * bool(result.self_protection)
+    any_loose = loose or any(each.name in ridges for each in result.prevalence)
+    one = result.at_least_one
+    traits = f"the traits {listed(map(named, result.questions), 6)}"
     return sentences(
-        f"{allowing} {'estimated ' * (not _is_loose(result))}prevalence{scope}{among} is {shares}.",
+        capitalised(
+            f"{model}{prevalences_in_words(result.prevalence, result.designs, any_loose, level)}."
+        ),
         len(result.questions) > 1
-        and f"The share with at least one trait is {_share(result, result.at_least_one)}.",
-        _is_loose(result) and f"These ranges are {short_percent(result.level)} intervals.",
+        and capitalised(
+            f"{model}the share{among_in_words(result.designs)} with at least one of {traits} is "
+            f"{shares_in_words([(one, '')], loose or one.name in ridges, level)}."
+        ),
     )
 
 
 def _evasion_found(result: LoglinearResult) -> str:
-    rates = result.self_protection
+    rates, ridges = result.self_protection, ridges_of(result.ranges)
     if not rates:
-        return (
-            "" if result.design_rates else "This assumes that everybody followed the instructions."
-        )
-    shares = listed(
-        sentences(
-            _share(result, rates[traits]),
-            len(rates) > 1
-            and f"among people with {carriers_of(result.model.self_protection, traits)}",
-        )
-        for traits in sorted({0, len(rates) - 1})
-    )
+        return "" if result.design_rates else COMPLIANCE
+    loose = _is_loose(result) or any(each.name in ridges for each in rates)
+    shares = rates_in_words(rates, result.model.self_protection, loose, result.level)
     all_no = is_yes_no(result) and not (result.evasive_profile or "").strip("0")
-    answer = "“no” to every question" if all_no else f"with the profile {result.evasive_profile}"
-    return sentences(
-        f"The share θ who answer {answer} whatever the device tells them is {shares}.",
-        len(rates) == 1 and rates[0].lower == 0 and "The answers allow that nobody does.",
-        not _is_loose(result) and _correction(result),
+    answer = (
+        "“no” to every question"
+        if all_no
+        else f"with the profile {named(result.evasive_profile or '')}"
     )
+    allowed = ", so the answers allow that nobody does" * (len(rates) == 1 and rates[0].lower == 0)
+    return sentences(
+        f"The share θ who answer {answer} whatever the device tells them is {shares}{allowed}.",
+        _correction(result),
+    )
+
+
+def _corrections(result: LoglinearResult) -> dict[str, float]:
+    """By trait, where there are two point estimates to subtract."""
+    pairs = zip(result.prevalence, result.uncorrected_prevalence, strict=False)
+    return {
+        own.name: own.estimate - without.estimate
+        for own, without in pairs
+        if own.estimate is not None and without.estimate is not None and not _is_loose(result)
+    }
 
 
 def _correction(result: LoglinearResult) -> str:
-    pairs = zip(result.prevalence, result.uncorrected_prevalence, strict=False)
-    shifts = [100 * ((own.estimate or 0) - (without.estimate or 0)) for own, without in pairs]
-    if not shifts or max(map(abs, shifts)) < 0.05:
+    shifts = sorted(_corrections(result).values())
+    if not shifts or max(map(abs, shifts)) < 0.0005:
         return ""
-    least, most = fixed(1)(min(shifts)), fixed(1)(max(shifts))
-    amount = least if least == most else f"{least} to {most}"
-    verb = "raises" if min(shifts) > -0.05 else "changes"
-    return f"Allowing for them {verb} the prevalences by {amount} percentage points."
+    amount = " to ".join(dict.fromkeys(map(points, (shifts[0], shifts[-1]))))
+    against = ", against a model of main effects alone" * result.uncorrected_by_main_effects
+    return (
+        f"Allowing for self-protection {'raises' if shifts[0] >= 0 else 'changes'} the estimated "
+        f"prevalences by {amount}{IN_POINTS}{against}."
+    )
 
 
 def _fit_found(result: LoglinearResult) -> str:
-    fit, bootstrap = result.fit, result.bootstrap
+    fit, drawn = result.fit, result.bootstrap.p_value if result.bootstrap else None
     if fit.p_value is None and warned(result, "lack_of_fit"):
         return "The answers depart from the design by more than chance."
     if fit.p_value is None:
-        return "The model is saturated, so the answers cannot test it."
-    drawn = bootstrap is not None and bootstrap.p_value is not None
-    test = f"X² = {shown(fit.pearson, fixed(1))} on {fit.df:,} df, " + (
-        f"bootstrap {p_is(bootstrap.p_value)}" if bootstrap and drawn else p_is(fit.p_value)
+        return "The log-linear model is saturated, so the answers cannot test it."
+    test = f"X² = {shown(fit.pearson, fixed(2))} on {fit.df:,} df, " + (
+        p_is(fit.p_value) if drawn is None else f"bootstrap {p_is(drawn)}"
     )
-    if warned(result, "lack_of_fit"):
-        return f"The answers depart from the model by more than chance ({test})."
-    if warned(result, "sparse_cells") and not drawn:
-        return f"The table is too sparse to trust the test of fit ({test})."
-    return f"The test of fit does not reject the model ({test})."
+    is_rejected = warned(result, "lack_of_fit")
+    if not is_rejected and drawn is None and (warned(result, "sparse_cells") or fit.p_value < 0.05):
+        return f"The table is too sparse to trust the log-linear model’s test of fit ({test})."
+    verdict = "rejects" if is_rejected else "does not reject"
+    return f"The test of fit {verdict} the log-linear model at the 5% level ({test})."
 
 
 def _prevalence_figure(result: LoglinearResult) -> Figure:
@@ -192,6 +197,8 @@ def _share_tables(result: LoglinearResult) -> list[Table]:
         each.name: {f"uncorrected_{key}": value for key, value in record(each).items()}
         for each in result.uncorrected_prevalence
     }
+    for name, shift in _corrections(result).items():
+        uncorrected[name]["correction"] = shift
     shares = [*result.prevalence, *[result.at_least_one] * (len(result.questions) > 1)]
     terms = "main effects alone" if result.uncorrected_by_main_effects else "the same terms"
     prevalence = Table(
@@ -202,6 +209,7 @@ def _share_tables(result: LoglinearResult) -> list[Table]:
             *columns,
             Column("uncorrected_estimate", "Uncorrected", percent, optional=True),
             *(Column(f"uncorrected_{key}") for key in ("se", "lower", "upper")),
+            Column("correction", "Correction, in points", points, optional=True),
         ],
         [{**share_row(each, ridges), **uncorrected.get(each.name, {})} for each in shares],
         note=f"Uncorrected: from {terms} without self-protection." * bool(uncorrected),
@@ -245,10 +253,12 @@ def _fit_table(result: LoglinearResult) -> Table:
 
 def _associations(result: LoglinearResult) -> Section:
     ratios = result.odds_ratios
+    open_ended = any(None in (each.lower, each.upper) for each in ratios)
     figure = Figure(
         f"Odds ratios between the true traits, with {short_percent(result.level)} "
-        f"{INTERVALS[result.odds_ratio_method]} intervals. At 1 two traits are unrelated. "
-        "A dotted line is an interval with no end on that side.",
+        f"{INTERVALS[result.odds_ratio_method]} intervals. At 1 two traits are unrelated."
+        + " A dotted line is an interval with no end on that side."
+        * open_ended,
         [forest_of(ratios, Axis("Odds ratio (log scale)", log=True), 1)],
     )
     table = Table(

@@ -5,10 +5,30 @@ from math import comb
 
 from veilstat.reports.document import Column, Row, record
 from veilstat.reports.figures import Interval
-from veilstat.reports.wording import fixed, listed, p_value, percent, shown, with_interval
+from veilstat.reports.methods import among_in_words
+from veilstat.reports.wording import (
+    Style,
+    by_name,
+    estimates_in_words,
+    fixed,
+    for_interval,
+    listed,
+    named,
+    p_value,
+    percent,
+    short_percent,
+    with_interval,
+)
 from veilstat_schemas.base import Estimate
+from veilstat_schemas.designs import DesignEcho
 from veilstat_schemas.loglinear import Range
-from veilstat_schemas.loglinear_model import MAX_QUESTIONS, SELF_PROTECTIONS, rate_name
+from veilstat_schemas.loglinear_model import (
+    MAX_QUESTIONS,
+    SELF_PROTECTIONS,
+    SelfProtection,
+    carriers_of,
+    rate_name,
+)
 
 Ridges = dict[str, tuple[float, float]]
 """By a quantity's name: the least and the most of its values that fit equally well."""
@@ -30,6 +50,7 @@ PROTECTIONS = {
     "multiple_parameter": "a probability θ of answering self-protectively whose logit is linear "
     "in the number of traits",
 }
+_MOST_NAMED = 6
 _THETAS = {
     rate_name(protection, traits): rate_name(protection, traits, "θ")
     for protection in SELF_PROTECTIONS
@@ -47,10 +68,10 @@ SHARE_NULLS = (
 
 def fit_columns(prefix: str = "") -> list[Column]:
     return [
-        Column("log_likelihood", None if prefix else "Log-likelihood", fixed(2)),
-        Column(f"{prefix}pearson", "X²", fixed(2)),
-        Column(f"{prefix}g2", "G²", fixed(2)),
-        Column(f"{prefix}df", "df"),
+        Column("log_likelihood", None if prefix else "Log-likelihood", fixed(2), late=True),
+        Column(f"{prefix}pearson", "X²", fixed(2), late=bool(prefix)),
+        Column(f"{prefix}g2", "G²", fixed(2), late=True),
+        Column(f"{prefix}df", "df", late=bool(prefix)),
         Column(f"{prefix}p_value", "p", p_value),
         Column(f"{prefix}aic", "AIC", fixed(1)),
         Column(f"{prefix}bic", "BIC", fixed(1)),
@@ -65,7 +86,7 @@ def terms_in_words(questions: Sequence[str], terms: Sequence[Sequence[str]]) -> 
     if len(terms) == sum(comb(len(questions), size) for size in range(2, order + 1)):
         which = "two-way interactions" if order == 2 else f"interactions of up to {order} questions"
         return f"main effects and all {which}"
-    names = (" × ".join(term) for term in terms)
+    names = (" × ".join(map(named, term)) for term in terms)
     return f"main effects and the interaction{'s' * (len(terms) > 1)} {listed(names, 20)}"
 
 
@@ -86,11 +107,46 @@ def share_interval(estimate: Estimate, ridges: Ridges) -> Interval:
     return Interval.of(estimate, ridges.get(estimate.name))
 
 
-def share_in_words(share: Estimate, loose: bool, level: float | None = None) -> str:
-    """Only its interval if it is `loose`, that is not identified or only weakly."""
-    if loose:
-        return f"somewhere from {shown(share.lower, percent)} to {shown(share.upper, percent)}"
-    return with_interval(share, percent, level)
+def shares_in_words(shares: Sequence[tuple[Estimate, str]], loose: bool, level: float) -> str:
+    """Only their intervals if they are `loose`, that is not identified or only weakly."""
+    words = _range_in_words if loose else with_interval
+    return estimates_in_words(shares, percent, level, _MOST_NAMED, words=words)
+
+
+def _range_in_words(share: Estimate, style: Style, level: float | None, *, unit: str) -> str:
+    if share.lower is None or share.upper is None:
+        return "unknown"
+    style = for_interval(style, share.lower, share.upper)
+    what = f" ({short_percent(level)} interval)" if level else ""
+    return f"somewhere from {style(share.lower)} to {style(share.upper)}{unit}{what}"
+
+
+def prevalences_in_words(
+    shares: Sequence[Estimate], designs: Sequence[DesignEcho], loose: bool, level: float
+) -> str:
+    """Such as "the prevalence is estimated at 4.8% (...) for “A”". Of many, the two extremes."""
+    said = by_name(shares)
+    if len(shares) > _MOST_NAMED and not loose:
+        lowest, *_, highest = sorted(said, key=lambda each: each[0].estimate or 0)
+        said = [
+            (lowest[0], f"{lowest[1]} (the lowest)"),
+            (highest[0], f"{highest[1]} (the highest)"),
+        ]
+    return (
+        f"the prevalence{among_in_words(designs)} is {'estimated at ' * (not loose)}"
+        + shares_in_words(said, loose, level)
+    )
+
+
+def rates_in_words(
+    rates: Sequence[Estimate], protection: SelfProtection, loose: bool, level: float
+) -> str:
+    """Of θ: the one, or those for the fewest and the most traits."""
+    ends = [
+        (rates[traits], f"among people with {carriers_of(protection, traits)}" * (len(rates) > 1))
+        for traits in sorted({0, len(rates) - 1})
+    ]
+    return shares_in_words(ends, loose, level)
 
 
 def with_theta(name: str) -> str:

@@ -1,17 +1,25 @@
 """The report of a mean or a regression, pooled over the copies of an imputation."""
 
-from veilstat.reports.document import Report, Section
+from dataclasses import replace
+
+from veilstat.reports.document import Report, Section, records
 from veilstat.reports.figures import Axis, Figure, forest_of
 from veilstat.reports.kinds.pooling import RULES, intervals_in_words, pooled_tables
 from veilstat.reports.methods import rows_in_words, sampling_in_words, software
+from veilstat.reports.terms import Terms, predictors_in_words
 from veilstat.reports.wording import (
+    Style,
+    by_name,
     capitalised,
     counted,
+    estimates_in_words,
     excludes,
-    listed,
+    excluding_zero,
     named,
+    number,
+    p_is,
+    percent,
     sentences,
-    short,
     short_percent,
     with_interval,
 )
@@ -26,30 +34,62 @@ _MODELS = {
     "logistic": ("logistic regression", "Log odds ratio"),
     "poisson": ("Poisson regression", "Log rate ratio"),
 }
-_MOST_NAMED = 5
+_MOST_NAMED = 4
 
 
 def describe(request: PooledAnalysisRequest, result: PooledAnalysisResult) -> Report:
-    analysis = f"{_MODELS[result.model][0]} of {_outcome(request)}"
-    tables = pooled_tables(result.estimates, result.tests, result.level)
+    analysis = _analysis(request)
+    pooled, *others = pooled_tables(result.estimates, result.tests, result.level, _style(request))
+    shown = result
+    if request.predictors:
+        shown = result.model_copy(
+            update={"estimates": [_labelled(request, result, x) for x in result.estimates]}
+        )
+        title = f"Pooled estimates: {_MODELS[result.model][1].lower()}s"
+        pooled = replace(pooled, title=title, chosen=records(shown.estimates))
+        others[-1] = replace(others[-1], chosen=pooled.chosen)
     return Report(
         title="Pooled analysis of an imputation",
         subject=f"{capitalised(analysis)} · {counted(result.rows.used, 'respondent')} · "
         f"{counted(result.copies, 'copy', 'copies')}",
         result=result,
-        finding=[_finding(result, analysis)],
-        sections=[Section("Estimates", [_figure(result), *tables])],
+        finding=[_finding(request, result, analysis)],
+        sections=[Section("Estimates", [_figure(request, shown), pooled, *others])],
         methods=_methods(request, result, analysis),
         labels=[*(each.group for each in result.estimates if each.group), *result.levels],
     )
 
 
-def _outcome(request: PooledAnalysisRequest) -> str:
+def _condition(request: PooledAnalysisRequest) -> str:
+    """That makes the outcome a yes or no. Empty for the variable itself."""
     if request.at_least is not None:
-        return f"whether {named(request.outcome)} is at least {short(request.at_least)}"
-    if request.outcome_level is not None:
-        return f"whether {named(request.outcome)} is {named(str(request.outcome_level))}"
-    return named(request.outcome)
+        return f"is at least {request.at_least:,.15g}"
+    return "" if request.outcome_level is None else f"is {named(str(request.outcome_level))}"
+
+
+def _style(request: PooledAnalysisRequest) -> Style:
+    return percent if request.model == "mean" and _condition(request) else number
+
+
+def _analysis(request: PooledAnalysisRequest) -> str:
+    outcome, condition = named(request.outcome), _condition(request)
+    if request.model == "mean" and condition:
+        return f"share of respondents whose {outcome} {condition}"
+    return sentences(f"{_MODELS[request.model][0]} of", condition and "whether", outcome, condition)
+
+
+def _terms(
+    request: PooledAnalysisRequest, result: PooledAnalysisResult, group: str | None
+) -> Terms:
+    references = {x.column: x.level for x in result.reference_levels if x.group == group}
+    return Terms(terms_of(request.predictors), references)
+
+
+def _labelled(
+    request: PooledAnalysisRequest, result: PooledAnalysisResult, estimate: PooledEstimate
+) -> PooledEstimate:
+    terms = _terms(request, result, estimate.group)
+    return estimate.model_copy(update={"name": terms.label(terms.factors(estimate.name))})
 
 
 def _slopes(result: PooledAnalysisResult) -> dict[str | None, list[PooledEstimate]]:
@@ -62,41 +102,71 @@ def _slopes(result: PooledAnalysisResult) -> dict[str | None, list[PooledEstimat
     return {group: own[1:] or own for group, own in groups.items()}
 
 
-def _finding(result: PooledAnalysisResult, analysis: str) -> str:
+def _finding(request: PooledAnalysisRequest, result: PooledAnalysisResult, analysis: str) -> str:
+    level, style = result.level, _style(request)
     if result.model == "mean":
         overall, *groups = result.estimates
-        means = listed(f"{with_interval(each)} for {named(each.name)}" for each in groups)
+        means = estimates_in_words(by_name(groups), style, level)
         return sentences(
-            f"The {analysis} is {with_interval(overall, level=result.level)}.",
-            means and f"By {named(result.by or '')} it is {means}.",
+            f"The {analysis} is {with_interval(overall, style, level)}.",
+            means and f"By {named(result.by or '')}, the {analysis} is {means}.",
         )
     if result.model == "quantile":
-        overall_quantiles = _slopes(result)[None]
-        said = [
-            f"{with_interval(each, level=None if n else result.level)} at {each.name}"
-            for n, each in enumerate(overall_quantiles)
-        ]
-        return f"Over all respondents, the {analysis} are {listed(said, _MOST_NAMED)}."
+        quantiles = [(each, f"at {each.name}") for each in _slopes(result)[None]]
+        said = estimates_in_words(quantiles, style, level, _MOST_NAMED)
+        together = f", over all levels of {named(result.by or '')} together," * bool(result.by)
+        return f"The quantile of {named(request.outcome)}{together} is {said}."
     slopes = [each for own in _slopes(result).values() for each in own]
     if len(slopes) == 1:
-        value = with_interval(slopes[0], level=result.level)
-        return f"In the {analysis}, the coefficient of {named(slopes[0].name)} is {value}."
-    clear = [
-        sentences(
-            named(each.name), each.group and f"in {named(each.group)}", f"at {with_interval(each)}"
-        )
-        for each in slopes
-        if excludes(each)
-    ]
-    return (
-        f"In the {analysis}, the {short_percent(result.level)} interval excludes 0 for "
-        f"{len(clear) or 'none'} of {counted(len(slopes), 'coefficient')}"
-        + (f": {listed(clear, _MOST_NAMED)}." if clear else ".")
+        return _coefficient(request, result, slopes[0], analysis)
+    clear = sorted(filter(excludes, slopes), key=lambda each: each.p_value or 0)
+    terms = terms_of(request.predictors)
+    products = {name for term in terms if len(term) > 1 for name in term}
+    levelled = [each for each in result.tests if (each.name,) in terms]
+    by = f" for each level of {named(result.by)}" if result.by else ""
+    return sentences(
+        excluding_zero(slopes, "coefficient", level, f"in the {analysis}{by}")
+        + "; each level of a predictor is compared with its reference level alone" * bool(levelled)
+        + "; a term that is also in a product holds only where that is 0" * bool(products)
+        + ".",
+        *(
+            f"In the {analysis}{_where(result, test.group)}, the test that all levels of "
+            f"{named(test.name)} are alike gives {p_is(test.p_value)}."
+            for test in levelled[:_MOST_NAMED]
+            if test.name not in products
+        ),
+        *(_coefficient(request, result, each, analysis) for each in clear[:_MOST_NAMED]),
     )
 
 
-def _figure(result: PooledAnalysisResult) -> Figure:
+def _coefficient(
+    request: PooledAnalysisRequest,
+    result: PooledAnalysisResult,
+    estimate: PooledEstimate,
+    analysis: str,
+) -> str:
+    terms = _terms(request, result, estimate.group)
+    factors, what = terms.factors(estimate.name), "intercept"
+    if request.predictors:
+        per = "one unit of " * (len(factors) == 1 and factors[0].level is None)
+        what = f"{_MODELS[result.model][1].lower()} for {per}{terms.quoted(factors)}"
+    own = {each.variable for each in factors}
+    in_product = any(own <= set(x) and len(x) > sum(f.power for f in factors) for x in terms.terms)
+    given = ", given the other predictors" * (len(terms.terms) > 1)
+    given += " and where the products that hold it are 0" * in_product
+    value = with_interval(estimate, level=result.level)
+    return f"In the {analysis}{_where(result, estimate.group)}{given}, the {what} is {value}."
+
+
+def _where(result: PooledAnalysisResult, group: str | None) -> str:
+    return f" where {named(result.by or '')} is {named(group)}" if group else ""
+
+
+def _figure(request: PooledAnalysisRequest, result: PooledAnalysisResult) -> Figure:
     axis, level = Axis(_MODELS[result.model][1]), short_percent(result.level)
+    if _style(request) is percent:
+        shares = forest_of(result.estimates, Axis("Share", percent=True, covers=[0]))
+        return Figure(f"Shares with {level} intervals.", [shares])
     if result.model == "mean":
         return Figure(f"Means with {level} intervals.", [forest_of(result.estimates, axis)])
     if result.model == "quantile":
@@ -108,7 +178,7 @@ def _figure(result: PooledAnalysisResult) -> Figure:
 
 
 def _methods(request: PooledAnalysisRequest, result: PooledAnalysisResult, analysis: str) -> str:
-    terms = listed((named(":".join(term)) for term in terms_of(request.predictors)), 30)
+    terms = predictors_in_words(request.predictors)
     errors = "robust (sandwich)" if result.standard_errors == "robust" else "model-based"
     return sentences(
         f"We computed the {analysis}{f' on {terms}' if terms else ''}"

@@ -6,15 +6,16 @@ from veilstat.reports.document import Column, Report, Section, Table, estimate_c
 from veilstat.reports.figures import Axis, Figure, forest_of
 from veilstat.reports.methods import software
 from veilstat.reports.wording import (
+    Style,
+    by_name,
     counted,
+    estimates_in_words,
     fixed,
-    listed,
-    named,
+    number,
     p_value,
     sentences,
     short,
     short_percent,
-    with_interval,
 )
 from veilstat_schemas.pooling import JointTest, PooledEstimate, PoolingRequest, PoolingResult
 
@@ -28,12 +29,9 @@ _MOST_NAMED = 4
 
 def describe(request: PoolingRequest, result: PoolingResult) -> Report:
     estimates, sets = result.estimates, counted(result.sets, "completed data set")
-    said = [
-        f"{with_interval(each, level=None if n else result.level)} for {named(each.name)}"
-        for n, each in enumerate(estimates)
-    ]
-    if len(estimates) == 1 and not request.names:
-        said = [with_interval(estimates[0], level=result.level)]
+    is_named = len(estimates) > 1 or request.names
+    each_named = by_name(estimates) if is_named else [(estimates[0], "")]
+    said = estimates_in_words(each_named, number, result.level, _MOST_NAMED)
     figure = Figure(
         f"Pooled estimates with {short_percent(result.level)} intervals.",
         [forest_of(estimates, Axis("Estimate"), 0)],
@@ -42,7 +40,7 @@ def describe(request: PoolingRequest, result: PoolingResult) -> Report:
         title="Pooled estimates",
         subject=f"{counted(len(estimates), 'quantity', 'quantities')} · {sets}",
         result=result,
-        finding=[f"Pooled over {sets}, the estimate is {listed(said, _MOST_NAMED)}."],
+        finding=[f"Pooled over {sets}, the estimate is {said}."],
         sections=[
             Section("Estimates", [figure, *pooled_tables(estimates, result.tests, result.level)])
         ],
@@ -70,12 +68,15 @@ def intervals_in_words(estimates: Sequence[PooledEstimate], level: float) -> str
 
 
 def pooled_tables(
-    estimates: Sequence[PooledEstimate], tests: Sequence[JointTest], level: float
+    estimates: Sequence[PooledEstimate],
+    tests: Sequence[JointTest],
+    level: float,
+    style: Style = number,
 ) -> list[Table]:
     pooled = Table(
         "estimates",
         "Pooled estimates",
-        [*_names(estimates), *estimate_columns(level), Column("p_value", "p", p_value)],
+        [*_names(estimates), *estimate_columns(level, style), Column("p_value", "p", p_value)],
         records(estimates),
         note="p is that of the two-sided test against 0.",
         headline=True,

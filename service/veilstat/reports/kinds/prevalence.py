@@ -13,6 +13,7 @@ from veilstat.reports.document import (
 )
 from veilstat.reports.figures import Axis, Figure, Layer, Plot, forest_of
 from veilstat.reports.methods import (
+    COMPLIANCE,
     MISCODED,
     RATES,
     among_in_words,
@@ -25,6 +26,7 @@ from veilstat.reports.methods import (
     sample_in_words,
     sampling_in_words,
     software,
+    trait_in_words,
 )
 from veilstat.reports.subgroups import (
     Grid,
@@ -39,9 +41,10 @@ from veilstat.reports.subgroups import (
 )
 from veilstat.reports.totals import totals_section
 from veilstat.reports.wording import (
+    by_name,
     capitalised,
     counted,
-    excludes,
+    estimates_in_words,
     fixed,
     listed,
     named,
@@ -60,9 +63,10 @@ _CAUTIONS = {
     "rate_out_of_range": MISCODED,
     "check_coding": "The answers may be coded the wrong way round.",
     "lack_of_fit": "The answers do not fit the design, so the estimate may be biased.",
-    "bounds_only": "This design gives only bounds: the prevalence below counts no cheater as "
-    "having the trait.",
+    "bounds_only": "This design gives only bounds on the prevalence: it cannot tell whether "
+    "cheaters have the trait.",
 }
+_MOST_ITEMS = 8
 _TESTS = {"fit": "The answers fit the design", "compliance": "Nobody evades"}
 
 
@@ -77,7 +81,9 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
         subject=" · ".join(filter(None, [*subject, f"design: {plain(result.design.type)}"])),
         result=result,
         caution=cautions(result, _CAUTIONS),
-        finding=[_overall_found(result), _subgroups_found(request, result), _evasion_found(result)],
+        finding=[
+            found(request, result) for found in (_overall_found, _subgroups_found, _evasion_found)
+        ],
         sections=[
             Section(capitalised(result.estimand), [*opening, _estimates(result)]),
             totals_section(result.totals, result.level, is_mean=is_mean),
@@ -122,55 +128,56 @@ def _sizes(result: PrevalenceResult) -> list[int]:
     return [n for n in sizes for _ in range(len(result.prevalence) // len(sizes))]
 
 
-def _of_item(result: PrevalenceResult, question: str | None, word: str = "of") -> str:
-    return f" {word} {named(question or '')}" if result.items else ""
+def _trait(
+    request: PrevalenceRequest, result: PrevalenceResult, question: str | None = None
+) -> str:
+    """Of one item, or without a `question` of whichever there are."""
+    if result.items:
+        return named(question) if question else "each item"
+    return trait_in_words(request.items[0] if request.items else None)
 
 
-def _overall_found(result: PrevalenceResult) -> str:
-    overall = _overall(result)
-    shares = listed(
-        sentences(
-            with_interval(each, style_of(result), None if n else result.level),
-            len(overall) > 1 and f"for {named(each.name)}",
-        )
-        for n, each in enumerate(overall)
-    )
-    # The overall figure may be of several items' rows, if `by` tells those apart.
-    together = ", over all subgroups together," * is_crossed(result)
-    at_zero = result.estimand == "prevalence" and len(overall) == 1 and overall[0].lower == 0
+def _quantity(request: PrevalenceRequest, result: PrevalenceResult) -> str:
+    """What `result.prevalence` estimates, with whom it describes."""
+    trait = _trait(request, result)
+    if len(_overall(result)) > max(len(result.items), 1):
+        trait = f"each class of {trait}"
     if result.design.nuisance == "cheaters":
-        return sentences(
-            f"The share of all respondents who have the trait and do not cheat{together} is "
-            f"{shares}.",
-            *(
-                f"The prevalence{_of_item(result, each.question)}"
-                f"{among_in_words([result.design])} is {with_interval(each, percent)}."
-                for each in _overall(result, result.among_non_cheaters)
-            ),
-        )
+        return f"the share of all respondents who have {trait} and do not cheat"
+    return f"the {result.estimand} of {trait}{among_in_words([result.design])}"
+
+
+def _overall_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
+    overall, level, quantity = _overall(result), result.level, _quantity(request, result)
+    each_named = by_name(overall) if len(overall) > 1 else [(overall[0], "")]
+    # The overall figure may be of several items' rows, if `by` tells those apart.
+    together = f", over all levels of {_by(request)} together," * is_crossed(result)
+    at_zero = result.estimand == "prevalence" and len(overall) == 1 and overall[0].lower == 0
+    allowed = ", so the answers allow that nobody has it" * (at_zero and not result.nuisance)
     return sentences(
-        f"The estimated {result.estimand}{among_in_words([result.design])}{together} is {shares}.",
-        at_zero and "The answers allow that nobody has the trait.",
+        f"{capitalised(quantity)}{together} is estimated at "
+        f"{estimates_in_words(each_named, style_of(result), level)}{allowed}.",
+        *(
+            f"The prevalence of {_trait(request, result, each.question)}"
+            f"{among_in_words([result.design])} is {with_interval(each, percent, level)}."
+            for each in _overall(result, result.among_non_cheaters)[:_MOST_ITEMS]
+        ),
     )
 
 
 def _subgroups_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
-    if is_crossed(result):
-        return differences_found(result)
+    quantity = _quantity(request, result)
+    differences = differences_found(result, quantity, request.compared or "")
     known = [each for each in result.prevalence[1:] if each.estimate is not None]
-    if len(_overall(result)) > 1 or len(known) < 2:
-        return ""
+    if is_crossed(result) or len(_overall(result)) > 1 or len(known) < 2:
+        return differences
     lowest, *_, highest = sorted(known, key=lambda each: each.estimate or 0)
-    clear, compared = sum(map(excludes, result.differences)), len(result.differences)
     return sentences(
-        f"By {_by(request)}, it runs from {with_interval(lowest, style_of(result))} for "
-        f"{named(lowest.name)} to {with_interval(highest, style_of(result))} for "
-        f"{named(highest.name)}.",
-        f"The interval of the difference {'excludes' if clear else 'does not exclude'} 0."
-        if compared == 1
-        else f"Of {compared:,} differences, {clear or 'none'} {'have' if clear > 1 else 'has'} an "
-        "interval that excludes 0, with no allowance for multiple comparisons.",
-        homogeneity_found(result),
+        f"By {_by(request)}, the estimates of {quantity} run from "
+        f"{with_interval(lowest, style_of(result), result.level)} for {named(lowest.name)} to "
+        f"{with_interval(highest, style_of(result))} for {named(highest.name)}.",
+        homogeneity_found(result, quantity),
+        differences,
     )
 
 
@@ -178,30 +185,29 @@ def _by(request: PrevalenceRequest) -> str:
     return listed(map(named, request.by_columns.values()))
 
 
-def _evasion_found(result: PrevalenceResult) -> str:
+def _evasion_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
+    quantity, level = _quantity(request, result), result.level
     said = [
-        f"{capitalised(RATES.get(rate, rate))}{_of_item(result, each.question, 'for')} is "
-        f"{with_interval(each, percent)}."
-        for each in _overall(result, result.nuisance)
+        capitalised(
+            f"for {_trait(request, result, each.question)}, " * bool(request.items)
+            + f"{RATES.get(rate, rate)} is {with_interval(each, percent, level)}."
+        )
+        for each in _overall(result, result.nuisance)[: 2 * _MOST_ITEMS]
         for rate in [each.estimand or each.name]
     ]
     said += [
-        f"The test of fit {'rejects' if test.p_value < 0.05 else 'does not reject'} the design"
-        f"{_of_item(result, test.question, 'for')} ({p_is(test.p_value)})."
+        f"The test of fit {'rejects' if test.p_value < 0.05 else 'does not reject'} the design for "
+        f"{_trait(request, result, test.question)} at the 5% level ({p_is(test.p_value)})."
         for test in result.tests
         if test.name == "fit" and test.p_value is not None
     ]
     if assumed := [each for each in result.sensitivity if each.evasion_rate > 0]:
-        said.append(
-            ("These figures assume" if is_crossed(result) else "This assumes")
-            + " that everybody followed the instructions."
-        )
+        said.append(COMPLIANCE)
         middle = assumed[(len(assumed) - 1) // 2]
         if len(middle.prevalence) == 1 and not is_crossed(result):
             evasion = evasion_in_words([middle.evasion_rate], result.evaders, result.design)
-            said.append(
-                f"If {evasion}, it would be {with_interval(middle.prevalence[0], percent)}."
-            )
+            estimate = with_interval(middle.prevalence[0], percent, level)
+            said.append(f"If {evasion}, {quantity} would be {estimate}.")
     return sentences(*said)
 
 
@@ -220,9 +226,9 @@ def _estimates(result: PrevalenceResult) -> Table:
                 "name",
                 "Item" if result.items else "Group" if len(_overall(result)) == 1 else "Class",
             ),
-            Column("n", "n"),
+            Column("n", "n", late=True),
             *estimate_columns(result.level, style_of(result)),
-            Column("moment_estimate", "Moment estimate" if is_share else None, percent),
+            Column("moment_estimate", "Moment estimate" if is_share else None, percent, late=True),
             *(Column(f"moment_{key}") for key in ("se", "lower", "upper")),
             *part_columns(result),
         ],

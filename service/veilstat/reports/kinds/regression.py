@@ -1,6 +1,7 @@
 """The report of a regression with randomized responses."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from veilstat.reports.document import (
     Column,
@@ -15,13 +16,14 @@ from veilstat.reports.figures import Axis, Figure, forest_of
 from veilstat.reports.kinds.regression_text import (
     MODELS,
     caution,
-    change_in_points,
     finding,
     is_share,
     methods,
     sample,
 )
+from veilstat.reports.kinds.regression_units import readable, terms_in
 from veilstat.reports.methods import design_table
+from veilstat.reports.terms import Terms
 from veilstat.reports.wording import (
     Style,
     capitalised,
@@ -32,6 +34,7 @@ from veilstat.reports.wording import (
     p_value,
     percent,
     plain,
+    points,
     sentences,
     short_percent,
 )
@@ -41,6 +44,7 @@ from veilstat_schemas.regression_result import Coefficient, MarginalEffect, Quan
 _NULLS = (
     "there is no finite value, as at a boundary or an open end of an interval; see the warnings"
 )
+_UNITS = "“Per” gives a number’s step here. In the downloads every step is 1."
 _TESTS = {
     "maximum_likelihood": "Likelihood-ratio",
     "penalised": "Penalised likelihood-ratio",
@@ -54,29 +58,62 @@ _SCALES = {
 }
 
 
+@dataclass(frozen=True)
+class _Tables:
+    result: RegressionResult
+    shown: RegressionResult
+    units: str
+    """The note on the steps of the numbers."""
+
+    def of(
+        self,
+        field: str,
+        title: str,
+        style: Style = number,
+        *,
+        note: str = "",
+        headline: bool = False,
+    ) -> Table:
+        """One of the result's lists of coefficients or effects."""
+        own, note = getattr(self.result, field), sentences(note, self.units)
+        table = _table(field, title, own, self.result.level, style, note=note, headline=headline)
+        return replace(table, chosen=records(getattr(self.shown, field)))
+
+
 def describe(request: RegressionRequest, result: RegressionResult) -> Report:
     responses = [request.response] if isinstance(request.response, str) else request.response
     names = responses if len(result.designs) > 1 else [", ".join(responses)]
-    terms = result.coefficients + result.trait_coefficients + result.noncompliance_coefficients
+    coefficients = [
+        *result.coefficients,
+        *result.trait_coefficients,
+        *result.noncompliance_coefficients,
+    ]
+    terms = terms_in(request, result)
+    shown = readable(result, terms)
+    tables = _Tables(result, shown, _UNITS * bool(terms.units))
     return Report(
         title=capitalised(MODELS[result.model]),
         subject=f"{listed(map(named, responses), 3)} · {sample(request, result)}",
         result=result,
         caution=caution(result),
-        finding=finding(request, result),
+        finding=finding(request, shown, terms),
         sections=[
-            Section("Coefficients", [_coefficient_figure(result), *_coefficient_tables(result)]),
-            Section("Marginal effects", [_effect_figure(request, result), *_effects(result)]),
             Section(
-                "Prevalence" + " and non-compliance" * bool(result.noncompliance), _shares(result)
+                "Coefficients", [_coefficient_figure(shown), *_coefficient_tables(tables, terms)]
             ),
-            Section("Model", [_tests(result), _fit(result), *_further_tables(result)]),
+            Section(
+                "Marginal effects", [_effect_figure(request, shown), *_effects(request, tables)]
+            ),
+            Section(
+                "Prevalence" + " and non-compliance" * bool(result.noncompliance), _shares(tables)
+            ),
+            Section("Model", [_tests(result, terms), _fit(result), *_further_tables(tables)]),
             Section("Design", [design_table(zip(names, result.designs, strict=False))]),
         ],
         methods=methods(request, result),
         labels=[
             *result.reference_levels.values(),
-            *(level for each in terms for level in each.levels.values()),
+            *(level for each in coefficients for level in each.levels.values()),
         ],
     )
 
@@ -95,8 +132,8 @@ def _coefficient_figure(result: RegressionResult) -> Figure:
     open_ended = any(None in (c.lower, c.upper) for own in equations.values() for c in own)
     return Figure(
         sentences(
-            f"Coefficients with {short_percent(result.level)} intervals, each in its predictor’s "
-            "own units.",
+            f"Coefficients with {short_percent(result.level)} intervals. A number’s is for one "
+            "unit, unless its label gives another step.",
             open_ended and "A dotted line is an interval with no end on that side.",
         ),
         [forest_of(own, axis, 0, title=equation) for equation, own in equations.items()],
@@ -120,7 +157,7 @@ def _table(
     columns = [
         Column("name", "Term" if "term" in fields else "Quantity"),
         *estimate_columns(level, style),
-        Column("interval", "Interval" if mixed else None),
+        Column("interval", "Interval" if mixed else None, late=True),
     ]
     if "p_value" in fields:
         columns.append(Column("p_value", "p", p_value))
@@ -130,19 +167,23 @@ def _table(
     return Table(name, title, columns, rows, note=note, nulls=_NULLS, headline=headline)
 
 
-def _coefficient_tables(result: RegressionResult) -> list[Table]:
+def _coefficient_tables(tables: _Tables, terms: Terms) -> list[Table]:
+    result = tables.result
     references = listed(
         (f"{named(level)} for {named(name)}" for name, level in result.reference_levels.items()), 20
     )
+    has_products = any(len(term) > 1 for term in terms.terms)
     note = sentences(
         result.estimator == "penalised" and "The estimates are penalised.",
         "p is that of Wald’s test.",
         references and f"Reference levels: {references}.",
+        has_products
+        and "A term that is also in a product or a power holds where those are 0: read the "
+        "marginal effects.",
     )
-    title = f"Coefficients ({_scale(result)})"
     return [
-        _table("coefficients", title, result.coefficients, result.level, note=note, headline=True),
-        _table("odds_ratios", "Odds ratios", result.odds_ratios, result.level),
+        tables.of("coefficients", f"Coefficients ({_scale(result)})", note=note, headline=True),
+        tables.of("odds_ratios", "Odds ratios", note=note),
     ]
 
 
@@ -163,47 +204,58 @@ def _effect_figure(request: RegressionRequest, result: RegressionResult) -> Figu
     ]
     return Figure(
         f"Average marginal effects with {short_percent(result.level)} intervals: the mean change "
-        "for one more unit of a number, or for a level against its reference.",
+        "for a level against its reference, or for one unit of a number or the step in its label.",
         panels,
         across=1 if len(panels) == 1 else 2,
     )
 
 
-def _effects(result: RegressionResult) -> list[Table]:
-    effects, predictions = result.marginal_effects, result.predictions
-    shares = result.model != "linear_outcome"
-    title = "Average marginal effects" + ", in percentage points" * shares
+def _effects(request: RegressionRequest, tables: _Tables) -> list[Table]:
+    result, title = tables.result, "Average marginal effects"
+    shares = tables.of("marginal_effects", f"{title}, in percentage points", points, headline=True)
     means = "Predicted means, if every respondent had these values"
+    if request.outcome is None or result.model != "linear_outcome":
+        return [shares, _table("predictions", means, result.predictions, result.level, percent)]
+    outcome = request.outcome.column
+    amounts = tables.of(
+        "marginal_effects", f"{title} on the mean of {named(outcome)}", headline=True
+    )
     return [
-        _table(
-            "marginal_effects", title, effects, result.level, change_in_points if shares else number
+        replace(
+            amounts,
+            name="outcome_effects",
+            rows=[row for row in amounts.rows if row["of"] == outcome],
+            chosen=[row for row in amounts.for_reader if row["of"] == outcome],
         ),
-        _table("predictions", means, predictions, result.level, percent if shares else number),
+        replace(shares, chosen=[row for row in shares.for_reader if row["of"] != outcome]),
+        _table("predictions", means, result.predictions, result.level),
     ]
 
 
-def _shares(result: RegressionResult) -> list[Table]:
-    level, rates = result.level, result.noncompliance_coefficients
+def _shares(tables: _Tables) -> list[Table]:
+    result = tables.result
     shares = [*result.prevalence, *result.noncompliance]
-    regression = _table("noncompliance", "The regression of the rate (log odds)", rates, level)
+    regression = tables.of("noncompliance_coefficients", "The regression of the rate (log odds)")
+    regression = replace(regression, name="noncompliance")
     return [
-        _table("prevalence", "Means over the sample", shares, level, percent, headline=True),
-        regression if len(rates) > 1 else regression.download_only(),
+        _table("prevalence", "Means over the sample", shares, result.level, percent, headline=True),
+        regression if len(regression.rows) > 1 else regression.download_only(),
     ]
 
 
-def _further_tables(result: RegressionResult) -> list[Table]:
+def _further_tables(tables: _Tables) -> list[Table]:
+    result = tables.result
     trait = f"The regression of the true status ({_SCALES[result.link]})"
     pairs = "Log odds ratios between the traits, given all else"
     variation = [each.model_copy(update={"name": plain(each.name)}) for each in result.variation]
     return [
-        _table("trait_coefficients", trait, result.trait_coefficients, result.level),
+        tables.of("trait_coefficients", trait),
         _table("associations", pairs, result.associations, result.level),
         _table("variation", "Variation", variation, result.level, headline=True),
     ]
 
 
-def _tests(result: RegressionResult) -> Table:
+def _tests(result: RegressionResult, terms: Terms) -> Table:
     adjusted = any(each.method == "rao_scott" for each in result.tests)
     return Table(
         "tests",
@@ -218,6 +270,9 @@ def _tests(result: RegressionResult) -> Table:
             Column("method"),
         ],
         records(result.tests),
+        chosen=[
+            record(each, term=Terms().label(terms.factors(each.term))) for each in result.tests
+        ],
         nulls="the model without the term did not converge, or the fit is a step",
         headline=True,
     )

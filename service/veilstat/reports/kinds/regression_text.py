@@ -1,7 +1,9 @@
 """A regression's finding and methods paragraph."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+from veilstat.numerics.model_matrix import Factor
 from veilstat.reports.kinds.loglinear_model import INTERVALS, PROTECTIONS
 from veilstat.reports.methods import (
     MISCODED,
@@ -13,23 +15,32 @@ from veilstat.reports.methods import (
     sample_in_words,
     sampling_in_words,
     software,
+    trait_in_words,
 )
+from veilstat.reports.terms import Terms, predictors_in_words
 from veilstat.reports.wording import (
+    IN_POINTS,
+    by_name,
     capitalised,
     counted,
+    estimates_in_words,
     excludes,
+    excluding_zero,
+    has_interval,
     listed,
     named,
     number,
+    p_is,
     percent,
     points,
     sentences,
+    short,
     short_percent,
     with_interval,
 )
 from veilstat_schemas.regression import RegressionRequest, RegressionResult
 from veilstat_schemas.regression_result import MarginalEffect
-from veilstat_schemas.terms import Predictor, terms_of
+from veilstat_schemas.terms import Predictor
 
 MODELS = {
     "binary": "randomized-response regression",
@@ -83,77 +94,113 @@ def is_share(request: RegressionRequest, target: str) -> bool:
     return not (outcome and outcome.family == "linear" and outcome.column == target)
 
 
-def change_in_points(value: float) -> str:
-    """A slope may be tiny, as one for each euro of income is."""
-    return points(value) if abs(value) >= 0.001 else number(100 * value)
-
-
-def finding(request: RegressionRequest, result: RegressionResult) -> list[str]:
-    shares = listed(
-        sentences(
-            with_interval(each, percent, None if n else result.level),
-            len(result.prevalence) > 1 and f"for {named(each.name)}",
-        )
-        for n, each in enumerate(result.prevalence)
+def finding(request: RegressionRequest, result: RegressionResult, terms: Terms) -> list[str]:
+    """Of a result that is `readable` with these `terms`."""
+    shares, level, trait = result.prevalence, result.level, _trait(request)
+    of = {"loglinear": "", "multinomial": f" of each class of {trait}"}.get(
+        result.model, f" of {trait}"
     )
+    each_named = by_name(shares) if len(shares) > 1 else [(shares[0], "")]
     rates = [
-        f"{capitalised(RATES.get(each.name, each.name))} is {with_interval(each, percent)}."
+        f"For {trait}, {RATES.get(each.name, each.name)} is {with_interval(each, percent, level)}."
         for each in result.noncompliance
     ]
     alike = [
-        f"The intraclass correlation of the true answers within a group is {with_interval(each)}."
+        f"For {trait}, the intraclass correlation of the true answers of one {_unit(request)}, on "
+        f"the latent scale, is {with_interval(each, number, level)}."
         for each in result.variation
         if each.name == "intraclass_correlation"
     ]
-    return [
-        sentences(
-            f"The mean prevalence{among_in_words(result.designs)} is {shares}.", *rates, *alike
-        ),
-        _effects_found(request, result),
-    ]
+    mean = (
+        f"In the {_regression(result)}, the mean prevalence{of}{among_in_words(result.designs)} is "
+        f"{estimates_in_words(each_named, percent, level)}."
+    )
+    return [sentences(mean, *rates, *alike), _effects_found(request, result, terms)]
 
 
-def _effects_found(request: RegressionRequest, result: RegressionResult) -> str:
-    effects = [
-        each
-        for each in result.marginal_effects
-        if None not in (each.estimate, each.lower, each.upper)
-    ]
-    if not effects or not result.identified:
+def _trait(request: RegressionRequest) -> str:
+    if len(request.questions) > 1:
+        return f"the questions {listed(map(named, request.response), 4)}"
+    return trait_in_words(request.response)
+
+
+def _unit(request: RegressionRequest) -> str:
+    """What shares a random intercept."""
+    column = request.random_intercept
+    is_named = isinstance(column, str) and not request.stacked
+    return f"value of {named(str(column))}" if is_named else "respondent"
+
+
+def _regression(result: RegressionResult) -> str:
+    return "penalised " * (result.estimator == "penalised") + "regression"
+
+
+def _effects_found(request: RegressionRequest, result: RegressionResult, terms: Terms) -> str:
+    effects = result.marginal_effects
+    if not any(map(has_interval, effects)) or not result.identified:
         return ""
+    if len(effects) == 1:
+        return _effect(request, result, terms, effects[0])
     clear = sorted(filter(excludes, effects), key=lambda each: each.p_value or 0)
-    if not clear:
-        return "No average marginal effect has an interval that excludes 0."
+    levels = Counter(each.term for each in effects if each.of == effects[0].of)
+    several = [name for name in result.reference_levels if levels[name] > 1]
+    against = listed((f"{named(x)} with {named(result.reference_levels[x])}" for x in several), 4)
+    products = {name for term in terms.terms if len(term) > 1 for name in term}
+    outcome = f"{named(request.outcome.column)} and " if request.outcome else ""
+    of = f"in the {_regression(result)} of {outcome}{_trait(request)}"
     return sentences(
-        f"Of {counted(len(effects), 'average marginal effect')}, {len(clear)} "
-        f"{'has' if len(clear) == 1 else 'have'} an interval that excludes 0"
-        f"{', with no allowance for multiple comparisons' * (len(effects) > 1)}.",
-        *(_effect(request, result, each) for each in clear[:_MOST_NAMED]),
-        "These are associations, given the other predictors.",
+        excluding_zero(effects, "average marginal effect", result.level, of)
+        + f"; they compare the other levels of {against} alone, and not with each other"
+        * bool(against)
+        + ".",
+        *(
+            f"In the {_regression(result)} of {_trait(request)}, the test that all levels of "
+            f"{named(test.term)} are alike gives {p_is(test.p_value)}."
+            for test in result.tests
+            if test.part == "trait"
+            and test.term in several[:_MOST_NAMED]
+            and test.term not in products
+        ),
+        *(_effect(request, result, terms, each) for each in clear[:_MOST_NAMED]),
     )
 
 
-def _effect(request: RegressionRequest, result: RegressionResult, effect: MarginalEffect) -> str:
-    reference = result.reference_levels.get(effect.term)
-    change = named(effect.name) + (f", against {named(reference)}," if reference else "")
+def _effect(
+    request: RegressionRequest, result: RegressionResult, terms: Terms, effect: MarginalEffect
+) -> str:
+    name = named(effect.term)
     if effect.change == "slope":
-        change = f"One more unit of {named(effect.name)}"
-    target = named(effect.of)
-    if effect.of in [each.name for each in result.noncompliance]:
-        target = RATES.get(effect.of, target)
-    elif effect.of in [each.name for each in result.prevalence]:
-        target = f"the prevalence of {target}" if len(result.prevalence) > 1 else "the prevalence"
-        target += among_in_words(result.designs)
-    if is_share(request, effect.of):
-        amount = f"{with_interval(effect, change_in_points)} percentage points"
+        unit = terms.units.get(effect.term)
+        change = f"each {short(unit)} more of {name}" if unit else f"each further unit of {name}"
+    elif effect.level is not None:
+        change = terms.quoted([Factor(effect.term, level=effect.level)])
+    elif effect.term == request.response:
+        change = f"having the trait {name}"
     else:
-        amount = with_interval(effect, number)
-    return f"{change} goes with a change in {target} of {amount}."
+        change = f"{name} being 1 rather than 0"
+    style, unit_name = (points, IN_POINTS) if is_share(request, effect.of) else (number, "")
+    has_others = any(x.of == effect.of and x.term != effect.term for x in result.marginal_effects)
+    return capitalised(
+        "in the penalised regression, " * (result.estimator == "penalised")
+        + "given the other predictors, " * has_others
+        + f"{change} is associated with an average difference in "
+        f"{_target(request, result, effect.of)} of "
+        f"{with_interval(effect, style, result.level, unit=unit_name)}."
+    )
+
+
+def _target(request: RegressionRequest, result: RegressionResult, of: str) -> str:
+    if request.outcome and of == request.outcome.column:
+        return f"the {'rate' if is_share(request, of) else 'mean'} of {named(of)}"
+    if of not in [each.name for each in result.prevalence]:
+        return f"{RATES.get(of, of)}, for {_trait(request)},"
+    traits = {"loglinear": named(of), "multinomial": f"class {named(of)} of {_trait(request)}"}
+    trait = traits.get(result.model, _trait(request))
+    return f"the prevalence of {trait}{among_in_words(result.designs)}"
 
 
 def _terms(predictors: Sequence[Predictor]) -> str:
-    names = (named(" × ".join(term)) for term in terms_of(predictors))
-    return listed(names, 30) or "an intercept alone"
+    return predictors_in_words(predictors) or "an intercept alone"
 
 
 def _model(request: RegressionRequest, result: RegressionResult) -> str:
@@ -167,15 +214,9 @@ def _model(request: RegressionRequest, result: RegressionResult) -> str:
         )
     equations = {each.equation for each in result.coefficients}
     baseline = [name for name in result.designs[0].classes if name not in equations]
-    column = request.random_intercept
-    each = (
-        f"value of {named(column)}"
-        if isinstance(column, str) and not request.stacked
-        else "respondent"
-    )
     further = {
         "loglinear": ", and with an association between each pair of traits" * request.associations,
-        "random_intercept": f", and with a normal random intercept for each {each}",
+        "random_intercept": f", and with a normal random intercept for each {_unit(request)}",
         "multinomial": f", as a multinomial model against the class {listed(map(named, baseline))}",
     }
     return f"We regressed the true status on {terms}, with {link}{further.get(result.model, '')}."
@@ -198,7 +239,7 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
     quantities = [*result.coefficients, *result.prevalence, *result.marginal_effects]
     intervals = list(dict.fromkeys(INTERVALS[each.interval] for each in quantities))
     has_errors = any(each.se is not None for each in quantities)
-    has_intervals = any((each.lower, each.upper) != (None, None) for each in quantities)
+    has_intervals = any(map(has_interval, quantities))
     errors = {
         "observed_information": "the observed information",
         "sandwich": "the sandwich",
