@@ -12,11 +12,10 @@ from tests.reports.cases import CASES, HOSTILE, LONG, performed, report
 from veilstat.analyses.registry import KINDS
 from veilstat.reports import describe, generic, methods
 from veilstat.reports.downloads import to_csv
-from veilstat.reports.kinds import imputation_text, loglinear_model, pooling, regression_text
+from veilstat.reports.kinds import loglinear_model, pooling, regression_text
 from veilstat.reports.page import policy, to_html
 from veilstat_schemas import regression_result
 from veilstat_schemas.design_base import NuisanceName
-from veilstat_schemas.imputation_result import Family
 from veilstat_schemas.loglinear import IntervalMethod
 from veilstat_schemas.loglinear_model import SelfProtection
 from veilstat_schemas.pooling import Rule
@@ -105,7 +104,6 @@ def test_any_number_may_be_null(name):
         (SelfProtection, loglinear_model.PROTECTIONS),
         (NuisanceName, methods.RATES),
         (regression_result.Model, regression_text.MODELS),
-        (Family, imputation_text.FAMILIES),
         (Rule, pooling.RULES),
     ],
 )

@@ -2,7 +2,7 @@
 
 from veilstat.reports.document import Column, Section, Table, estimate_columns, record
 from veilstat.reports.figures import Axis, Figure, Forest, Interval, Layer, Plot
-from veilstat.reports.kinds.imputation_text import FAMILIES, model_name
+from veilstat.reports.kinds.imputation_text import model_name
 from veilstat.reports.wording import (
     capitalised,
     fixed,
@@ -11,7 +11,13 @@ from veilstat.reports.wording import (
     sentences,
     short_percent,
 )
-from veilstat_schemas.imputation_result import Comparability, FittedModel, ImputationResult, Trace
+from veilstat_schemas.imputation_result import (
+    Comparability,
+    FittedModel,
+    ImputationResult,
+    Trace,
+    family_title,
+)
 
 _CHECKS = {
     "zeros": Axis("Share of zeros", percent=True),
@@ -200,7 +206,7 @@ def _models(result: ImputationResult) -> Table:
         [
             record(
                 model,
-                family=FAMILIES[model.family],
+                family=family_title(model.family),
                 largest_rhat=max(each.rhat or 1 for each in model.parameters),
                 smallest_ess=min(each.ess_bulk or 0 for each in model.parameters),
             )

@@ -1,6 +1,6 @@
 """An imputation's finding and methods paragraph."""
 
-from veilstat.reports.kinds.pooling import RULES, intervals_in_words
+from veilstat.reports.kinds.pooling import RULES, design_factor_in_words, intervals_in_words
 from veilstat.reports.methods import cautions, rows_in_words, sampling_in_words, software, warned
 from veilstat.reports.wording import (
     Style,
@@ -19,14 +19,8 @@ from veilstat.reports.wording import (
     with_interval,
 )
 from veilstat_schemas.imputation import ImputationResult
-from veilstat_schemas.imputation_result import FittedModel, PriorsUsed
+from veilstat_schemas.imputation_result import FittedModel, PriorsUsed, family_title
 
-FAMILIES = {
-    "donors": "tilted donors",
-    "poisson": "Poisson",
-    "negative_binomial": "negative binomial",
-    "hurdle_negative_binomial": "hurdle negative binomial",
-}
 _CAUTIONS = {
     "in_house_only": "These copies leak the reported values. They are for in-house use: never "
     "release them.",
@@ -137,6 +131,7 @@ def methods(result: ImputationResult, predictors: str) -> str:
         sampling_in_words(result.validation_sampling, "For the validation survey we"),
         any(model.intracluster_correlation for model in result.models)
         and "Each perturbed copy had fresh random cluster effects, sized to the design effect.",
+        design_factor_in_words(result.design_factor),
         _dependence(result),
         _copies(result),
         intervals_in_words(result.pooling, result.level),
@@ -145,6 +140,8 @@ def methods(result: ImputationResult, predictors: str) -> str:
 
 
 def _donors(result: ImputationResult) -> str:
+    if (family := result.models[0].family) != "donors":
+        return f"The values were drawn from {family_title(family)}."
     return sentences(
         "Each respondent drew a donor’s value, with odds from a stereotype logit model of classes "
         "of those values.",
@@ -201,7 +198,7 @@ def _copies(result: ImputationResult) -> str:
 def _families(result: ImputationResult) -> str:
     places: dict[str, list[str]] = {}
     for model in result.models:
-        places.setdefault(FAMILIES[model.family], []).append(model_name(result, model))
+        places.setdefault(family_title(model.family), []).append(model_name(result, model))
     is_chosen = any(model.hurdle_gain is not None for model in result.models)
     chosen = ", chosen by cross-validation," if is_chosen else ""
     if len(places) == 1:

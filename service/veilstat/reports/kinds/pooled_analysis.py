@@ -4,7 +4,12 @@ from dataclasses import replace
 
 from veilstat.reports.document import Report, Section, records
 from veilstat.reports.figures import Axis, Figure, forest_of
-from veilstat.reports.kinds.pooling import RULES, intervals_in_words, pooled_tables
+from veilstat.reports.kinds.pooling import (
+    RULES,
+    design_factor_in_words,
+    intervals_in_words,
+    pooled_tables,
+)
 from veilstat.reports.methods import rows_in_words, sampling_in_words, software
 from veilstat.reports.terms import Terms, predictors_in_words
 from veilstat.reports.wording import (
@@ -189,6 +194,7 @@ def _methods(request: PooledAnalysisRequest, result: PooledAnalysisResult, analy
         result.model not in ("mean", "quantile")
         and f"Standard errors within a copy were {errors}.",
         sampling_in_words(result.sampling),
+        design_factor_in_words(result.design_factor),
         f"The results were combined by {RULES[result.rule]}"
         + (
             ", with the complete-data variance taken from the real count."

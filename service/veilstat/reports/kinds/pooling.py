@@ -67,6 +67,15 @@ def intervals_in_words(estimates: Sequence[PooledEstimate], level: float) -> str
     )
 
 
+def design_factor_in_words(factor: float | None) -> str:
+    if factor is None:
+        return ""
+    return (
+        f"Variances from the perturbed copies were multiplied by {factor:.2f}, so that their mean "
+        "has the design variance of the reported one."
+    )
+
+
 def pooled_tables(
     estimates: Sequence[PooledEstimate],
     tests: Sequence[JointTest],
