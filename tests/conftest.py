@@ -3,6 +3,7 @@ import os
 # The suite runs in several processes, and the fits are measured on one thread each.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import compileall
 from contextlib import ExitStack, closing
 
 import pytest
@@ -20,6 +21,14 @@ def pytest_addoption(parser):
         action="store_true",
         help="run the tests that need a database, on a throwaway PostgreSQL cluster",
     )
+
+
+def pytest_configure(config):
+    # Where Python writes no bytecode, as in many containers, each of some hundred processes that
+    # the tests start would spend a second on compiling.
+    if not hasattr(config, "workerinput"):
+        for top in "api", "schemas", "service", "migrations":
+            compileall.compile_dir(config.rootpath / top, quiet=1)
 
 
 def pytest_collection_modifyitems(config, items):
