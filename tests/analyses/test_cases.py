@@ -74,7 +74,9 @@ def test_with_cheaters_each_prevalence_says_whom_it_describes():
     prevalence, report = case("prevalence", "cheaters")
     own, among = prevalence.prevalence[0], prevalence.among_non_cheaters[0]
     assert (own.estimate, own.among, among.estimate) == (near(0.18), "everybody", near(0.3))
-    assert "all respondents who have “y” and do not cheat is estimated at 18.0%" in report.finding[0]
+    assert (
+        "all respondents who have “y” and do not cheat is estimated at 18.0%" in report.finding[0]
+    )
     assert "among those who do not cheat is 30.0%" in report.finding[0]
 
 
