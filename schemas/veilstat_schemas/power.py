@@ -7,7 +7,18 @@ from pydantic import ConfigDict, Field, model_validator
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Name, Number, Output, Probability, Strict, refuse
 from veilstat_schemas.design_base import MAX_GROUPS
-from veilstat_schemas.designs import AnyDesign, DesignEcho, Discrete, PerRow, Scrambled
+from veilstat_schemas.designs import (
+    DesignEcho,
+    Discrete,
+    Joint,
+    PerRow,
+    Scrambled,
+    check_identifies_rate,
+)
+from veilstat_schemas.designs_grouped import AnyGrouped
+from veilstat_schemas.designs_single import AnySingle
+from veilstat_schemas.forms import HOW_LARGE, Form
+from veilstat_schemas.power_lists import ListFigures, PlannedList
 from veilstat_schemas.prevalence import Evaders, EvasionRate
 from veilstat_schemas.sampling import MAX_RESPONDENTS
 
@@ -18,19 +29,29 @@ Mean = Annotated[float, Field(ge=-1e12, le=1e12, strict=True)]
 class PlannedDesign(Strict):
     """A design, with what must be assumed to plan it."""
 
-    design: AnyDesign
+    form = Form("Design")
+    design: Annotated[
+        AnySingle | Joint | AnyGrouped | PerRow | Scrambled | PlannedList,
+        Field(discriminator="type"),
+        Form("What will the respondent do?", step=1, holds="design"),
+    ]
     trait: Name | None = None
     """Of more than two true classes, the one whose prevalence is planned for. By default the last.
     The others are taken to be equally common."""
-    nuisance_rate: Probability | None = None
+    nuisance_rate: Annotated[
+        Probability | None, Form("Expected value of the design's own rate")
+    ] = None
     """The expected harmless yes-rate, honesty, or share of one-sayers or cheaters. Needed where the
     design estimates one."""
-    group_shares: Annotated[dict[Name, Chance], Field(max_length=MAX_GROUPS)] | None = None
+    group_shares: Annotated[
+        Annotated[dict[Name, Chance], Field(max_length=MAX_GROUPS)] | None,
+        Form("Share of the respondents in each group", keys="Group"),
+    ] = None
     """How respondents are divided among the design's groups. By default equally."""
 
     @property
     def discrete(self) -> Discrete:
-        """The design, in a request without `amount`."""
+        """The design, if it is neither scrambled nor a list."""
         return cast(Discrete, self.design)
 
     @property
@@ -40,9 +61,16 @@ class PlannedDesign(Strict):
 
     @model_validator(mode="after")
     def _can_be_planned(self) -> Self:
+        own = ("trait", "nuisance_rate", "group_shares")
         if isinstance(self.design, Scrambled):
-            _refuse_for_amounts(self, "trait", "nuisance_rate", "group_shares")
+            _refuse_for_amounts(self, *own)
             return self
+        if isinstance(self.design, PlannedList):
+            for field in (field for field in own if getattr(self, field) is not None):
+                message = "A list is planned for one trait, in two equal arms."
+                refuse("list_controls", message, "Leave this out.", field)
+            return self
+        check_identifies_rate(self.design, "design")
         if isinstance(self.design, PerRow):
             message = "Probabilities by row are not known before there is data."
             refuse("needs_rows", message, "Describe the arms with a `by_group` design.", "design")
@@ -71,7 +99,7 @@ def _refuse_for_amounts(request: Strict, *fields: str) -> None:
 class Amount(Strict):
     """What is expected of the true amounts behind a `scrambled` design."""
 
-    sd: Annotated[float, Field(ge=1e-12, le=1e12, strict=True)]
+    sd: Annotated[float, Field(ge=1e-12, le=1e12, strict=True), Form("Standard deviation")]
     """Their standard deviation, the same in both groups if there are two."""
     mean: Mean | None = None
     """Their mean. Left out, it is the lowest detectable one above the baseline."""
@@ -84,9 +112,13 @@ class Amount(Strict):
 class PrivacyLimit(Strict):
     """How much any one answer may reveal."""
 
-    epsilon: Annotated[float, Field(ge=0.01, le=20, strict=True)] | None = None
+    epsilon: Annotated[
+        Annotated[float, Field(ge=0.01, le=20, strict=True)] | None, Form("Largest ε", step=1)
+    ] = None
     """No answer is more than exp(ε) times as likely with the trait as without, or the reverse."""
-    p_trait_if_answer: Chance | None = None
+    p_trait_if_answer: Annotated[
+        Chance | None, Form("Highest chance of the trait, given an answer", step=2)
+    ] = None
     """No answer makes it likelier than this that a person has the trait."""
 
     @model_validator(mode="after")
@@ -138,6 +170,17 @@ class Plan(Output):
     p_trait_if_answer: Number
     """The highest chance of having the trait that any answer implies."""
     within_privacy_limit: bool | None
+    disclosure_prevalence: Number = None
+    """At which answers are judged: with two groups the higher of theirs, where most is revealed."""
+    carriers_exposed: Number = None
+    """The share of carriers whose answer proves it. Of a list: of those who count a long one."""
+    others_cleared: Number = None
+    """Likewise the share of the others. That exposes them where "no" is the sensitive answer."""
+    respondents_exposed: Number = None
+    """The share of all respondents whose answer proves that they have the trait."""
+    list_experiment: ListFigures | None = None
+    method: str | None = None
+    """How its power was found."""
     disclosure: list[Disclosure]
     power_by_n: list[PowerAtSize]
     power_by_prevalence: list[PowerAtPrevalence]
@@ -192,21 +235,53 @@ class PowerRequest(AnalysisRequest[PowerResult], PlannedDesign):
         }
     )
 
-    n: Annotated[int, Field(ge=2, le=MAX_RESPONDENTS, strict=True)] | None = None
+    form = Form(
+        "Sample size and power",
+        "How many respondents a design needs, and how much privacy it gives.",
+        step=6,
+        question=HOW_LARGE,
+    )
+    n: Annotated[
+        Annotated[int, Field(ge=2, le=MAX_RESPONDENTS, strict=True)] | None,
+        Form("Sample size", "With two groups, that of each.", step=4),
+    ] = None
     """The sample size. With `comparison_prevalence`, that of each of the two groups."""
-    power: Annotated[float, Field(ge=0.5, le=0.9999, strict=True)] | None = None
-    prevalence: Chance | None = None
+    power: Annotated[
+        Annotated[float, Field(ge=0.5, le=0.9999, strict=True)] | None,
+        Form(hint="Usually 0.8.", step=3),
+    ] = None
+    prevalence: Annotated[
+        Chance | None,
+        Form(
+            "Expected prevalence",
+            "Fill in two of prevalence, power and sample size, and get the third.",
+            step=2,
+        ),
+    ] = None
     """The true prevalence. Left out, it is the lowest detectable one above the baseline."""
-    null_prevalence: Probability | None = None
+    null_prevalence: Annotated[Probability | None, Form("Prevalence to tell it from")] = None
     """For one group: the prevalence under the null hypothesis. By default 0."""
-    comparison_prevalence: Probability | None = None
+    comparison_prevalence: Annotated[
+        Probability | None,
+        Form("Prevalence in a second group", "Only to compare two groups.", step=5),
+    ] = None
     """For two groups: the true prevalence in the other one."""
     amount: Amount | None = None
     """For a `scrambled` design, in place of the three prevalences."""
-    alpha: Annotated[float, Field(ge=1e-9, le=0.25, strict=True)] = 0.05
+    alpha: Annotated[float, Field(ge=1e-9, le=0.25, strict=True), Form("Significance level")] = 0.05
     sides: Annotated[int, Field(ge=1, le=2, strict=True)] = 2
     """Whether the test is one-sided or two-sided."""
-    method: Literal["intervals", "normal"] = "intervals"
+    method: Annotated[
+        Literal["intervals", "normal"],
+        Form(
+            "Test",
+            "The test that the survey is planned for.",
+            options={
+                "intervals": "Whether the interval of the analysis excludes the baseline",
+                "normal": "The textbook's normal test",
+            },
+        ),
+    ] = "intervals"
     """The test that is planned for: whether the interval that `/v1/rr/prevalence` gives excludes
     the baseline, or the textbook's normal test, as in R's rr package."""
     design_effect: Annotated[float, Field(ge=0.01, le=1000, strict=True)] = 1.0
@@ -214,7 +289,9 @@ class PowerRequest(AnalysisRequest[PowerResult], PlannedDesign):
     evasion_rate: EvasionRate = 0.0
     """The share who evade, which the analysis will not be told."""
     evaders: Evaders = "anyone"
-    alternatives: Annotated[list[PlannedDesign], Field(max_length=20)] = Field(default=[])
+    alternatives: Annotated[
+        list[PlannedDesign], Field(max_length=20), Form("Other designs to compare", step=6)
+    ] = Field(default=[])
     """Other designs to set beside this one."""
     privacy_limit: PrivacyLimit | None = None
 

@@ -9,6 +9,7 @@ from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 from veilstat_schemas.base import Level, Name, Number, Output, Probability, Seed, Strict, refuse
 from veilstat_schemas.designs import Design, DesignEcho, Discrete, Grouped, PerRow
 from veilstat_schemas.designs_single import ROUNDING
+from veilstat_schemas.forms import HOW_LARGE, MODEL, Form
 from veilstat_schemas.loglinear_model import (
     MAX_PARAMETERS,
     Interactions,
@@ -37,26 +38,36 @@ _ONE_OR_EACH = Discriminator(lambda given: "each" if isinstance(given, list) els
 class Truth(Strict):
     """The population. Give `prevalence` or `profiles`."""
 
-    prevalence: Annotated[list[Share], Field(min_length=1, max_length=MAX_QUESTIONS)] | None = None
+    prevalence: Annotated[
+        Annotated[list[Share], Field(min_length=1, max_length=MAX_QUESTIONS)] | None,
+        Form("Prevalence of each trait", "One for each question.", step=1),
+    ] = None
     """Of each question's trait."""
     odds_ratios: Annotated[
         dict[Name, Annotated[float, Field(ge=1e-3, le=1e3, strict=True)]],
         Field(max_length=MAX_PARAMETERS),
+        Form(
+            "Odds ratios between traits",
+            "With the others held fixed. The rest are 1.",
+            keys="Traits, such as A:B",
+        ),
     ] = Field(default={})
     """With `prevalence`: between two traits when the others are held fixed, such as {"A:B": 4}. A
     term of three gives the factor by which the third trait changes that. The rest are 1."""
-    profiles: (
+    profiles: Annotated[
         Annotated[
             dict[Annotated[str, Field(pattern="^[0-9]{1,10}$")], Probability],
             Field(min_length=1, max_length=MAX_PROFILES),
         ]
-        | None
-    ) = None
+        | None,
+        Form("Chance of each true profile", "In place of the prevalences.", keys="Profile"),
+    ] = None
     """Each true profile's probability, such as a fit's `true_probability`. The rest have 0."""
     theta: Annotated[
         Annotated[Rate, Tag("one")]
         | Annotated[list[Rate], Field(min_length=1, max_length=MAX_QUESTIONS + 1), Tag("each")],
         _ONE_OR_EACH,
+        Form("Share who evade", "They give the safe answer to every question.", step=2),
     ] = 0.0
     """The chance of giving the evasive profile. In a list, that of people with 0, 1, 2... traits,
     where the last holds for all who have more."""
@@ -163,31 +174,43 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
         }
     )
 
+    form = Form(
+        "Simulation study",
+        "Draw surveys from a population that you describe, and see bias, coverage and power.",
+        step=7,
+        question=HOW_LARGE,
+    )
     design: Annotated[
         Annotated[Design, Tag("one")]
         | Annotated[list[Design], Field(min_length=1, max_length=MAX_QUESTIONS), Tag("each")],
         _ONE_OR_EACH,
+        Form("What will the respondent do?", step=1),
     ]
     """One for all questions, or one for each. Groups get equal shares of the respondents."""
-    truth: Truth
+    truth: Annotated[Truth, Form("The population", "", step=2)]
     n: Annotated[
         Annotated[Size, Tag("one")]
         | Annotated[list[Size], Field(min_length=1, max_length=12), Tag("each")],
         _ONE_OR_EACH,
+        Form("Sample size", step=3),
     ]
     """The respondents in a survey. A list gives a study of each size."""
-    surveys: Annotated[int, Field(ge=20, le=20_000, strict=True)] = 1000
+    surveys: Annotated[
+        int, Field(ge=20, le=20_000, strict=True), Form("Surveys to draw", step=4)
+    ] = 1000
     questions: Annotated[list[Name], Field(min_length=1, max_length=MAX_QUESTIONS)] | None = None
     """Their names. By default A, B, C and so on."""
-    order: Order | None = None
+    order: Annotated[Order | None, Form(section=MODEL)] = None
     """The model that is fitted has all interactions of up to this many questions. By default 2."""
-    terms: Terms | None = None
+    terms: Annotated[Terms | None, Form(section=MODEL)] = None
     """In place of `order`, the fitted model's interactions by name."""
-    self_protection: SelfProtection | None = None
+    self_protection: Annotated[SelfProtection | None, Form(section=MODEL)] = None
     """Of the fitted model. By default `basic`, or `none` with one or two questions or a design that
     has its own rate of evasion. With `two_parameter` or `multiple_parameter`, β is tested too."""
     level: Level = 0.95
-    alpha: Annotated[float, Field(ge=0.001, le=0.25, strict=True)] = 0.05
+    alpha: Annotated[float, Field(ge=0.001, le=0.25, strict=True), Form("Significance level")] = (
+        0.05
+    )
     """The size of the tests."""
     interval: Literal["profile", "none"] = "profile"
     """`none` leaves out coverage, which takes most of the time."""
@@ -208,7 +231,7 @@ class SimulationRequest(AnalysisRequest[SimulationResult]):
 
     @property
     def sizes(self) -> list[int]:
-        return self.n if isinstance(self.n, list) else [self.n]
+        return list(dict.fromkeys(self.n)) if isinstance(self.n, list) else [self.n]
 
     @property
     def groups(self) -> int:

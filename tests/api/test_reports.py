@@ -24,7 +24,7 @@ def test_the_report_is_made_from_the_stored_job(api, job):
     assert answer.headers["content-security-policy"] == policy()
     stored = api.get(job).json()
     made_at = datetime.fromisoformat(stored["finished_at"])
-    origin = Origin(made_at, job_id=stored["id"], title=stored.get("title"))
+    origin = Origin(made_at, job_id=stored["id"], title=stored["title"])
     assert answer.text == to_html(report("loglinear"), origin)
 
 

@@ -6,6 +6,7 @@ from tests.oracles.designs import DESIGNS, DIRECT, FORCED
 from veilstat.notices import planning
 from veilstat.randomized.simulation import Study
 
+LIST = {"type": "list", "control_items": 3, "control_variance": 0.6}
 SCRAMBLED = {"type": "scrambled", "multiplier": {"mean": 1, "sd": 0.5}}
 
 
@@ -23,6 +24,7 @@ def test_every_warning_is_raised(monkeypatch):
         run("power", design=DIRECT, n=20, prevalence=0.2, null_prevalence=0.1, evasion_rate=0.1),
         run("power", design=SCRAMBLED, n=10, amount={"mean": 2, "sd": 3}),
         run("power", design=DESIGNS["kuk, 3 draws"][0], power=0.8, prevalence=0.15),
+        run("power", design=LIST, power=0.8, prevalence=0.15),
         run("simulation", design=FORCED, truth=truth, terms=["A:B"], n=5000, surveys=40, seed=1),
     ]
     assert never_raised(planning, [each for result in results for each in result.warnings]) == []

@@ -299,7 +299,7 @@ def test_a_plan_for_two_groups_sizes_each_and_gives_the_best_design_s_probabilit
     noisy = {"type": "forced", "p_forced_yes": 0.3, "p_forced_no": 0.3}
     fields = {"prevalence": 0.3, "comparison_prevalence": 0.15, "power": 0.8}
     fields |= {"alternatives": [{"design": FORCED}], "privacy_limit": {"epsilon": 2.5}}
-    finding = report("power", design=noisy, **fields).finding[1]
+    finding = report("power", design=noisy, **fields).finding[-1]
     assert "“forced 2”, a forced-response design (P(forced yes) = 0.1667;" in finding
     assert finding.endswith("respondents in each group.")
 

@@ -85,7 +85,7 @@ def _origin(caller: Caller, id: str) -> "Origin":
         raise job_not_found()
     datasets = {
         each.dataset_id: DatasetOrigin(
-            rows=each.description and json.loads(each.description)["rows"], is_stored=True
+            name=each.name, rows=each.description and json.loads(each.description)["rows"], is_stored=True
         )
         for each in sources
         if each.dataset_id
@@ -94,6 +94,7 @@ def _origin(caller: Caller, id: str) -> "Origin":
         made_at=job.finished_at,
         datasets=datasets,
         job_id=job.id,
+        title=job.title,
         parent_id=sources[0].parent_id,
         rows=sources[0].data_rows,
     )

@@ -4,13 +4,24 @@ from veilstat.notices import Entry
 
 OUT_OF_REACH = Entry(
     "out_of_reach",
-    "With {names} that power cannot be reached: the sample is too small for any effect, or evasion "
-    "hides the effect. Figures that need the missing number are null.",
+    "With {names} that power cannot be reached: the sample is too small for any effect, evasion "
+    "hides the effect, or it needs over 10¹² respondents. Figures that need the missing number "
+    "are null.",
 )
 ANSWER_REVEALS = Entry(
     "answer_reveals",
-    "With {names} some answer proves whether a person has the trait, so ε is infinite and given as "
-    "null. `disclosure` shows which answer.",
+    "With {names} some answer rules out a true status, so ε is unbounded and given as null. "
+    "`disclosure` shows what each answer reveals.",
+)
+LIST_REVEALS = Entry(
+    "answer_reveals",
+    "With {names} the highest count on a long list proves that a person has the trait, and the "
+    "lowest that they do not. So ε is unbounded and given as null.",
+)
+EXPOSURE_UNKNOWN = Entry(
+    "privacy_unknown",
+    "For {names} the shares that are exposed or cleared are null, as a variance does not give "
+    "them. `control_prevalences` or a pilot's `control_distribution` does.",
 )
 PRIVACY_UNKNOWN = Entry(
     "privacy_unknown",
@@ -19,13 +30,13 @@ PRIVACY_UNKNOWN = Entry(
 )
 FEW_AMOUNTS = Entry(
     "small_sample",
-    "With {names} there are under {least} respondents, so the normal approximation may overstate "
-    "the power. Allow a few more.",
+    "With {names} there are under {least} respondents, where power depends on the shape of the "
+    "amounts' distribution. The plan takes it to be normal.",
 )
 FEW_ANSWERS = Entry(
     "few_answers",
-    "With {names} some answer is expected under {least} times at the baseline, so the normal "
-    "approximation is rough. Allow a larger sample.",
+    "With {names} some answer is expected under {least} times at the baseline, so the power is a "
+    "rough approximation, which may err in either direction.",
 )
 BIASED = Entry(
     "biased",

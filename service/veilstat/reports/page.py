@@ -14,7 +14,7 @@ from veilstat.reports.figures import Figure
 from veilstat.reports.labels import Abbreviations
 from veilstat.reports.origin import Origin, data_in_words, time_in_words
 from veilstat.reports.snippets import snippets
-from veilstat.reports.widths import LENGTHY, is_wide
+from veilstat.reports.widths import LENGTHY, is_wide, naming_columns
 from veilstat.reports.wording import NULL, capitalised, plain, printable
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def to_html(report: Report, origin: Origin | None = None) -> str:
         "short": Abbreviations(report),
         "style": stylesheet(),
         "policy": policy(),
-        "title": origin.title or getattr(request, "title", None),
+        "title": origin.title or (request and request.title),
         "time": time_in_words(origin),
         "data": request and data_in_words(request, origin),
         "snippets": snippets(request, report.result, origin) if request else [],
@@ -75,6 +75,7 @@ def _template() -> "Template":
     environment.globals |= {"NULL": NULL, "LENGTHY": LENGTHY}
     environment.filters |= {
         "draw": draw,
+        "naming_columns": naming_columns,
         "heading": lambda code: capitalised(plain(code)),
         "split_at_field_names": _FIELD_NAME.split,
     }

@@ -18,3 +18,9 @@ def is_wide(excerpt: Excerpt) -> bool:
         longest = max(map(len, [*heading.split(), *cells]), default=0)
         width += _WRAPPED if longest > LENGTHY else longest * _CHARACTER + _PADDING
     return width > _ROOM
+
+
+def naming_columns(excerpt: Excerpt) -> range:
+    """The first run of text columns, which heads a stacked row."""
+    first = [*excerpt.is_text, True].index(True)
+    return range(first, [*excerpt.is_text, False].index(False, first))

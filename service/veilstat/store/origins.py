@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from veilstat.store.database import Database, Row
-from veilstat.store.schema import datasets, job_datasets, jobs
+from veilstat.store.schema import dataset_names, datasets, job_datasets, jobs
 
 
 def read_origin(database: Database, job_id: str) -> list[Row]:
@@ -11,7 +11,7 @@ def read_origin(database: Database, job_id: str) -> list[Row]:
 
     With none, there is one row whose `dataset_id` is null. A feed has no `description`.
     """
-    sources = jobs.outerjoin(job_datasets).outerjoin(datasets)
+    sources = jobs.outerjoin(job_datasets).outerjoin(datasets).outerjoin(dataset_names)
     columns = *jobs.c["parent_id", "data_rows"], job_datasets.c.dataset_id, datasets.c.description
-    query = sa.select(*columns).select_from(sources).where(jobs.c.id == job_id)
-    return database.rows(query.order_by(job_datasets.c.dataset_id))
+    query = sa.select(*columns, dataset_names.c.text.label("name")).select_from(sources)
+    return database.rows(query.where(jobs.c.id == job_id).order_by(job_datasets.c.dataset_id))

@@ -50,6 +50,14 @@ class Survey:
         chance = joint.sum(axis=2)
         return chance, joint[..., self.trait] / np.where(chance > 0, chance, np.nan)
 
+    def proven(self) -> tuple[float, float]:
+        """The shares of carriers, and of the others, whose answer proves which they are."""
+        matrices, is_trait = self.instructed(), np.arange(self.transitions.classes) == self.trait
+        having, without = matrices[..., self.trait], matrices[..., ~is_trait].mean(axis=2)
+        exposed, cleared = having * (without == 0), without * (having == 0)
+        shares = self.group_shares
+        return float(shares @ exposed.sum(axis=1)), float(shares @ cleared.sum(axis=1))
+
     def epsilon(self) -> float:
         """The largest log ratio of an answer's chances in two classes."""
         matrices = self.instructed()

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -54,14 +55,18 @@ class Study(ABC):
 
     def detectable(self, size: float, power: float) -> float:
         """The lowest prevalence above the baseline with this power, or NaN if there is none."""
-        low, high = self.null.baseline, 1.0
-        for _ in range(_REFINEMENTS):
-            grid = np.linspace(low, high, _GRID + 1)
-            enough = np.flatnonzero(self.power(grid[1:], size) >= power - 1e-9)
-            if not len(enough):
-                return np.nan
-            low, high = grid[enough[0]], grid[enough[0] + 1]
-        return float(high)
+        return lowest_detectable(lambda at: self.power(at, size), self.null.baseline, power)
+
+
+def lowest_detectable(power_at: Callable[[Floats], Floats], baseline: float, power: float) -> float:
+    low, high = baseline, 1.0
+    for _ in range(_REFINEMENTS):
+        grid = np.linspace(low, high, _GRID + 1)
+        enough = np.flatnonzero(power_at(grid[1:]) >= power - 1e-9)
+        if not len(enough):
+            return np.nan
+        low, high = grid[enough[0]], grid[enough[0] + 1]
+    return float(high)
 
 
 def study_of(survey: Survey, null: Hypothesis) -> Study:

@@ -1,10 +1,11 @@
 """The report of a power analysis."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from veilstat.reports.document import Column, Report, Section, Table, record
 from veilstat.reports.figures import Axis, Figure, Layer, Plot
-from veilstat.reports.methods import design_in_words, design_table, evasion_in_words, software
+from veilstat.reports.kinds.power_text import SOLVED, findings, methods
+from veilstat.reports.methods import design_table
 from veilstat.reports.wording import (
     fixed,
     listed,
@@ -13,18 +14,10 @@ from veilstat.reports.wording import (
     plain,
     sentences,
     short,
-    short_percent,
-    shown,
 )
 from veilstat_schemas.power import Plan, PowerRequest, PowerResult
 
 _MOST_CURVES = 6
-_SOLVED = {
-    "n": "the sample size",
-    "power": "the power",
-    "prevalence": "the detectable prevalence",
-    "mean": "the detectable mean",
-}
 
 
 def describe(request: PowerRequest, result: PowerResult) -> Report:
@@ -37,76 +30,23 @@ def describe(request: PowerRequest, result: PowerResult) -> Report:
     ]
     if request.amount is None:
         designs = design_table([(plain(plan.name), plan.design) for plan in plans], "Plan")
-        privacy = _frontier(request, result, drawn), _disclosure(plans), designs.download_only()
-        sections.append(Section("Privacy against precision", [*privacy]))
+        frontier = _frontier(request, result, drawn, len(plans))
+        tables = _exposure(plans), _disclosure(result, plans), designs.download_only()
+        sections.append(Section("Privacy against precision", [frontier, *tables]))
     curves = [table for table in _curve_tables(result, plans) if table.rows or not request.amount]
+    names = [plain(plan.name) for plan in result.plans]
+    subject = f"{names[0]} design" if len(names) == 1 else f"{len(names)} designs"
+    biased = listed(named(plain(plan.name)) for plan in result.plans if plan.bias)
     return Report(
         title="Power" if request.amount else "Power and privacy",
-        subject=f"{plain(plans[0].name)} design · solved for {_SOLVED[result.solved_for]}",
+        subject=f"{subject} · solved for {SOLVED[result.solved_for]}",
         result=result,
-        caution="Evasion biases the estimate, and power that comes from bias is no evidence of the "
-        "trait." * bool(plans[0].bias),
-        finding=[_power_found(request, result)]
-        + ([] if request.amount else [_privacy_found(request, result)]),
+        caution=biased
+        and f"Evasion biases the estimate of {biased}, and power that comes from bias is "
+        "no evidence of the trait.",
+        finding=[each for each in findings(request, result) if each],
         sections=[*sections, Section("Curves", [*curves])],
-        methods=_methods(request, result),
-    )
-
-
-def _estimand(request: PowerRequest) -> tuple[str, Callable[[float], str]]:
-    """Its name, and how its values are written."""
-    return ("mean", short) if request.amount else ("prevalence", short_percent)
-
-
-def _power_found(request: PowerRequest, result: PowerResult) -> str:
-    plan, each = result.plans[0], " in each group" * (result.groups == 2)
-    (name, written), truth = _estimand(request), plan.mean if request.amount else plan.prevalence
-    if plan.n is None or plan.power is None or truth is None:
-        return f"With this design a power of {shown(request.power, short_percent)} is out of reach."
-    against = f"{written(result.baseline)}{' in the other group' * (result.groups == 2)}"
-    size, power = f"{plan.n:,} respondents{each}", plan.power
-    said = {
-        "n": f"It takes {size} to tell a {name} of {written(truth)} from {against} "
-        f"with {short_percent(power)} power.",
-        "power": f"With {size}, the power to tell a {name} of {written(truth)} from "
-        f"{against} is {percent(power)}.",
-        name: f"With {size}, the lowest {name} that can be told from {against} with "
-        f"{short_percent(power)} power is {short(truth) if request.amount else percent(truth)}.",
-    }
-    cost = plan.relative_cost
-    return sentences(
-        said[result.solved_for],
-        cost
-        and f"The design needs {cost:,.1f} respondents for the precision of one who is asked "
-        "directly and answers truthfully.",
-    )
-
-
-def _privacy_found(request: PowerRequest, result: PowerResult) -> str:
-    plan, best = result.plans[0], result.most_precise
-    given = [request.design, *(each.design for each in request.alternatives)]
-    designs = {each.name: design for each, design in zip(result.plans, given, strict=True)}
-    needs = f", and needs {best.n:,} respondents" if best and best.n else ""
-    needs += " in each group" * bool(needs and result.groups == 2)
-    within = "within" if plan.within_privacy_limit else "outside"
-    return sentences(
-        "Some answer gives away whether a person has the trait."
-        if plan.epsilon is None
-        else f"The design’s ε is {plan.epsilon:.2f}."
-        if plan.prevalence is None
-        else "The most revealing answer puts the chance that a person has the trait at "
-        f"{shown(plan.p_trait_if_answer, percent)} (ε = {plan.epsilon:.2f}).",
-        request.privacy_limit and f"The design is {within} the privacy limit.",
-        len(result.plans) > 1
-        and result.most_precise_given
-        and "Of the designs given, the most precise within the limit is "
-        f"{named(plain(result.most_precise_given))}, "
-        f"{design_in_words(designs[result.most_precise_given])}.",
-        best
-        and "The most precise of all designs within the limit forces a yes with probability "
-        f"{best.design.matrices[0].matrix[1][0]:.3f} and a no with probability "
-        f"{best.design.matrices[0].matrix[0][1]:.3f}"
-        f"{needs * (result.solved_for == 'n')}.",
+        methods=methods(request, result),
     )
 
 
@@ -123,6 +63,7 @@ def _plans(request: PowerRequest, result: PowerResult, plans: Sequence[Plan]) ->
         columns = [*first, Column("mean", "Mean", short), Column("se", "SE", short), *cost]
         nulls = "the power is out of reach"
     else:
+        exposes = any(plan.respondents_exposed for plan in plans)
         columns = [
             *first,
             Column("prevalence", "Prevalence", percent),
@@ -132,17 +73,28 @@ def _plans(request: PowerRequest, result: PowerResult, plans: Sequence[Plan]) ->
             Column("epsilon", "ε", fixed(2)),
             Column("p_trait_if_answer", "Highest risk", percent),
             Column("within_privacy_limit", "Within limit", optional=True),
+            Column("respondents_exposed", "Exposed" if exposes else None, percent),
         ]
         note += (
             " No answer is more than exp(ε) times as likely with the trait as without it, or the "
             "reverse. Highest risk: the highest chance of having the trait that an answer implies."
         )
+        if exposes:
+            note += " Exposed: the respondents whose answer proves that they have the trait."
+        if result.groups == 2:
+            note += " The SE is that of the difference." + _in_two_groups(result, plans)
         nulls = (
-            "ε is infinite where an answer gives the truth away, and other figures do not exist "
-            "where the power is out of reach"
+            "ε is unbounded where an answer gives the truth away. Other figures do not exist "
+            "where the power is out of reach, or where a list’s variance alone is known"
         )
     title = "What each design achieves"
     return Table("plans", title, columns, rows, note=note, nulls=nulls, headline=True)
+
+
+def _in_two_groups(result: PowerResult, plans: Sequence[Plan]) -> str:
+    if result.groups == 1 or not any(plan.disclosure_prevalence for plan in plans):
+        return ""
+    return " What answers reveal is given for the group with the higher prevalence."
 
 
 def _curves(
@@ -171,8 +123,8 @@ def _curves(
             if request.amount
             else "Power by sample size, at each design’s prevalence in the table, and by "
             "prevalence, at its sample size.",
-            request.power and "The dashed line is the power asked for.",
-            len(plans) < among and f"{len(plans)} of the {among} designs are drawn.",
+            request.power and "The level line is the power asked for.",
+            _drawn(plans, among),
         ),
         [panel for panel in panels if any(layer.points for layer in panel.layers[1:])],
         [plain(plan.name) for plan in plans] if len(plans) > 1 else [],
@@ -180,28 +132,74 @@ def _curves(
     )
 
 
-def _frontier(request: PowerRequest, result: PowerResult, plans: Sequence[Plan]) -> Figure:
+def _drawn(plans: Sequence[Plan], among: int) -> str:
+    return f"{len(plans)} of the {among} designs are drawn." if len(plans) < among else ""
+
+
+def _frontier(
+    request: PowerRequest, result: PowerResult, plans: Sequence[Plan], among: int
+) -> Figure:
     limit = request.privacy_limit.epsilon if request.privacy_limit else None
     layers = [
         Layer("line", [(each.epsilon, each.variance) for each in result.frontier], None),
         Layer("upright", [(limit,)], None),
-        *(Layer("dots", [(p.epsilon, p.variance)], series) for series, p in enumerate(plans)),
+        *(
+            Layer("rule", [(plan.variance,)], series)
+            if plan.epsilon is None
+            else Layer("dots", [(plan.epsilon, plan.variance)], series)
+            for series, plan in enumerate(plans)
+        ),
     ]
+    prevalence = percent(result.prevalence or result.baseline)
     x = Axis("ε (further right reveals more)", covers=[0])
     return Figure(
         sentences(
             "Privacy against precision. The curve is the least variance that any design reaches at "
-            "each ε: a design above it could be more precise at no cost in privacy.",
+            f"each ε, at a prevalence of {prevalence} and without evasion.",
+            "Each design stands at its own detectable prevalence."
+            if result.solved_for == "prevalence"
+            else not any(plan.bias for plan in plans)
+            and "A design above it could be more precise at no cost in privacy.",
             limit and "The upright line is the privacy limit.",
-            any(plan.epsilon is None for plan in plans) and "An infinite ε is not drawn.",
+            any(plan.epsilon is None for plan in plans)
+            and "A design whose ε is unbounded is a level line at its variance.",
+            _drawn(plans, among),
         ),
         [Plot(x, Axis("n × variance of the estimate (log scale)", log=True), layers)],
         [plain(plan.name) for plan in plans],
     )
 
 
-def _disclosure(plans: Sequence[Plan]) -> Table:
-    grouped = any(len(plan.design.matrices) > 1 for plan in plans)
+def _exposure(plans: Sequence[Plan]) -> Table | None:
+    if not any(plan.carriers_exposed or plan.others_cleared for plan in plans):
+        return None
+    lists = any(plan.list_experiment for plan in plans)
+    columns = [
+        Column("name", "Design"),
+        Column("carriers_exposed", "Carriers exposed", percent),
+        Column("others_cleared", "Others cleared", percent),
+        Column("control_variance", "Variance of the control count", optional=True),
+        Column("epsilon_between_the_ends", "ε of the other counts", fixed(2), optional=True),
+    ]
+    rows = [
+        record(plan, name=plain(plan.name))
+        | (record(plan.list_experiment) if plan.list_experiment else {})
+        for plan in plans
+    ]
+    note = sentences(
+        "Carriers are exposed by an answer that nobody else gives. The others are cleared by one "
+        "that no carrier gives, which exposes them where it is sensitive not to have the trait.",
+        lists
+        and "A list’s shares are of those who count a long list: half of the respondents of a "
+        "single list, and all of a double one.",
+    )
+    title = "Whose answer proves their status"
+    nulls = "a list’s variance does not give it, or every count proves the status"
+    return Table("exposure", title, columns, rows, note=note, nulls=nulls)
+
+
+def _disclosure(result: PowerResult, plans: Sequence[Plan]) -> Table:
+    grouped = any(len(plan.design.matrices) > 1 or plan.list_experiment for plan in plans)
     return Table(
         "disclosure",
         "What each answer reveals",
@@ -213,7 +211,9 @@ def _disclosure(plans: Sequence[Plan]) -> Table:
             Column("p_trait_if_answer", "P(trait | answer)", percent),
         ],
         [record(each, design=plain(plan.name)) for plan in plans for each in plan.disclosure],
-        nulls="nobody gives this answer",
+        note="At each design’s prevalence, for people who follow the instructions."
+        + _in_two_groups(result, plans),
+        nulls="nobody gives this answer, or no prevalence is detectable",
     )
 
 
@@ -234,36 +234,3 @@ def _curve_tables(result: PowerResult, plans: Sequence[Plan]) -> list[Table]:
     columns = [Column("epsilon"), Column("variance")]
     frontier = list(map(record, result.frontier))
     return [*tables, Table("frontier", "The least variance at each ε", columns, frontier)]
-
-
-def _methods(request: PowerRequest, result: PowerResult) -> str:
-    amount, (name, written) = request.amount, _estimand(request)
-    given = [
-        request.n and f"{request.n:,} respondents{' in each group' * (result.groups == 2)}",
-        request.prevalence and f"a true prevalence of {short_percent(request.prevalence)}",
-        amount and amount.mean is not None and f"a true mean of {short(amount.mean)}",
-        amount and f"a standard deviation of {short(amount.sd)}",
-        request.power and f"a power of {short_percent(request.power)}",
-        result.design_effect != 1 and f"a design effect of {short(result.design_effect)}",
-        request.nuisance_rate is not None
-        and f"a rate of {short_percent(request.nuisance_rate)} for "
-        f"{named(plain(request.discrete.nuisance or ''))}",
-    ]
-    against = f"a second group with a {name}" if result.groups == 2 else f"a null {name}"
-    evasion = evasion_in_words([result.evasion_rate], result.evaders, result.plans[0].design)
-    classes = result.plans[0].design.classes
-    return sentences(
-        f"We computed {_SOLVED[result.solved_for]} for {design_in_words(request.design)}, given "
-        f"{listed(part for part in given if isinstance(part, str))}.",
-        f"The test was {'one' if result.sides == 1 else 'two'}-sided at the "
-        f"{short_percent(result.alpha)} level, against {against} of "
-        f"{written(result.baseline)} ({result.method}).",
-        len(classes) > 2
-        and f"The trait was the class {named(classes[request.trait_class])}, and the other classes "
-        "were taken as equally common.",
-        result.evasion_rate and f"We assumed that {evasion}, unknown to the analyst.",
-        amount is None
-        and "Privacy is given as local differential privacy, ε, and as the highest probability of "
-        "having the trait given an answer.",
-        software(result),
-    )

@@ -5,11 +5,13 @@ from veilstat.reports.figures import Axis, Figure, Forest, Interval, Layer, Plot
 from veilstat.reports.kinds.loglinear_model import PROTECTIONS, terms_in_words, with_theta
 from veilstat.reports.methods import design_table, designs_in_words, software, warned
 from veilstat.reports.wording import (
+    NULL,
     counted,
     fixed,
     listed,
     percent,
     plain,
+    points,
     sentences,
     short,
     short_percent,
@@ -27,13 +29,14 @@ _MONTE_CARLO = 1.96
 
 def describe(request: SimulationRequest, result: SimulationResult) -> Report:
     sizes = listed((f"{each.n:,}" for each in result.sizes), 12)
+    sizes = f"each of {sizes}" if len(result.sizes) > 1 else sizes
     designs = design_table(zip(result.questions, result.designs, strict=True))
     return Report(
         title="Simulation study",
         subject=f"{counted(result.surveys, 'survey')} of {sizes} respondents · "
         f"{counted(len(result.questions), 'question')}",
         result=result,
-        caution="The fitted model’s intervals miss the truth too often."
+        caution="Some of the fitted model’s intervals miss the truth too often."
         * warned(result, "low_coverage"),
         finding=[_recovery_found(result), _power_found(result)],
         sections=[
@@ -45,21 +48,30 @@ def describe(request: SimulationRequest, result: SimulationResult) -> Report:
 
 
 def _largest_bias(result: SimulationResult, kind: str, n: int) -> str:
-    biases = [abs(e.bias or 0) for e in result.estimates if (e.kind, e.n) == (kind, n)]
-    return fixed(1)(100 * max(biases)) if biases else ""
+    own = (each.bias for each in result.estimates if (each.kind, each.n) == (kind, n))
+    biases = [abs(bias) for bias in own if bias is not None]
+    return points(max(biases)) if biases else ""
 
 
 def _recovery_found(result: SimulationResult) -> str:
-    n = max(each.n for each in result.sizes)
-    coverages = [e.coverage for e in result.estimates if e.n == n and e.coverage is not None]
-    uncorrected = _largest_bias(result, "uncorrected_prevalence", n)
+    size = max(result.sizes, key=lambda each: each.n)
+    surveys = f"{counted(result.surveys, 'simulated survey')} of {size.n:,} respondents"
+    if size.converged < result.surveys:
+        surveys = f"the {size.converged:,} of {surveys} whose fits converged"
+    covered = [each for each in result.estimates if each.n == size.n and each.coverage is not None]
+    coverages = sorted(each.coverage or 0 for each in covered)
+    held = " to ".join(dict.fromkeys(map(percent, coverages[:1] + coverages[-1:])))
+    has_theta = any(each.kind == "self_protection" for each in covered)
+    bias, uncorrected = (
+        _largest_bias(result, kind, size.n) for kind in ("prevalence", "uncorrected_prevalence")
+    )
     return sentences(
-        f"In surveys of {n:,} respondents, the largest bias of a prevalence is "
-        f"{_largest_bias(result, 'prevalence', n)} percentage points"
+        f"In {surveys}, the mean estimate of a prevalence is off by at most {bias or NULL} "
+        "percentage points"
         + (f", against {uncorrected} if self-protection is ignored." if uncorrected else "."),
-        bool(coverages)
-        and f"The {short_percent(result.level)} intervals hold the truth in "
-        f"{' to '.join(dict.fromkeys(map(percent, [min(coverages), max(coverages)])))} of surveys.",
+        held
+        and f"The {short_percent(result.level)} interval of a prevalence{' or of θ' * has_theta} "
+        f"holds the truth in {held} of {surveys}.",
     )
 
 
@@ -75,15 +87,25 @@ def _by_parameter(result: SimulationResult) -> dict[str, list[Detection]]:
 
 
 def _power_found(result: SimulationResult) -> str:
+    thetas = result.true_theta
+    truth = f"{short_percent(thetas[0])} of people evade"
+    if len(set(thetas)) > 1:
+        truth = (
+            f"from {percent(min(thetas))} to {percent(max(thetas))} of people evade, depending on "
+            "their number of traits"
+        )
+    elif not thetas[0]:
+        truth = "nobody evades"
     said = []
     for parameter, tests in _by_parameter(result).items():
         ends = tests if len(tests) <= 4 else [tests[0], tests[-1]]
         rates = listed(f"{shown(each.power, percent)} at n = {each.n:,}" for each in ends)
-        said.append(
-            f"Where there is none, the test for {_DETECTED[parameter]} wrongly rejects in {rates}."
-            if _is_null(result, parameter)
-            else f"The power to detect {_DETECTED[parameter]} is {rates}."
-        )
+        test = f"the test for {_DETECTED[parameter]} at the {short_percent(result.alpha)} level"
+        if not _is_null(result, parameter):
+            said.append(f"Where {truth}, {test} has a simulated power of {rates}.")
+        else:
+            alike = " whatever their traits" if thetas[0] else ""
+            said.append(f"Where {truth}{alike}, {test} has a false-positive rate of {rates}.")
     return sentences(*said)
 
 
@@ -165,11 +187,11 @@ def _power_figure(result: SimulationResult) -> Figure | None:
         return None
     layers = [Layer("rule", [(result.alpha,)], None)]
     for series, tests in enumerate(_by_parameter(result).values()):
-        points = [(each.n, each.power) for each in tests]
-        layers += [Layer("line", points, series), Layer("dots", points, series)]
+        rates = [(each.n, each.power) for each in tests]
+        layers += [Layer("line", rates, series), Layer("dots", rates, series)]
     rejections = Axis("Surveys in which the test rejects", percent=True, covers=[0, 1])
     return Figure(
-        "Power by sample size. The grey dashed line is the size of the tests.",
+        "How often each test rejects, by sample size. The level line is the tests’ nominal size.",
         [Plot(Axis("Respondents", covers=[0], whole=True), rejections, layers)],
         [f"Test of {_SYMBOLS[parameter]}" for parameter in _by_parameter(result)],
     )
@@ -202,7 +224,8 @@ def _methods(request: SimulationRequest, result: SimulationResult, sizes: str) -
         f"We simulated {counted(result.surveys, 'survey')} of {sizes} respondents, who answered "
         f"{counted(len(result.questions), 'question')} with "
         f"{designs_in_words(result.questions, request.designs)}.",
-        f"The true prevalences were {listed((shown(each, short) for each in truths), 32)}"
+        f"The true {'prevalence was' if len(truths) == 1 else 'prevalences were'} "
+        f"{listed((shown(each, short) for each in truths), 32)}"
         + (f", with conditional odds ratios of {listed(ratios, 20)}." if ratios else "."),
         f"The probability of answering self-protectively was {thetas[0]}."
         if len(set(thetas)) == 1
