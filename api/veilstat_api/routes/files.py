@@ -85,7 +85,9 @@ def _origin(caller: Caller, id: str) -> "Origin":
         raise job_not_found()
     datasets = {
         each.dataset_id: DatasetOrigin(
-            name=each.name, rows=each.description and json.loads(each.description)["rows"], is_stored=True
+            name=each.name,
+            rows=each.description and json.loads(each.description)["rows"],
+            is_stored=True,
         )
         for each in sources
         if each.dataset_id

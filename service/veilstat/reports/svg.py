@@ -26,6 +26,7 @@ _GUTTER = 24
 _PLOT_HEIGHTS = {1: 260, 2: 190, 3: 110}
 _KEY_WIDTH = 34
 _MANY_DOTS = 40
+_FAINT = "#ddd"
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 _CIRCLE = "m-3.3 0a3.3 3.3 0 1 0 6.6 0a3.3 3.3 0 1 0 -6.6 0z"
@@ -93,11 +94,13 @@ def _moved(parent: Element, x: float, y: float) -> Element:
 
 def _length(text: str) -> float:
     """In pixels, and rather too long: the reader's font is not known."""
-    ems = (
-        1.0 if unicodedata.east_asian_width(c) in "WF" else 0.75 if c.isupper() else 0.57
-        for c in text
-    )
-    return _FONT * sum(ems)
+    return _FONT * sum(map(_ems, text))
+
+
+def _ems(character: str) -> float:
+    if character in "mwMW%…" or unicodedata.east_asian_width(character) in "WF":
+        return 1
+    return 0.75 if character.isupper() else 0.65 if character.isdigit() else 0.55
 
 
 def _wrapped(text: str, width: float) -> list[str]:
@@ -234,11 +237,13 @@ def _forest(group: Element, drawn: DrawnForest, width: float, short: Abbreviatio
     heights = [max(len(lines) * _LINE + 6, 12 + 10 * drawn.series) for lines in labels]
     area, width, height = _moved(group, left, 0), width - left - _FONT, sum(heights)
     for at, _ in drawn.x_ticks:
-        _line(area, f"M{at * width / 100:.1f} 0V{height}", "#e4e4e4")
+        _line(area, f"M{at * width / 100:.1f} 0V{height}", _FAINT)
     for at in drawn.references:
         _stroke(area, "upright", "guide", f"M{at * width / 100:.1f} 0V{height}")
     top = 0
     for lines, own, (_, whiskers) in zip(labels, heights, drawn.rows, strict=True):
+        if drawn.series > 1:
+            _line(area, f"M0 {top}H{width:.1f}", _FAINT)
         _text(area, lines, -10, top + (own - len(lines) * _LINE) / 2, text_anchor="end")
         for whisker in whiskers:
             _whisker(area, whisker, top + own / 2 + whisker.offset, width)
