@@ -59,7 +59,7 @@ def test_a_filter_gives_what_the_rows_alone_give_and_the_report_says_so(kind):
     assert figures(filtered.result.model_dump()) == figures(alone.result.model_dump())
     for text in report.finding[0], report.methods:
         assert "where sex is woman and age is at least 25" in text
-    assert "restricted" not in plain.methods
+    assert "the rows where" not in plain.methods
 
 
 def test_a_report_names_none_of_several_codes():
@@ -164,7 +164,7 @@ def test_a_filtered_imputation_releases_those_rows_alone_and_all_that_follows_sa
     alone, _ = imputed(MAIN.query("sex == 'male'"), covariates=["age"])
     assert text_of(outcome.files()["release.csv"]) == text_of(alone.files()["release.csv"])
     assert codes(outcome.result) == codes(alone.result)
-    assert "of the main survey where sex is male" in report.finding[0]
+    assert "main survey restricted to the rows where sex is male" in report.finding[0]
     assert "a chosen part" in text_of(outcome.files()["codebook.txt"])
     _, later = perform("pooled_analysis", {"outcome": "partners_corrected"}, outcome)
     assert "chose by sex" in later.finding[0]

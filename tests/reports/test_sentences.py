@@ -248,6 +248,27 @@ def test_every_sentence_names_its_question_whole_and_its_rows():
         assert f"“{QUESTION}”" in each
 
 
+def test_a_filter_on_one_table_is_not_said_of_another():
+    columns = {name: [0, 1, 0, 0, 1] * 40 for name in "ab"} | {"sex": ["f", "m"] * 100}
+    table = {"questions": ["a", "b"], "design": FORCED, "data": {"columns": columns}}
+    men = table | {"name": "men", "data": {"columns": columns, "where": {"sex": ["m"]}}}
+    own = report("comparison", tables=[men, table], self_protection=["none"], orders=[2])
+    assert own.finding[2].startswith(
+        "With table “men” restricted to the rows where sex is m, under"
+    )
+
+
+def test_a_label_s_own_quotes_and_full_stops_end_no_sentence():
+    first = "It is 1.5 for “Say “no”. Then stop”."
+    assert sentences_in(f"{first} It is 2.") == [first, "It is 2."]
+
+
+def test_an_imputation_has_one_gap_at_the_correlation_in_use():
+    gap = shown_table("two sexes", "contrasts")["corrected"][:3]
+    assert shown_table("two sexes", "sensitivity")["0.3"][:3] == gap
+    assert "{} ({} to {}) when corrected".format(*gap) in sentence("two sexes", "The gap")
+
+
 def test_a_battery_s_stem_stands_once_in_each_sentence():
     first = Abbreviations(awkward("long loglinear"))(awkward("long loglinear").finding[0])
     assert [each.count(LONG) for each in sentences_in(first)] == [1, 1]

@@ -7,14 +7,13 @@ from itertools import islice
 from pydantic import BaseModel
 
 from veilstat.reports.document import Report
-from veilstat.reports.wording import named, sentences_in
+from veilstat.reports.wording import QUOTED, named, sentences_in
 from veilstat_schemas.data import Data
 
 _LONGEST = 48
 _LONGEST_QUOTED = 300
 _SHARED = 16
 _MOST_LABELS = 200
-_QUOTED = re.compile("(“[^“”]*”)")
 
 
 class Abbreviations:
@@ -46,7 +45,7 @@ class Abbreviations:
         return " ".join(map(self._sentence, sentences_in(text)))
 
     def _sentence(self, text: str) -> str:
-        parts = _QUOTED.split(text)
+        parts = re.split(f"({QUOTED})", text)
         quoted = [part[1:-1] for part in parts[1::2]]
         for place, label in enumerate(quoted):
             earlier = [each for each in quoted[:place] if each != label]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from veilstat.reports.document import Report
-from veilstat.reports.wording import named, sentences_in
+from veilstat.reports.wording import capitalised, named, sentences_in
 from veilstat.tables.column import cell_name
 from veilstat.tables.names import listed
 from veilstat.tables.values import Code
@@ -19,16 +19,29 @@ _SURVEYS = {"main": "the main survey", "validation": "the validation survey"}
 
 def with_scope(report: Report, request: BaseModel) -> Report:
     data = list(_data_in(request))
-    filters = [("", getattr(request, "where", {})), *((of, each.where) for of, each in data)]
-    parts = [f"the rows{of} where {_conditions(where)}" for of, where in filters if where]
+    filters = [
+        ("", getattr(request, "where", {})),
+        *((source, each.where) for source, each in data),
+    ]
+    restricted: dict[str, list[str]] = {}
     if earlier := getattr(report.result, "imputation_filtered_on", []):
-        parts.insert(0, f"the rows that the imputation chose by {listed(earlier)}")
-    made = [sentence for of, each in data for sentence in _made(of, each)]
-    if not parts and not made:
+        restricted[f"the rows that the imputation chose by {listed(earlier)}"] = []
+    for source, where in filters:
+        if where:
+            restricted.setdefault(f"the rows where {_conditions(where)}", []).extend(
+                filter(None, [source])
+            )
+    made = [sentence for source, each in data for sentence in _made(source, each)]
+    if not restricted and not made:
         return report
-    rows = ", and ".join(parts)
-    scope = [f"The analysis is restricted to {rows}."] if parts else []
-    finding = [_within(rows, each) if parts else each for each in report.finding if each]
+    # Of several sources, a sentence may be about one that no filter touched.
+    parts = [
+        f"with {listed(sources)} restricted to {rows}" if sources else f"in {rows}"
+        for rows, sources in restricted.items()
+    ]
+    opening = ", and ".join(parts)
+    scope = [f"The analysis was run {opening}."] if parts else []
+    finding = [_within(opening, each) if parts else each for each in report.finding if each]
     names = [name for _, where in filters for name in where]
     return replace(
         report,
@@ -39,27 +52,29 @@ def with_scope(report: Report, request: BaseModel) -> Report:
     )
 
 
-def _within(rows: str, paragraph: str) -> str:
+def _within(opening: str, paragraph: str) -> str:
     """In each sentence that has a figure, so that none can be quoted as everybody's."""
     return " ".join(
-        f"In {rows}, " + re.sub(r"^[A-Z][a-z]*\b", lambda word: word[0].lower(), sentence)
+        f"{capitalised(opening)}, "
+        + re.sub(r"^[A-Z][a-z]*\b", lambda word: word[0].lower(), sentence)
         if re.search(r"\d", sentence)
         else sentence
         for sentence in sentences_in(paragraph)
     )
 
 
-def _data_in(model: BaseModel, of: str = "") -> Iterator[tuple[str, Data]]:
+def _data_in(model: BaseModel, source: str = "") -> Iterator[tuple[str, Data]]:
     """Each with the words that tell it from the others."""
     for field, value in model:
         if isinstance(value, Data):
-            yield f" of {_SURVEYS[field]}" if field in _SURVEYS else of, value
+            yield _SURVEYS.get(field, source), value
         elif field == "tables":
             for number, table in enumerate(value, 1):
-                yield from _data_in(table, f" of table {table.name or number}")
+                yield from _data_in(table, f"table {named(str(table.name or number))}")
 
 
-def _made(of: str, data: Data) -> Iterator[str]:
+def _made(source: str, data: Data) -> Iterator[str]:
+    of = source and f" of {source}"
     if data.stack:
         yield f"The rows{of} were stacked from {listed([each.name for each in data.stack])}."
     for name, operation in data.derive.items():

@@ -53,6 +53,9 @@ class Terms:
             parts.append(part + _POWERS[power])
         return " × ".join(parts)
 
+    def relabelled(self, name: str) -> str:
+        return self.label(self.factors(name))
+
     def quoted(self, factors: Sequence[Factor]) -> str:
         """For a sentence: "“sex” being “man” rather than “woman”", or "“income” × “age”²"."""
         parts = [

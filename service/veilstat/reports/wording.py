@@ -17,7 +17,9 @@ _MOST_EXTRA_DIGITS = 7
 
 # Control characters, which a terminal would obey, and those that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_QUOTE_OR_BREAK = re.compile(r"“[^”]*”|(?<=\.) ")
+QUOTED = "“(?:[^“”]|“[^“”]*”)*”"
+"""A label in a sentence, which may hold a quotation of its own."""
+_QUOTE_OR_BREAK = re.compile(rf"{QUOTED}|(?<=\.) ")
 
 
 def printable(text: str) -> str:

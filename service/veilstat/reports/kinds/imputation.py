@@ -15,7 +15,7 @@ from veilstat.reports.kinds.imputation_text import (
     methods,
 )
 from veilstat.reports.kinds.pooling import variance_table
-from veilstat.reports.terms import predictors_in_words
+from veilstat.reports.terms import Terms, predictors_in_words
 from veilstat.reports.wording import (
     capitalised,
     counted,
@@ -31,6 +31,7 @@ from veilstat.reports.wording import (
 from veilstat_schemas.base import Estimate
 from veilstat_schemas.imputation import ImputationRequest, ImputationResult
 from veilstat_schemas.imputation_result import Group, HistogramBin, SensitivityRow
+from veilstat_schemas.terms import terms_of
 
 _TYPES = {
     "count": "a count",
@@ -42,7 +43,7 @@ _SOURCES = ("observed", "corrected", "perturbed", "validation")
 
 
 def describe(request: ImputationRequest, result: ImputationResult) -> Report:
-    validation = result.validation_rows
+    validation, terms = result.validation_rows, Terms(terms_of(request.covariates))
     subject = [
         named(result.count) + (f" by {named(result.by)}" if result.by else ""),
         counted(result.rows.used, "respondent"),
@@ -60,8 +61,8 @@ def describe(request: ImputationRequest, result: ImputationResult) -> Report:
             Section("Means", [_means_figure(result), _means(result), _contrasts(result)]),
             Section("Distributions", _distributions(result)),
             Section("Dependence between the accurate and the reported value", _dependence(result)),
-            release_section(result),
-            comparability_section(result),
+            release_section(result, terms),
+            comparability_section(result, terms),
             *model_sections(result),
             Section("Pooling", [variance_table(result.pooling).download_only()]),
         ],
@@ -78,7 +79,7 @@ def _means_of(group: Group) -> dict[str, Estimate]:
 def _means_figure(result: ImputationResult) -> Figure:
     rows = [(each.name, [*map(Interval.of, _means_of(each).values())]) for each in result.groups]
     return Figure(
-        f"Means with {short_percent(result.level)} intervals.",
+        f"The mean of {named(result.count)}, with {short_percent(result.level)} intervals.",
         [Forest(Axis("Mean", covers=[0] if result.variable_type == "count" else []), rows)],
         [*map(capitalised, _means_of(result.groups[0]))],
     )
@@ -226,6 +227,9 @@ def _sensitivity_figure(result: ImputationResult, rows: list[SensitivityRow]) ->
 
 def _sensitivity_tables(result: ImputationResult, rows: list[SensitivityRow]) -> list[Table]:
     level, differs = short_percent(result.level), result.sensitivity
+    # As it is in results of 0.2.0.
+    found = [each.gap for each in result.contrasts if each.source == "corrected"]
+    is_redrawn = any(x.correlation == result.correlation and x.gap not in found for x in rows)
     gaps = Table(
         "sensitivity",
         "The corrected gap at each assumed correlation",
@@ -244,9 +248,12 @@ def _sensitivity_tables(result: ImputationResult, rows: list[SensitivityRow]) ->
         ],
         [record(row) for row in rows if row.gap],
         note=sentences(
+            is_redrawn
+            and "Every row comes from fresh copies, so the one at the correlation in use differs "
+            "from the finding by Monte Carlo error.",
             differs
             and differs.smallest_gap_differs is False
-            and "The smallest gap differs from the others by no more than Monte Carlo error."
+            and "The smallest gap differs from the others by no more than Monte Carlo error.",
         ),
     )
     means: list[Row] = [

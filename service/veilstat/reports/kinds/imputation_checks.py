@@ -3,6 +3,7 @@
 from veilstat.reports.document import Column, Section, Table, estimate_columns, record
 from veilstat.reports.figures import Axis, Figure, Forest, Interval, Layer, Plot
 from veilstat.reports.kinds.imputation_text import model_name
+from veilstat.reports.terms import Terms
 from veilstat.reports.wording import (
     capitalised,
     fixed,
@@ -28,7 +29,7 @@ _MOST_TRACES = 8
 _NOTABLE_DIFFERENCE = 0.1
 
 
-def comparability_section(result: ImputationResult) -> Section:
+def comparability_section(result: ImputationResult, terms: Terms) -> Section:
     named = [(each.group or "all groups", each) for each in result.comparability]
     by_group = [(name, each) for name, each in named if each.group is not None]
     overlap = Figure(
@@ -42,7 +43,7 @@ def comparability_section(result: ImputationResult) -> Section:
     balance = Figure(
         "Balance: the main survey less the validation survey, in standard deviations. Differences "
         f"beyond the dashed lines, at ±{_NOTABLE_DIFFERENCE}, are notable.",
-        [_balance(each, name * bool(result.by)) for name, each in by_group],
+        [_balance(each, terms, name * bool(result.by)) for name, each in by_group],
         across=overlap.across,
     )
     return Section(
@@ -67,8 +68,11 @@ def _scores(found: Comparability, title: str) -> Plot:
     return Plot(Axis("Propensity score"), shares, layers, title)
 
 
-def _balance(found: Comparability, title: str) -> Forest:
-    rows = [(each.name, [Interval(each.standardised_difference)]) for each in found.balance]
+def _balance(found: Comparability, terms: Terms, title: str) -> Forest:
+    rows = [
+        (terms.relabelled(each.name), [Interval(each.standardised_difference)])
+        for each in found.balance
+    ]
     limits = [-_NOTABLE_DIFFERENCE, _NOTABLE_DIFFERENCE]
     return Forest(Axis("Standardised difference"), rows, limits, title)
 

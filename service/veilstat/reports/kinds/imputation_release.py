@@ -2,6 +2,7 @@
 
 from veilstat.reports.document import Column, Section, Table, record, records
 from veilstat.reports.figures import Axis, Figure, Forest, Interval
+from veilstat.reports.terms import Terms
 from veilstat.reports.wording import fixed, named, percent, sentences
 from veilstat_schemas.imputation_result import ImputationResult, Risk
 
@@ -57,7 +58,7 @@ def _hits(risks: list[Risk], source: str, is_exact: bool) -> float | None:
     return hits / rows if rows else None
 
 
-def release_section(result: ImputationResult) -> Section:
+def release_section(result: ImputationResult, terms: Terms) -> Section:
     overall = Table(
         "release",
         "Risk and loss over all groups",
@@ -69,18 +70,20 @@ def release_section(result: ImputationResult) -> Section:
         "Information loss and disclosure risk",
         [
             overall,
-            _loss_figure(result),
-            *_loss_tables(result),
+            _loss_figure(result, terms),
+            *_loss_tables(result, terms),
             _risk_figure(result),
             _risk_table(result),
         ],
     )
 
 
-def _loss_figure(result: ImputationResult) -> Figure:
+def _loss_figure(result: ImputationResult, terms: Terms) -> Figure:
     groups: dict[str, list[tuple[str, list[Interval]]]] = {}
     for each in result.information_loss.overlaps:
-        groups.setdefault(each.group, []).append((each.name, [Interval(each.overlap)]))
+        groups.setdefault(each.group, []).append(
+            (terms.relabelled(each.name), [Interval(each.overlap)])
+        )
     axis = Axis("Overlap of the two intervals", percent=True, covers=[0, 1])
     return Figure(
         "Information loss: how far the interval from the perturbed copies overlaps that from the "
@@ -91,13 +94,13 @@ def _loss_figure(result: ImputationResult) -> Figure:
     )
 
 
-def _loss_tables(result: ImputationResult) -> list[Table]:
+def _loss_tables(result: ImputationResult, terms: Terms) -> list[Table]:
     group = Column("group", "Group" if result.by else None)
     columns = [group, Column("name", "Quantity")]
     for source, title in (("real", "Real"), ("perturbed", "Perturbed")):
         columns += [
             Column(f"{source}_estimate", title),
-            Column(f"{source}_se", "SE"),
+            Column(f"{source}_se", f"{title} SE", late=True),
             Column(f"{source}_lower"),
             Column(f"{source}_upper"),
         ]
@@ -106,6 +109,7 @@ def _loss_tables(result: ImputationResult) -> list[Table]:
         "Estimates from the real and from the perturbed values",
         [*columns, Column("overlap", "Overlap", percent), Column("overlap_same_se")],
         records(result.information_loss.overlaps),
+        chosen=[record(x, name=terms.relabelled(x.name)) for x in result.information_loss.overlaps],
         nulls="a standard error is 0 or does not exist, so there is no interval to compare",
     )
     pmse = Table(

@@ -295,7 +295,7 @@ def _methods(request: LoglinearRequest, result: LoglinearResult) -> str:
     model, search, bootstrap = result.model, result.search, result.bootstrap
     return sentences(
         f"We analysed {answers_in_words(result.n, result.sampling)} to "
-        f"{counted(len(result.questions), 'question')}, asked with "
+        f"{listed(map(named, result.questions), 16)}, asked with "
         f"{designs_in_words(result.questions, request.designs)}.",
         rows_in_words(result.rows),
         f"The true answers followed a log-linear model with "

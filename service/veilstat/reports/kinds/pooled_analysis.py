@@ -94,7 +94,7 @@ def _labelled(
     request: PooledAnalysisRequest, result: PooledAnalysisResult, estimate: PooledEstimate
 ) -> PooledEstimate:
     terms = _terms(request, result, estimate.group)
-    return estimate.model_copy(update={"name": terms.label(terms.factors(estimate.name))})
+    return estimate.model_copy(update={"name": terms.relabelled(estimate.name)})
 
 
 def _slopes(result: PooledAnalysisResult) -> dict[str | None, list[PooledEstimate]]:
@@ -132,7 +132,8 @@ def _finding(request: PooledAnalysisRequest, result: PooledAnalysisResult, analy
     return sentences(
         excluding_zero(slopes, "coefficient", level, f"in the {analysis}{by}")
         + "; each level of a predictor is compared with its reference level alone" * bool(levelled)
-        + "; a term that is also in a product holds only where that is 0" * bool(products)
+        + "; a term that is also in a product is the effect where its other factors are 0"
+        * bool(products)
         + ".",
         *(
             f"In the {analysis}{_where(result, test.group)}, the test that all levels of "
@@ -158,7 +159,7 @@ def _coefficient(
     own = {each.variable for each in factors}
     in_product = any(own <= set(x) and len(x) > sum(f.power for f in factors) for x in terms.terms)
     given = ", given the other predictors" * (len(terms.terms) > 1)
-    given += " and where the products that hold it are 0" * in_product
+    given += " and where the other factors of its products are 0" * in_product
     value = with_interval(estimate, level=result.level)
     return f"In the {analysis}{_where(result, estimate.group)}{given}, the {what} is {value}."
 
@@ -171,9 +172,12 @@ def _figure(request: PooledAnalysisRequest, result: PooledAnalysisResult) -> Fig
     axis, level = Axis(_MODELS[result.model][1]), short_percent(result.level)
     if _style(request) is percent:
         shares = forest_of(result.estimates, Axis("Share", percent=True, covers=[0]))
-        return Figure(f"Shares with {level} intervals.", [shares])
+        return Figure(f"The {_analysis(request)}, with {level} intervals.", [shares])
     if result.model == "mean":
-        return Figure(f"Means with {level} intervals.", [forest_of(result.estimates, axis)])
+        return Figure(
+            f"The {_analysis(request)}, with {level} intervals.",
+            [forest_of(result.estimates, axis)],
+        )
     if result.model == "quantile":
         panels = [forest_of(own, axis, title=group or "") for group, own in _slopes(result).items()]
         return Figure(f"Quantiles with {level} intervals.", panels, across=2 if result.by else 1)

@@ -72,10 +72,11 @@ _TESTS = {"fit": "The answers fit the design", "compliance": "Nobody evades"}
 
 def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
     is_mean = result.estimand == "mean"
-    response = [request.response] if isinstance(request.response, str) else request.response
-    subject = [listed(map(named, response or [])), _sample(request, result)]
+    subject = [listed(map(named, _responses(request))), _sample(request, result)]
     grid = Grid.of(result)
-    opening: list[Figure | Table] = [grid.table(), grid.figure()] if grid else [_figure(result)]
+    opening: list[Figure | Table] = (
+        [grid.table(), grid.figure()] if grid else [_figure(request, result)]
+    )
     return Report(
         title="Mean of a scrambled amount" if is_mean else "Prevalence of a sensitive trait",
         subject=" · ".join(filter(None, [*subject, f"design: {plain(result.design.type)}"])),
@@ -94,6 +95,10 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
         methods=_methods(request, result),
         labels=[x for each in result.subgroups for x in each.levels.values() or [each.name]],
     )
+
+
+def _responses(request: PrevalenceRequest) -> list[str]:
+    return [request.response] if isinstance(request.response, str) else request.response or []
 
 
 def _sample(request: PrevalenceRequest, result: PrevalenceResult) -> str:
@@ -198,9 +203,9 @@ def _evasion_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     said += [
         f"The test of fit {'rejects' if test.p_value < 0.05 else 'does not reject'} the design for "
         f"{_trait(request, result, test.question)} at the 5% level ({p_is(test.p_value)})."
-        for test in result.tests
+        for test in sorted(result.tests, key=lambda each: each.p_value or 0)
         if test.name == "fit" and test.p_value is not None
-    ]
+    ][:_MOST_ITEMS]
     if assumed := [each for each in result.sensitivity if each.evasion_rate > 0]:
         said.append(COMPLIANCE)
         middle = assumed[(len(assumed) - 1) // 2]
@@ -211,8 +216,10 @@ def _evasion_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     return sentences(*said)
 
 
-def _figure(result: PrevalenceResult) -> Figure:
-    caption = f"{capitalised(result.estimand)} with {short_percent(result.level)} intervals."
+def _figure(request: PrevalenceRequest, result: PrevalenceResult) -> Figure:
+    by = f", by {_by(request)}" * bool(request.by)
+    quantity = capitalised(_quantity(request, result))
+    caption = f"{quantity}{by}, with {short_percent(result.level)} intervals."
     return Figure(caption, [forest_of(result.prevalence, axis_of(result))])
 
 
@@ -220,7 +227,9 @@ def _estimates(result: PrevalenceResult) -> Table:
     is_share = result.estimand == "prevalence"
     return Table(
         "prevalence",
-        capitalised(result.estimand),
+        "Share who have the trait and do not cheat"
+        if result.design.nuisance == "cheaters"
+        else capitalised(result.estimand) + among_in_words([result.design]),
         [
             Column(
                 "name",
@@ -340,6 +349,8 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         if _may_be_long(request)
         else answers_in_words(result.n, result.sampling)
     )
+    if request.response:
+        answers += f" to {listed(map(named, _responses(request)), 50)}"
     estimator = (
         "The mean was estimated from each respondent’s unbiased score."
         if result.estimand == "mean"

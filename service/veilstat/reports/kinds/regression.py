@@ -15,6 +15,7 @@ from veilstat.reports.document import (
 from veilstat.reports.figures import Axis, Figure, forest_of
 from veilstat.reports.kinds.regression_text import (
     MODELS,
+    baseline,
     caution,
     finding,
     is_share,
@@ -178,8 +179,13 @@ def _coefficient_tables(tables: _Tables, terms: Terms) -> list[Table]:
         "p is that of Wald’s test.",
         references and f"Reference levels: {references}.",
         has_products
-        and "A term that is also in a product or a power holds where those are 0: read the "
-        "marginal effects.",
+        and "A term that is also in a product or a power is the effect where that product’s other "
+        "factors are 0: read the marginal effects.",
+        result.model == "multinomial"
+        and f"Each is of the class that it names against the class {baseline(result)}.",
+        result.model == "random_intercept"
+        and "They compare answers that have the same random intercept, and so are further from no "
+        "effect than a comparison in the population.",
     )
     return [
         tables.of("coefficients", f"Coefficients ({_scale(result)})", note=note, headline=True),

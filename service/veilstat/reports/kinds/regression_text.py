@@ -16,6 +16,7 @@ from veilstat.reports.methods import (
     sampling_in_words,
     software,
     trait_in_words,
+    warned,
 )
 from veilstat.reports.terms import Terms, predictors_in_words
 from veilstat.reports.wording import (
@@ -111,9 +112,11 @@ def finding(request: RegressionRequest, result: RegressionResult, terms: Terms) 
         for each in result.variation
         if each.name == "intraclass_correlation"
     ]
+    doubt = ", which its test of fit rejects" * warned(result, "lack_of_fit")
+    doubt = doubt if result.identified else ", which is not identified"
     mean = (
-        f"In the {_regression(result)}, the mean prevalence{of}{among_in_words(result.designs)} is "
-        f"{estimates_in_words(each_named, percent, level)}."
+        f"In the {_regression(result)}{doubt}, the mean prevalence{of}"
+        f"{among_in_words(result.designs)} is {estimates_in_words(each_named, percent, level)}."
     )
     return [sentences(mean, *rates, *alike), _effects_found(request, result, terms)]
 
@@ -203,6 +206,12 @@ def _terms(predictors: Sequence[Predictor]) -> str:
     return predictors_in_words(predictors) or "an intercept alone"
 
 
+def baseline(result: RegressionResult) -> str:
+    """The class that a multinomial model compares the others with."""
+    equations = {each.equation for each in result.coefficients}
+    return listed(named(name) for name in result.designs[0].classes if name not in equations)
+
+
 def _model(request: RegressionRequest, result: RegressionResult) -> str:
     terms, link = _terms(request.predictors), f"the {_LINKS[result.link]} link"
     if outcome := request.outcome:
@@ -212,12 +221,10 @@ def _model(request: RegressionRequest, result: RegressionResult) -> str:
             f"the unobserved true status, jointly with a regression of that status, with {link}, "
             f"on {'the other predictors' if own is None else _terms(own)}."
         )
-    equations = {each.equation for each in result.coefficients}
-    baseline = [name for name in result.designs[0].classes if name not in equations]
     further = {
         "loglinear": ", and with an association between each pair of traits" * request.associations,
         "random_intercept": f", and with a normal random intercept for each {_unit(request)}",
-        "multinomial": f", as a multinomial model against the class {listed(map(named, baseline))}",
+        "multinomial": f", as a multinomial model against the class {baseline(result)}",
     }
     return f"We regressed the true status on {terms}, with {link}{further.get(result.model, '')}."
 

@@ -16,16 +16,18 @@ _LARGEST_CHANGE = 0.5
 
 def terms_in(request: RegressionRequest, result: RegressionResult) -> Terms:
     terms = [term for each in request.predictor_lists.values() for term in terms_of(each)]
-    return Terms(terms, result.reference_levels, _units(result))
+    return Terms(terms, result.reference_levels, _units(request, result))
 
 
-def _units(result: RegressionResult) -> dict[str, float]:
+def _units(request: RegressionRequest, result: RegressionResult) -> dict[str, float]:
     """The power of ten next under each number's SD.
 
     A result holds no SD. But the standard error of a slope is about that of the mean over the SD,
     whatever the design and the sample's size, which is near enough for a power of ten.
     """
     errors = {each.name: each.se for each in [*result.prevalence, *result.noncompliance]}
+    if request.outcome and request.outcome.family == "logistic":
+        errors[request.outcome.column] = 0.5 / math.sqrt(result.n)
     units: dict[str, float] = {}
     for each in result.marginal_effects:
         if each.change == "slope" and each.se and (error := errors.get(each.of)):
