@@ -118,7 +118,7 @@ def finding(request: RegressionRequest, result: RegressionResult, terms: Terms) 
         f"In the {_regression(result)}{doubt}, the mean prevalence{of}"
         f"{among_in_words(result.designs)} is {estimates_in_words(each_named, percent, level)}."
     )
-    return [sentences(mean, *rates, *alike), _effects_found(request, result, terms)]
+    return [sentences(mean, *rates, *alike), *_effects_found(request, result, terms)]
 
 
 def _trait(request: RegressionRequest) -> str:
@@ -138,12 +138,12 @@ def _regression(result: RegressionResult) -> str:
     return "penalised " * (result.estimator == "penalised") + "regression"
 
 
-def _effects_found(request: RegressionRequest, result: RegressionResult, terms: Terms) -> str:
+def _effects_found(request: RegressionRequest, result: RegressionResult, terms: Terms) -> list[str]:
     effects = result.marginal_effects
     if not any(map(has_interval, effects)) or not result.identified:
-        return ""
+        return []
     if len(effects) == 1:
-        return _effect(request, result, terms, effects[0])
+        return [_effect(request, result, terms, effects[0])]
     clear = sorted(filter(excludes, effects), key=lambda each: each.p_value or 0)
     levels = Counter(each.term for each in effects if each.of == effects[0].of)
     several = [name for name in result.reference_levels if levels[name] > 1]
@@ -151,7 +151,7 @@ def _effects_found(request: RegressionRequest, result: RegressionResult, terms: 
     products = {name for term in terms.terms if len(term) > 1 for name in term}
     outcome = f"{named(request.outcome.column)} and " if request.outcome else ""
     of = f"in the {_regression(result)} of {outcome}{_trait(request)}"
-    return sentences(
+    overview = sentences(
         excluding_zero(effects, "average marginal effect", result.level, of)
         + f"; they compare the other levels of {against} alone, and not with each other"
         * bool(against)
@@ -164,8 +164,8 @@ def _effects_found(request: RegressionRequest, result: RegressionResult, terms: 
             and test.term in several[:_MOST_NAMED]
             and test.term not in products
         ),
-        *(_effect(request, result, terms, each) for each in clear[:_MOST_NAMED]),
     )
+    return [overview, *(_effect(request, result, terms, each) for each in clear[:_MOST_NAMED])]
 
 
 def _effect(
