@@ -13,6 +13,7 @@ from veilstat_api.routes import (
     analyses,
     browser,
     datasets,
+    docs,
     feeds,
     files,
     jobs,
@@ -25,8 +26,8 @@ from veilstat_schemas.version import __version__
 _DESCRIPTION = """\
 Randomized-response models and multiple imputation for sensitive survey questions.
 
-Press **Authorize** and give your key. Each analysis is a job, and its example runs as it stands:
-set the `prefer` header to `wait=30` to get the result in the same answer.
+Each analysis is a job, and its example runs as it stands: set the
+`prefer` header to `wait=30` to get the result in the same answer.
 """
 
 
@@ -46,7 +47,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.shares = make_shares(service.settings)
     app.state.body_memory = BodyMemory(service.settings.body_memory_mb * 2**20)
     app.state.rate_limit = RateLimit(service.settings.requests_per_second)
-    for resource in (analyses, jobs, files, datasets, feeds, sign_ins, operations, browser):
+    for resource in (analyses, jobs, files, datasets, feeds, sign_ins, operations, docs, browser):
         app.include_router(resource.router)
     answer_with_problems(app)
     describe_lazily(app)

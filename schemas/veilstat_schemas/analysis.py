@@ -9,14 +9,26 @@ from pydantic import Field, HttpUrl
 from veilstat_schemas.base import Notice, Output, Strict, json_pointer
 from veilstat_schemas.data import Data
 from veilstat_schemas.design_base import Discrete
+from veilstat_schemas.forms import Form
 from veilstat_schemas.version import __version__
 
 MAX_TITLE = 200
 
 
 class AnalysisResult(Output):
+    # `veilstat.run` puts here what shows the result as a report. Unlike a field or a private
+    # attribute, a slot is not compared, copied or stored.
+    __slots__ = ("_display",)
+
     warnings: list[Notice]
     engine_version: str = __version__
+
+    def __str__(self) -> str:
+        return str(getattr(self, "_display", None) or super().__str__())
+
+    def _repr_html_(self) -> str | None:
+        display = getattr(self, "_display", None)
+        return display._repr_html_() if display else None
 
 
 ResultT = TypeVar("ResultT", bound=AnalysisResult)
@@ -77,11 +89,14 @@ def _has_crosswise(design: Discrete) -> bool:
 
 
 class AnalysisRequest(Strict, Generic[ResultT]):
-    title: Annotated[str, Field(max_length=MAX_TITLE)] | None = None
+    title: Annotated[
+        Annotated[str, Field(max_length=MAX_TITLE)] | None,
+        Form("Title", "What the list of jobs calls it. By default it says what was analysed."),
+    ] = None
     """What the job is called in lists. By default it says what the job is about."""
-    timeout_seconds: Annotated[float, Field(gt=0, strict=True)] | None = None
+    timeout_seconds: Annotated[Annotated[float, Field(gt=0, strict=True)] | None, Form("Time limit in seconds")] = None
     """Stop the job after this much running time. The operator's limit holds if it is lower."""
-    callback_url: Annotated[HttpUrl, Field(max_length=2000)] | None = None
+    callback_url: Annotated[Annotated[HttpUrl, Field(max_length=2000)] | None, Form(rare=True)] = None
     """Gets a signed POST with the job's id and status when the job ends."""
 
     def inputs(self) -> list[Input]:

@@ -1,10 +1,11 @@
 """How a request names respondent data and states its coding, and how a result counts its rows."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
+from veilstat_schemas.attached import DatasetId, attach
 from veilstat_schemas.base import ColumnName, Name, Output, Strict, refuse
 from veilstat_schemas.codes import CELL_REMEDY, Cell, MissingCodes, Recoding, Where, is_cell
 from veilstat_schemas.derive import Derivations
@@ -41,9 +42,16 @@ def _check_cells(cells: object) -> object:
 Cells = Annotated[list[Cell], PlainValidator(_check_cells, json_schema_input_type=list[Cell])]
 
 
-class StackedDataset(Strict):
+class _Source(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _of_a_table(cls, given: Any, info: ValidationInfo) -> Any:
+        return given if isinstance(given, cls) else attach(given, info)
+
+
+class StackedDataset(_Source):
     form = Form("Dataset")
-    dataset_id: Annotated[Name, Form("Dataset", holds="dataset")]
+    dataset_id: Annotated[DatasetId, Form("Dataset", holds="dataset")]
     name: Name
     """What its rows hold in the `stack_column`."""
     mapping_by_column: Annotated[dict[ColumnName, Recoding], Form("Recode columns")] = Field(
@@ -52,7 +60,7 @@ class StackedDataset(Strict):
     """New values for this dataset's columns, where it is coded unlike the others."""
 
 
-class Data(Strict):
+class Data(_Source):
     """Respondent data, uploaded or sent with the request, and how it is coded.
 
     0/1, yes/no, Y/N, true/false and SPSS or Stata values labelled so need no mapping. Codes and
@@ -60,7 +68,7 @@ class Data(Strict):
     """
 
     form = Form("Dataset", holds="data")
-    dataset_id: Annotated[Name | None, Form("Dataset", step=1, holds="dataset")] = None
+    dataset_id: Annotated[DatasetId | None, Form("Dataset", step=1, holds="dataset")] = None
     """The id that `POST /v1/datasets` gave."""
     columns: Annotated[dict[Name, Cells] | None, Form(holds="rows")] = Field(
         default=None, max_length=MAX_COLUMNS

@@ -20,6 +20,8 @@ class JobSummary(Output):
     kind: str
     title: str
     """The request's own, or else its kind, its variables and its dataset's name."""
+    parent_id: str | None
+    """Of a pooled analysis: the imputation that it works on."""
     status: Status
     progress: Annotated[float, Field(ge=0, le=1)]
     created_at: datetime

@@ -1,6 +1,7 @@
 """`veilstat run` and `veilstat demo`, here and against a server."""
 
 import json
+import re
 import os
 import pty
 import shutil
@@ -81,14 +82,16 @@ def test_each_kind_gives_the_librarys_result(veilstat, where, kind):
 
 def test_it_prints_the_finding_and_a_table_and_writes_what_is_asked(veilstat, where):
     outputs = ["--json", "out/fit.json", "--report", "out/fit.html", "--tables", "out/tables"]
+    outputs += ["--figures", "out/figures"]
     printed = veilstat("run", "loglinear", "examples/social-welfare-2002.json", *outputs, *where)
     first = json.loads(Path("out/fit.json").read_text())["prevalence"][0]
-    row = ["A", *(f"{first[key]:.1%}" for key in ("estimate", "se", "lower", "upper"))]
-    assert row in [line.split()[:5] for line in printed.out.splitlines()]
+    row = ["A", *(f"{first[key]:.1%}" for key in ("estimate", "lower", "upper"))]
+    assert row in [line.split()[:4] for line in printed.out.splitlines()]
     assert "Warning (lack_of_fit)" in printed.out
     assert "Wrote out/fit.html" in printed.err
     assert "<h2>Methods</h2>" in Path("out/fit.html").read_text()
     assert {"tables.xlsx", "profiles.csv"} <= {path.name for path in Path("out/tables").iterdir()}
+    assert "<svg" in Path("out/figures/figure-1.svg").read_text()
 
 
 def test_data_files_give_the_same_release_here_and_on_a_server(veilstat, api):
@@ -273,7 +276,11 @@ def test_the_demo_writes_both_reports_and_requests_that_run_again(veilstat):
     assert "1,760 respondents" in Path("veilstat-demo/loglinear.html").read_text()
     assert "A gap remains" not in Path("veilstat-demo/imputation.html").read_text()
     veilstat("run", "imputation", "veilstat-demo/imputation.json", "--report", "again.html")
-    assert Path("again.html").read_text() == Path("veilstat-demo/imputation.html").read_text()
+    again, first = (
+        re.sub("<time.*?</time>", "", Path(page).read_text())
+        for page in ("again.html", "veilstat-demo/imputation.html")
+    )
+    assert again == first
 
     Path("veilstat-demo/loglinear.json").write_text(json.dumps(CASES["saturated"][1]))
     assert "2 questions" in veilstat("demo").out

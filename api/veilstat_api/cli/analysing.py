@@ -32,6 +32,9 @@ def run(
     tables: Annotated[
         Path | None, typer.Option(help="Write the tables into this folder, as CSV and xlsx.")
     ] = None,
+    figures: Annotated[
+        Path | None, typer.Option(help="Write the figures into this folder, as SVG.")
+    ] = None,
     files: Annotated[
         Path | None, typer.Option(help="Write an imputation's release files into this folder.")
     ] = None,
@@ -54,7 +57,13 @@ def run(
     from veilstat_api.cli.running import run_analysis
 
     outputs = Outputs(
-        json=json, report=report, tables=tables, files=files, row_key=row_key, quiet=quiet
+        json=json,
+        report=report,
+        tables=tables,
+        figures=figures,
+        files=files,
+        row_key=row_key,
+        quiet=quiet,
     )
     run_analysis(kind, request, outputs, url=url, parent=parent, read=read or [], erase=erase)
 

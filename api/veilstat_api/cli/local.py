@@ -8,6 +8,7 @@ from typing import Any
 
 import veilstat
 from veilstat.errors import FitError, InputError
+from veilstat.reports.origin import Origin
 from veilstat_api.cli.request_files import RequestFile, no_such_data
 from veilstat_api.cli.terminal import progress_bar, remark_on
 from veilstat_schemas.analysis import AnalysisResult
@@ -16,6 +17,7 @@ from veilstat_schemas.analysis import AnalysisResult
 @dataclass(frozen=True)
 class Finished:
     result: AnalysisResult
+    origin: Origin
     files: Callable[[], Mapping[str, Iterator[bytes]]]
     """The analysis's own, by name."""
     in_house_file: Callable[[str], Iterator[bytes]]
@@ -31,6 +33,7 @@ def run_here(
     outcome = _perform(job, _perform(parent, None, options) if parent else None, options)
     return Finished(
         outcome.result,
+        outcome.origin,
         lambda: {n: f.stream() for n, f in outcome.files().items()},
         lambda name: outcome.in_house_files()[name].stream(),
     )

@@ -7,13 +7,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich.console import Console
+
 from veilstat.errors import InputError
 from veilstat.reports import describe
-from veilstat.reports.downloads import table_files
+from veilstat.reports.downloads import figure_files, table_files
 from veilstat.reports.page import to_html
+from veilstat.reports.text import print_report
 from veilstat_api.cli.local import Finished
 from veilstat_api.cli.request_files import RequestFile
-from veilstat_api.cli.terminal import print_report, remark
+from veilstat_api.cli.terminal import remark
 
 _STANDARD_OUTPUT = Path("-")
 
@@ -23,6 +26,7 @@ class Outputs:
     json: Path | None = None
     report: Path | None = None
     tables: Path | None = None
+    figures: Path | None = None
     files: Path | None = None
     row_key: Path | None = None
     quiet: bool = False
@@ -35,7 +39,7 @@ class Outputs:
             raise InputError("no_files", detail, remedy)
         named = [path for path in (self.json, self.report, self.row_key) if path]
         _require_writable(named, inputs)
-        for folder in [*(path.parent for path in named), self.tables, self.files]:
+        for folder in [*(path.parent for path in named), self.tables, self.figures, self.files]:
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
 
@@ -44,7 +48,7 @@ class Outputs:
         report = describe(job.request, finished.result)
         contents: dict[Path, Iterable[bytes]] = {}
         if self.report:
-            contents[self.report] = [to_html(report).encode()]
+            contents[self.report] = [to_html(report, finished.origin).encode()]
         if self.files:
             contents |= {self.files / name: chunks for name, chunks in finished.files().items()}
         if self.row_key:
@@ -55,6 +59,10 @@ class Outputs:
                 for name, file in table_files(report).items()
                 if name.endswith(".csv") or name == "tables.xlsx"
             }
+        if self.figures:
+            contents |= {
+                self.figures / name: [file.content()] for name, file in figure_files(report).items()
+            }
         if self.json:
             contents[self.json] = [finished.result.model_dump_json(indent=2).encode(), b"\n"]
         # A table's name is known only now, and a data file may well be called answers.csv too.
@@ -62,8 +70,8 @@ class Outputs:
         for path, chunks in contents.items():
             _write(path, chunks)
         if not self.quiet and _STANDARD_OUTPUT not in contents:
-            print_report(report)
-        for place in (self.json, self.report, self.tables, self.files, self.row_key):
+            print_report(report, Console())
+        for place in (self.json, self.report, self.tables, self.figures, self.files, self.row_key):
             if place and place != _STANDARD_OUTPUT:
                 remark(f"Wrote {place}")
 

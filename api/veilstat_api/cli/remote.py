@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 
 from veilstat.analyses.parsing import follow
 from veilstat.errors import InputError, InvalidFieldsError, UnavailableError, VeilstatError
+from veilstat.reports.origin import DatasetOrigin, Origin
 from veilstat_api.cli.local import Finished
 from veilstat_api.cli.request_files import RequestFile, no_such_data
 from veilstat_api.cli.terminal import progress_bar, remark, remark_on
@@ -40,8 +42,15 @@ class Server:
     def run(self, job: RequestFile, parent: RequestFile | str | None) -> Finished:
         parent_id = self._finish(parent, "")["id"] if isinstance(parent, RequestFile) else parent
         ended = self._finish(job, parent_id or "")
+        paths = job.data_paths()
         return Finished(
             job.kind.result.model_validate(ended["result"]),
+            Origin(
+                datetime.fromisoformat(ended["finished_at"]),
+                {name: _origin_of(paths[at]) for at, name in job.request.datasets().items()},
+                ended["id"],
+                parent_id,
+            ),
             lambda: self._files(ended["id"]),
             lambda name: self._download(f"/v1/jobs/{ended['id']}/files/{name}"),
         )
@@ -140,6 +149,10 @@ class Server:
             f"No veilstat server answers at {self._url} ({cause}).",
             "Check that it runs, and that --url is its address, with http:// or https://.",
         )
+
+
+def _origin_of(path: Path) -> DatasetOrigin:
+    return DatasetOrigin(path.name) if path.is_file() else DatasetOrigin(is_stored=True)
 
 
 def _with_key(request: requests.PreparedRequest, key: str) -> requests.PreparedRequest:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from veilstat.analyses.parsing import read_json, validate
-from veilstat.analyses.registry import KINDS, Kind
+from veilstat.analyses.registry import Kind
 from veilstat.errors import InputError
 from veilstat_schemas.analysis import AnalysisRequest
 from veilstat_schemas.datasets import ReadOptions
@@ -32,13 +32,6 @@ def read_request(kind: Kind, path: Path) -> RequestFile:
     """Validated here, so that no data is read or sent for a request that would be refused."""
     document = read_json(path.read_bytes())
     return RequestFile(kind, path, document, validate(kind.request, document))
-
-
-def find_kind(name: str) -> Kind:
-    if (kind := KINDS.get(name.replace("-", "_"))) is None:
-        remedy = f"Use one of {', '.join(KINDS)}."
-        raise InputError("unknown_kind", f'No analysis is called "{name}".', remedy)
-    return kind
 
 
 def read_options(settings: Sequence[str]) -> dict[str, Any]:

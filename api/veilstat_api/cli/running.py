@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from veilstat.analyses.registry import KINDS, Kind
+from veilstat.analyses.registry import KINDS, Kind, find_kind
 from veilstat.errors import InputError, VeilstatError
 from veilstat_api.cli.local import run_here
 from veilstat_api.cli.outputs import Outputs
-from veilstat_api.cli.request_files import RequestFile, find_kind, read_options, read_request
+from veilstat_api.cli.request_files import RequestFile, read_options, read_request
 
 
 def run_analysis(

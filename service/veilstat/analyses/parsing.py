@@ -53,9 +53,9 @@ def read_json(body: bytes) -> Any:
     return document
 
 
-def validate(model: type[ModelT], document: Any) -> ModelT:
+def validate(model: type[ModelT], document: Any, context: str | None = None) -> ModelT:
     try:
-        return model.model_validate(document)
+        return model.model_validate(document, context=context)
     except ValidationError as error:
         raise invalid_fields(error.errors(include_input=False), document, model) from None
 

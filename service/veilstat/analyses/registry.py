@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, cast
 
+from veilstat.errors import InputError
 from veilstat_schemas.analysis import AnalysisRequest, AnalysisResult
 
 
@@ -54,6 +55,13 @@ KINDS = {
         Kind("pooling", "/v1/pooling", "Pooled estimates"),
     ]
 }
+
+
+def find_kind(name: str) -> Kind:
+    if (kind := KINDS.get(name.replace("-", "_"))) is None:
+        remedy = f"Use one of {', '.join(KINDS)}."
+        raise InputError("unknown_kind", f'No analysis is called "{name}".', remedy)
+    return kind
 
 
 def kind_of(request: AnalysisRequest[Any]) -> Kind:

@@ -111,7 +111,8 @@ def _fields_at(model: Model, path: Path, document: Any) -> list[str]:
     try:
         for step in path:
             document = document[step]
-        models = [each for each in models if document["type"] in _types(each)] or models
+        if isinstance(document, dict):
+            models = [each for each in models if document["type"] in _types(each)] or models
     except (LookupError, TypeError):
         pass
     return list(dict.fromkeys(field for each in models for field in each.model_fields))

@@ -1,4 +1,4 @@
-"""Cells of any kind to a column: lists, and numpy, pandas and Arrow arrays."""
+"""Cells of any kind to a column: lists, and numpy, pandas, polars and Arrow arrays."""
 
 from collections.abc import Sequence
 from numbers import Number
@@ -64,7 +64,9 @@ def _cell_text(cell: object) -> str:
 
 
 def _unwrapped(cells: Any) -> Any:
-    """An Arrow or pandas column as a list or a numpy array."""
+    """An Arrow, polars or pandas column as a list or a numpy array."""
+    if hasattr(type(cells), "to_arrow"):
+        cells = cells.to_arrow()
     if hasattr(cells, "to_pylist"):
         is_numeric = str(cells.type).startswith(("int", "uint", "float", "double"))
         return np.asarray(cells) if is_numeric and not cells.null_count else cells.to_pylist()
