@@ -94,9 +94,13 @@ class AnalysisRequest(Strict, Generic[ResultT]):
         Form("Title", "What the list of jobs calls it. By default it says what was analysed."),
     ] = None
     """What the job is called in lists. By default it says what the job is about."""
-    timeout_seconds: Annotated[Annotated[float, Field(gt=0, strict=True)] | None, Form("Time limit in seconds")] = None
+    timeout_seconds: Annotated[
+        Annotated[float, Field(gt=0, strict=True)] | None, Form("Time limit in seconds")
+    ] = None
     """Stop the job after this much running time. The operator's limit holds if it is lower."""
-    callback_url: Annotated[Annotated[HttpUrl, Field(max_length=2000)] | None, Form(rare=True)] = None
+    callback_url: Annotated[Annotated[HttpUrl, Field(max_length=2000)] | None, Form(rare=True)] = (
+        None
+    )
     """Gets a signed POST with the job's id and status when the job ends."""
 
     def inputs(self) -> list[Input]:

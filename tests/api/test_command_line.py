@@ -1,9 +1,9 @@
 """`veilstat run` and `veilstat demo`, here and against a server."""
 
 import json
-import re
 import os
 import pty
+import re
 import shutil
 import signal
 import socket
