@@ -6,24 +6,27 @@ from tests.tables import exports
 from tests.tables.exports import COUNTS, DESIGN, EXPORTS
 
 PATH = "/v1/rr/loglinear"
+# A fit sees only the table, whose every count is compared, so the cheapest model shows as much.
+MODEL = {"order": 1, "self_protection": "none", "interval": "wilson"}
 
 
 def figures(result):
-    estimates = result["prevalence"] + result["self_protection"]
+    estimates = result["prevalence"]
     ends = [row[field] for row in estimates for field in ("estimate", "se", "lower", "upper")]
-    return [result["n"], result["log_likelihood"], *ends]
+    counts = [profile["observed"] for profile in result["profiles"]]
+    return [result["n"], result["log_likelihood"], *ends, *counts]
 
 
 @pytest.fixture(scope="module")
 def from_counts(api):
-    return figures(api.run(PATH, {"design": DESIGN, "counts": COUNTS}))
+    return figures(api.run(PATH, {"design": DESIGN, "counts": COUNTS} | MODEL))
 
 
 @pytest.mark.parametrize("export", EXPORTS)
 def test_the_same_fit_as_from_counts(api, from_counts, export):
     saved = export()
     dataset = api.upload(saved.content)
-    result = api.run(PATH, saved.request(dataset["id"]))
+    result = api.run(PATH, saved.request(dataset["id"]) | MODEL)
     assert figures(result) == pytest.approx(from_counts, abs=1e-8)
     assert result["rows"] == {"given": dataset["rows"], "used": dataset["rows"], "dropped": []}
 
@@ -40,5 +43,5 @@ def test_a_request_without_its_mapping_says_what_to_send(api):
 def test_column_names_in_another_case(api, from_counts):
     saved = exports.plain_csv()
     saved.questions = list("abcd")
-    result = api.run(PATH, saved.request(api.upload(saved.content)["id"]))
+    result = api.run(PATH, saved.request(api.upload(saved.content)["id"]) | MODEL)
     assert figures(result) == pytest.approx(from_counts, abs=1e-8)
