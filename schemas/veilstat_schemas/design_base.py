@@ -14,7 +14,7 @@ from veilstat_schemas.forms import (
 Matrix = list[list[float]]
 """P(answer | true class): a row for each answer and a column for each true class."""
 
-NuisanceName = Literal["harmless_rate", "honesty", "one_sayers", "cheaters"]
+NuisanceName = Literal["harmless_rate", "honesty", "one_sayers", "cheaters", "inattentive"]
 
 MAX_CATEGORIES = 32
 MAX_GROUPS = 64
@@ -86,6 +86,10 @@ class Discrete(Strict):
         return 1
 
     @property
+    def group_names(self) -> list[str]:
+        return list(self.matrices())
+
+    @property
     def answer_names(self) -> tuple[str, ...]:
         return numbered(len(next(iter(self.matrices().values()))))
 
@@ -153,7 +157,7 @@ class DesignEcho(Output):
     answers: list[str]
     classes: list[str]
     matrices: list[GroupMatrix]
-    """At the estimated nuisance rate, if there is one. Empty for scrambled amounts, and where
-    probabilities by row take more than 64 values."""
+    """At the estimated nuisance rate, if there is one. Empty for lists and scrambled amounts, and
+    where probabilities by row take more than 64 values."""
     nuisance: NuisanceName | None = None
     evasive_answer: int | None = None

@@ -12,21 +12,26 @@ from veilstat_schemas.base import (
     refuse,
 )
 from veilstat_schemas.design_base import LEAST_CONTRAST, DesignEcho, Discrete
+from veilstat_schemas.designs_anchor import AnchoredCrosswise
 from veilstat_schemas.designs_grouped import AnyGrouped, Grouped, PerRow
 from veilstat_schemas.designs_joint import MAX_JOINT_QUESTIONS, Joint
-from veilstat_schemas.designs_single import ROUNDING, AnySingle, Single, SingleDesign
+from veilstat_schemas.designs_list import ListExperiment
+from veilstat_schemas.designs_single import ROUNDING, AnySingle, Direct, Single, SingleDesign
 from veilstat_schemas.forms import (
     Form,
 )
 
 __all__ = [
+    "AnchoredCrosswise",
     "AnyDesign",
     "Design",
     "DesignEcho",
     "Discrete",
     "Grouped",
     "Joint",
+    "ListExperiment",
     "PerRow",
+    "PrevalenceDesign",
     "RegressionDesign",
     "Response",
     "Scrambled",
@@ -37,6 +42,7 @@ __all__ = [
     "check_reads_data",
     "check_response",
     "design_columns",
+    "questions_of",
     "response_columns",
 ]
 
@@ -115,19 +121,29 @@ def _self_sufficient(design: Discrete | Scrambled) -> Discrete | Scrambled:
 
 _DESIGN = Form("Design", holds="design")
 
-RegressionDesign = Annotated[
-    AnySingle | Joint | AnyGrouped | PerRow, Field(discriminator="type"), _DESIGN
-]
+_OfAnyQuestion = AnySingle | Joint | AnyGrouped | PerRow
+_OfOneQuestion = ListExperiment | AnchoredCrosswise
+
+RegressionDesign = Annotated[_OfAnyQuestion | _OfOneQuestion, Field(discriminator="type"), _DESIGN]
 """A design with categories for answers, which may leave it to predictors to identify its rate."""
 
-Design = Annotated[RegressionDesign, AfterValidator(_self_sufficient)]
+Design = Annotated[
+    _OfAnyQuestion, Field(discriminator="type"), _DESIGN, AfterValidator(_self_sufficient)
+]
 """A design with categories for answers."""
 
 AnyDesign = Annotated[
-    AnySingle | Joint | AnyGrouped | PerRow | Scrambled,
+    _OfAnyQuestion | Scrambled,
     Field(discriminator="type"),
     _DESIGN,
     AfterValidator(_self_sufficient),
+]
+
+PrevalenceDesign = Annotated[
+    _OfAnyQuestion | _OfOneQuestion | Scrambled,
+    Field(discriminator="type"),
+    AfterValidator(_self_sufficient),
+    _DESIGN,
 ]
 
 Response = (
@@ -142,6 +158,18 @@ def design_columns(design: Discrete | Scrambled, *at: str | int) -> dict[str, st
     return {json_pointer(*at, field): name for field, name in design.columns().items()}
 
 
+def questions_of(
+    response: str | list[str], design: Discrete
+) -> list[tuple[str | list[str], Discrete]]:
+    """For `Input.questions`: the response, and what the design asks beside it."""
+    asked: list[tuple[str | list[str], Discrete]] = [(response, design)]
+    if isinstance(design, AnchoredCrosswise) and design.anchor:
+        asked.append((design.anchor, design))
+    if isinstance(design, ListExperiment) and design.direct:
+        asked.append((design.direct, Direct(type="direct")))
+    return asked
+
+
 def response_columns(response: str | list[str], *at: str | int) -> dict[str, str]:
     """The columns of the `Response` at `at`, by pointer, for `Input.columns`."""
     if isinstance(response, str):
@@ -151,7 +179,10 @@ def response_columns(response: str | list[str], *at: str | int) -> dict[str, str
 
 def check_reads_data(design: Discrete | Scrambled, *at: str | int) -> None:
     """In a validator: refuse a design, at `at`, that cannot find each row's group."""
-    if isinstance(design, Grouped) and design.group is None:
+    if isinstance(design, AnchoredCrosswise) and design.anchor is None:
+        message = "The design does not say which column holds the answers to the anchor question."
+        refuse("design_anchor_column", message, "Name that column in `anchor`.", *at, "anchor")
+    if isinstance(design, Grouped | ListExperiment) and design.group is None:
         refuse(
             "design_group_column",
             "This design has groups, and does not say which column holds them.",
@@ -163,6 +194,9 @@ def check_reads_data(design: Discrete | Scrambled, *at: str | int) -> None:
 
 def check_response(design: Discrete | Scrambled, response: str | list[str], *at: str | int) -> None:
     """In a validator: refuse a `Response`, at `at`, with too few or too many columns."""
+    if isinstance(design, _OfOneQuestion) and response in design.columns().values():
+        message = "The design names the column of answers for another purpose too."
+        refuse("repeated_column", message, "Name each column once.", *at)
     needed = design.responses if isinstance(design, Discrete) else 1
     if needed != (1 if isinstance(response, str) else len(response)):
         refuse(

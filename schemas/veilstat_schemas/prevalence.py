@@ -18,20 +18,24 @@ from veilstat_schemas.base import (
 from veilstat_schemas.data import Data, RowCount
 from veilstat_schemas.design_base import MAX_CATEGORIES, MAX_GROUPS, ONE_GROUP, Discrete
 from veilstat_schemas.designs import (
-    AnyDesign,
+    AnchoredCrosswise,
     DesignEcho,
     Grouped,
+    ListExperiment,
     PerRow,
+    PrevalenceDesign,
     Scrambled,
     check_reads_data,
     check_response,
     design_columns,
+    questions_of,
     response_columns,
 )
 from veilstat_schemas.forms import (
     HOW_MANY,
     Form,
 )
+from veilstat_schemas.lists import ListSummary
 from veilstat_schemas.sampling import Count, SamplingSummary
 from veilstat_schemas.subgroups import Difference, Homogeneity, Subgroup, SubgroupEstimate
 from veilstat_schemas.totals import Total, Totalling
@@ -89,6 +93,8 @@ class AssumedEvasion(Output):
     """The overall prevalence if this share evades."""
 
     evasion_rate: float
+    careless: Literal["top_coded", "uniform"] | None = None
+    """In a list experiment, how that share answers: with the top count, or with any."""
     prevalence: list[SubgroupEstimate]
 
 
@@ -110,7 +116,8 @@ class PrevalenceResult(AnalysisResult):
     """With scrambled amounts, `prevalence` and `moment` hold means."""
     prevalence: list[SubgroupEstimate]
     """Maximum likelihood within [0, 1]: the overall estimate, then each subgroup's. With more than
-    two true classes each of those has an estimate for every class."""
+    two true classes each of those has an estimate for every class. For a list it is the
+    difference in means, cut to [0, 1]."""
     moment: list[SubgroupEstimate]
     """The unbiased estimates in the same order, with Wald intervals. They may leave [0, 1]."""
     nuisance: list[SubgroupEstimate] = Field(default=[])
@@ -118,6 +125,10 @@ class PrevalenceResult(AnalysisResult):
     none of them as having the trait, and `prevalence_with_cheaters` here counts them all."""
     among_non_cheaters: list[SubgroupEstimate] = Field(default=[])
     """With cheaters, the prevalence among the others, which a regression gives too."""
+    uncorrected: list[SubgroupEstimate] = Field(default=[])
+    """With an anchor, what each of `prevalence` would be if nobody answered at random."""
+    list_experiment: list[ListSummary] = Field(default=[])
+    """For each sensitive item of a list: the counts by arm, and the tests of its assumptions."""
     totals: list[Total] = Field(default=[])
     """If asked for, the population total behind each of `moment`."""
     subgroups: list[Subgroup]
@@ -138,7 +149,8 @@ class PrevalenceResult(AnalysisResult):
     answers: list[AnswerCount] = Field(default=[])
     """Empty where there are more than 64 groups."""
     log_likelihood: Number = None
-    """The sum of n log p of the overall fit. Several items have theirs in `items`."""
+    """The sum of n log p of the overall fit. Several items have theirs in `items`. A list
+    experiment and a mean have no likelihood."""
     boundary: bool = False
     """Whether an overall estimate is 0 or 1."""
     n: int
@@ -171,7 +183,7 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
         }
     )
 
-    design: Annotated[AnyDesign, Form("What did the respondent do?", step=3)]
+    design: Annotated[PrevalenceDesign, Form("What did the respondent do?", step=3)]
     counts: Annotated[
         Counts | None,
         Form(
@@ -250,7 +262,7 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
             | self.respondent_columns()
         )
         asked = (
-            [(item, self.design) for item in self.items]
+            [each for item in self.items for each in questions_of(item, self.design)]
             if isinstance(self.design, Discrete)
             else []
         )
@@ -282,7 +294,8 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
                 "response",
             )
         else:
-            check_response(self.design, self.items[0], "response")
+            for item in self.items:
+                check_response(self.design, item, "response")
             check_reads_data(self.design, "design")
         if self.count_column is not None and isinstance(self.design, Scrambled):
             refuse(
@@ -316,6 +329,17 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
             )
         return self
 
+    @model_validator(mode="after")
+    def _suits_a_list(self) -> Self:
+        if not isinstance(self.design, ListExperiment):
+            return self
+        if self.design.has_several_items or self.design.columns().keys() - {"group"}:
+            check_response(self.design, self.response or "", "response")
+        if self.evasion_rates not in ([], type(self).model_fields["evasion_rates"].default):
+            message = "A list has no device to evade."
+            refuse("model_conflict", message, "Set its `careless_rates`.", "evasion_rates")
+        return self
+
     def _check_counts(self) -> None:
         if isinstance(self.design, Scrambled | PerRow):
             refuse("needs_rows", "This design needs rows.", "Send `data` and `response`.", "counts")
@@ -328,16 +352,22 @@ class PrevalenceRequest(AnalysisRequest[PrevalenceResult], Totalling):
                     "Leave it out, or send `data` in place of `counts`.",
                     field,
                 )
-        grouped, groups = isinstance(self.design, Grouped), self.design.matrices()
+        if isinstance(self.design, AnchoredCrosswise) and self.population_size:
+            message = "Counts do not show who answered both questions."
+            refuse("needs_rows", message, "Send `data`, or leave it out.", "population_size")
+        groups = self.design.group_names
+        grouped = isinstance(self.design, Grouped) or len(groups) > 1
         if grouped != (_shape_of_counts(self.counts) == "by group"):
             refuse(
                 "counts_shape",
                 "This design has groups." if grouped else "This design has no groups.",
-                'Send {"GROUP": {"0": 310, "1": 190}, ...}.'
+                f'Send {{"{groups[0]}": {{"0": 310, "1": 190}}, ...}}.'
                 if grouped
                 else 'Send {"0": 7, "1": 3}.',
                 "counts",
             )
+        if isinstance(self.design, ListExperiment):
+            self.design.check_counts(self.counts_by_group())
         for group, counts in self.counts_by_group().items():
             at = ("counts", group) if grouped else ("counts",)
             if group not in groups:

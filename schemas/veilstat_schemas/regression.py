@@ -17,11 +17,14 @@ from veilstat_schemas.analysis import AnalysisRequest, Input
 from veilstat_schemas.base import AnswerColumn, ColumnName, Level, Strict, refuse
 from veilstat_schemas.data import Data
 from veilstat_schemas.designs import (
+    AnchoredCrosswise,
+    ListExperiment,
     RegressionDesign,
     check_identifies_rate,
     check_reads_data,
     check_response,
     design_columns,
+    questions_of,
     response_columns,
 )
 from veilstat_schemas.forms import (
@@ -126,10 +129,27 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
     """Over several questions, allow for people who give the evasive answer to all. Their share is
     the same for all true profiles, differs for those with any trait, or moves with their number."""
     noncompliance_predictors: Annotated[
-        Predictors, Form("Predictors of evasion", section=MODEL)
-    ] = Field(default_factory=list)
+        Predictors | None, Form("Predictors of evasion", section=MODEL)
+    ] = None
     """The predictors of self-protection, or of the rate that the design estimates: honesty,
-    one-sayers, cheaters or the harmless yes-rate."""
+    one-sayers, cheaters, the harmless yes-rate, or a list's `misreporting`. By default there are
+    none, but the share who answer an anchor at random has the trait's."""
+    misreporting: Annotated[
+        list[Literal["floor", "ceiling", "top_coded"]],
+        Field(max_length=3),
+        Form(
+            "Misreporting on a list",
+            "With maximum likelihood, the rates to estimate too.",
+            section=MODEL,
+            options={
+                "floor": "Carriers say 0 for 1",
+                "ceiling": "Carriers avoid the top count",
+                "top_coded": "Some give the top count regardless",
+            },
+        ),
+    ] = Field(default_factory=list)
+    """For `maximum_likelihood` on a list, the rates to estimate: carriers who say 0 for 1, carriers
+    who say one less than the top count, and people who give the top count whatever the truth."""
     associations: Annotated[StrictBool, Form(section=MODEL)] = True
     """For several questions without a random intercept: let each pair of traits be associated.
     Without that, self-protection mistakes association for evasion."""
@@ -155,7 +175,8 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
         Literal["auto", "maximum_likelihood", "penalised", "linear"], Form(section=MODEL)
     ] = "auto"
     """`auto` is maximum likelihood where the data carry it, and otherwise `penalised`, which has a
-    weak prior. `linear` is least squares on the unbiased scores, with robust errors."""
+    weak prior. `linear` is least squares on the unbiased scores, with robust errors. For a list,
+    `auto` is `linear` with the odds ratios of `penalised`."""
     at: Annotated[
         list[Setting],
         Field(max_length=200),
@@ -197,11 +218,18 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
         return bool(self.random_intercept) and isinstance(self.response, list)
 
     @property
+    def rate_predictors(self) -> list[Predictor]:
+        """Attention that goes with a predictor would otherwise pass for its effect on the trait."""
+        if self.noncompliance_predictors is None and isinstance(self.design, AnchoredCrosswise):
+            return [each for each in self.predictors if self.response not in terms_of([each])[0]]
+        return self.noncompliance_predictors or []
+
+    @property
     def predictor_lists(self) -> dict[tuple[str, ...], list[Predictor]]:
         """Every list of predictors, by its place in the request."""
         return {
             ("predictors",): self.predictors,
-            ("noncompliance_predictors",): self.noncompliance_predictors,
+            ("noncompliance_predictors",): self.noncompliance_predictors or [],
             ("outcome", "trait_predictors"): (self.outcome and self.outcome.trait_predictors) or [],
         }
 
@@ -225,13 +253,15 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
         }
         columns |= {pointer: name for pointer, name in others.items() if isinstance(name, str)}
         columns |= self.predictor_columns() | self.respondent_columns()
-        return [Input("/data", self.data, columns, questions=self.questions)]
+        asked = [each for question in self.questions for each in questions_of(*question)]
+        return [Input("/data", self.data, columns, questions=asked)]
 
     def is_long(self, rows: int) -> bool:
         # The least data is the slowest for these: their maxima are on a boundary, where every
         # interval is a profile's.
         protected = self.self_protection != "none"
         fragile = protected and (self.self_protection != "basic" or bool(self.random_intercept))
+        fragile |= bool(self.misreporting)
         terms = len(self.predictors)
         effort = (terms + 5 + terms**2 // 15) * len(self.questions) ** 2
         effort *= 1 if self.model == "binary" else 10
@@ -261,6 +291,38 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
                 check_identifies_rate(design, *at)
         for response, design in self.questions:
             check_response(design, response, "response")
+        return self
+
+    @model_validator(mode="after")
+    def _a_model_for_the_design(self) -> Self:
+        is_list = isinstance(self.design, ListExperiment)
+        is_alone = len(self.questions) == 1 and not self.random_intercept
+        for at, design in self._placed_designs():
+            if isinstance(design, ListExperiment | AnchoredCrosswise) and not is_alone:
+                _conflict(
+                    "A list or an anchor takes one response, and no random intercept.",
+                    "Analyse each question by itself. For repeated answers, use `clusters`.",
+                    *at,
+                )
+        is_binomial = is_list and self.estimator == "maximum_likelihood"
+        if self.misreporting and not is_binomial:
+            _conflict(
+                "Floor, ceiling and top-coding are rates of a list's binomial model.",
+                "Use them with a `list` design and `maximum_likelihood`, or leave them out.",
+                "misreporting",
+            )
+        if not isinstance(self.design, ListExperiment):
+            return self
+        for field, is_set in ("outcome", self.outcome), ("link", self.link != "logit"):
+            if is_set:
+                _conflict(f"A list experiment takes no `{field}`.", "Leave it out.", field)
+        for field in self.design.columns().keys() - {"group"} if is_binomial else ():
+            _conflict(
+                f"The binomial model is of a single list, and takes no `{field}`.",
+                "Leave out that or `estimator`.",
+                "design",
+                field,
+            )
         return self
 
     @model_validator(mode="after")
@@ -325,10 +387,15 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
                 "Use designs that estimate no rate of their own, with `self_protection`.",
                 "design",
             )
-        if self.noncompliance_predictors and rates == {None} and not protected:
+        if (
+            self.noncompliance_predictors
+            and rates == {None}
+            and not (protected or self.misreporting)
+        ):
             _conflict(
                 "The model has no non-compliance to predict.",
-                "Set `self_protection`, or use a design with `one_sayers`, honesty or cheaters.",
+                "Set `self_protection` or a list's `misreporting`, or use a design with "
+                "`one_sayers`, honesty, cheaters or an anchor.",
                 "noncompliance_predictors",
             )
         if not protected:
@@ -362,15 +429,20 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
         if self.outcome and self.outcome.column in answers:
             _conflict("The outcome is the response.", "Name another column.", "outcome", "column")
         known = {QUESTION} if self.stacked else answers if self.outcome else set()
+        is_own = isinstance(self.design, ListExperiment | AnchoredCrosswise)
+        of_design = {name for _, d in self.questions if is_own for name in d.columns().values()}
         for at, predictors in self.predictor_lists.items():
             barred = answers
             if self.outcome:
                 barred = {self.outcome.column} | (set() if at == ("predictors",) else answers)
             for index, term in enumerate(terms_of(predictors)):
                 known |= set(term)
-                if barred & set(term):
+                if (barred | of_design) & set(term):
                     _conflict(
-                        "A column cannot predict itself.", "Remove this predictor.", *at, index
+                        "A column that is being modelled cannot be a predictor too.",
+                        "Remove this predictor.",
+                        *at,
+                        index,
                     )
         if self.outcome and self.response in list(references_of(self.predictors)):
             _conflict(

@@ -8,6 +8,7 @@ from veilstat_schemas.analysis import AnalysisResult
 from veilstat_schemas.base import KeyedEstimate, Number, Output
 from veilstat_schemas.data import RowCount
 from veilstat_schemas.designs import DesignEcho
+from veilstat_schemas.lists import ListSummary
 from veilstat_schemas.sampling import SamplingSummary
 
 Link = Literal["logit", "probit", "cloglog"]
@@ -74,7 +75,8 @@ class Covariance(Output):
 
     names: list[str]
     """Those of `coefficients`, and then of `trait_coefficients`, `noncompliance_coefficients` and
-    `associations`, which start with "trait: ", "noncompliance: " and "association: "."""
+    `associations`, which start with "trait: ", "noncompliance: " and "association: ". A list's
+    `control_coefficients` come last, and start with "controls: "."""
     matrix: list[list[Number]]
     """In the order of `names`. Null for a coefficient that has no standard error."""
 
@@ -85,6 +87,14 @@ class Search(Output):
     starts: int
     other_maxima: list[float]
     """The log-likelihoods of the next highest local maxima."""
+
+
+class Uncorrected(Output):
+    """The same regression if nobody answered at random."""
+
+    coefficients: list[Coefficient]
+    prevalence: list[Quantity]
+    marginal_effects: list[MarginalEffect]
 
 
 class RegressionResult(AnalysisResult):
@@ -112,7 +122,14 @@ class RegressionResult(AnalysisResult):
     coefficients: list[Coefficient]
     """The intercept and then the predictors, of the trait, or else of the outcome."""
     odds_ratios: list[Coefficient]
-    """For each of `coefficients` that is a logit's slope."""
+    """For each of `coefficients` that is a logit's slope. Beside a list's linear model under
+    `auto`, those of the penalised logit."""
+    control_coefficients: list[Coefficient] = Field(default=[])
+    """Of a list: the regression of the control count, or in the binomial model of its logit."""
+    list_experiment: list[ListSummary] = Field(default=[])
+    """For each sensitive item of a list: the difference in means, the counts and the tests."""
+    uncorrected: Uncorrected | None = None
+    """With an anchor."""
     trait_coefficients: list[Coefficient]
     """With an outcome, the regression of the true status."""
     noncompliance_coefficients: list[Coefficient]

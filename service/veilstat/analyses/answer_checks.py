@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from veilstat.notices import randomized as notices
+from veilstat.notices.lists import NO_ATTENTION
 from veilstat.randomized.prevalence.block import Block
 from veilstat.randomized.prevalence.checks import StrayRate, Verdict, stray_rates
+from veilstat.randomized.prevalence.intervals import by_moments
 from veilstat.randomized.prevalence.tabulation import Tabulation
 from veilstat.tables.names import quoted
 from veilstat_schemas.base import Notice
-from veilstat_schemas.designs import Discrete, Grouped
+from veilstat_schemas.designs import AnchoredCrosswise, Discrete, Grouped
 from veilstat_schemas.designs_grouped import ExtendedCrosswise
 from veilstat_schemas.designs_single import Crosswise
 
@@ -21,6 +23,8 @@ def of_range(
     """Whether the design can produce the answers, with any number `evading` or with none."""
     for stray in stray_rates(margin, evading=evading)[:1]:
         where = f" to {quoted([question])}" if question else ""
+        if isinstance(design, AnchoredCrosswise) and stray.group:
+            where = " to the anchor question"
         if isinstance(design, Grouped) and stray.group is not None:
             where += f" in group {quoted([list(design.matrices())[stray.group]])}"
         yield notices.RATE_OUT_OF_RANGE(
@@ -47,8 +51,14 @@ def _likely_causes(design: Discrete, stray: StrayRate) -> Iterator[str]:
 
 def of_coding(design: Discrete, lower: float | None, question: str | None) -> Iterator[Notice]:
     """From the `lower` end of the prevalence's interval."""
-    if isinstance(design, Crosswise | ExtendedCrosswise) and (lower or 0) > 0.5:
+    if isinstance(design, Crosswise | ExtendedCrosswise | AnchoredCrosswise) and (lower or 0) > 0.5:
         yield notices.CHECK_CODING(of=f" of {quoted([question])}" if question else "")
+
+
+def of_attention(margin: Tabulation, level: float) -> Iterator[Notice]:
+    """By the anchor alone, from which the unbiased estimate of the rate comes."""
+    if margin.blocks[0].transitions.is_anchored and not by_moments(margin, level).upper[0, 1] < 1:
+        yield NO_ATTENTION()
 
 
 def of_fit(design: Discrete, verdict: Verdict | None, block: Block) -> Iterator[Notice]:

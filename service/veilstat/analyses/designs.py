@@ -1,6 +1,7 @@
 """From a request's design and its table to arrays, and back to the result's echo."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from veilstat.tables.rows import RowTally
 from veilstat.tables.table import Table
 from veilstat_schemas.design_base import LEAST_CONTRAST, MAX_GROUPS, GroupMatrix
 from veilstat_schemas.designs import (
+    AnchoredCrosswise,
     DesignEcho,
     Discrete,
     Grouped,
+    ListExperiment,
     PerRow,
     Scrambled,
     Scrambler,
@@ -79,6 +82,9 @@ def read_responses(
         profiles = 2 ** np.arange(len(digits))[::-1] @ digits
         names, answers = response, np.where((digits < 0).any(axis=0), -1, profiles)
     responses = Responses(*read_groups(table, design), answers.astype(np.intp))
+    if isinstance(design, AnchoredCrosswise) and design.anchor is not None:
+        anchors = table.yes_no(design.anchor).astype(np.intp)
+        responses = replace(responses, groups=np.minimum(anchors, 0), anchors=anchors)
     if tally is not None:
         tally.drop(answers < 0, "missing " + " or ".join(names))
         if columns := design.columns().values():
@@ -125,6 +131,9 @@ def echo(
     """
     if isinstance(design, Scrambled):
         return DesignEcho(type=design.type, answers=[], classes=[], matrices=[])
+    if isinstance(design, ListExperiment):
+        answers, classes = list(design.answer_names), list(design.class_names)
+        return DesignEcho(type=design.type, answers=answers, classes=classes, matrices=[])
     transitions = transitions or transitions_of(design)
     names = group_names(design, transitions)
     matrices = transitions.at(0.5 if math.isnan(rate) else rate).matrices[: len(names)]

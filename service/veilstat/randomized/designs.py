@@ -22,6 +22,8 @@ class Rate:
     """Whether it is a share of those with the trait."""
     bounds_trait: bool = False
     """Whether those who evade are not taken to be like the others."""
+    anchored: bool = False
+    """Whether the design's two groups are a question and its anchor, which everybody answers."""
     among: str = "everybody"
     """The people whom a model's prevalence describes."""
 
@@ -37,6 +39,7 @@ RATES = {
         Rate("honesty", 0.75, 1.0, of_carriers=True),
         Rate("one_sayers", 0.2, 0.0, evades=True, among="non_one_sayers"),
         Rate("cheaters", 0.2, 0.0, evades=True, bounds_trait=True, among="non_cheaters"),
+        Rate("inattentive", 0.2, 0.0, evades=True, anchored=True),
         Rate("self_protection", 0.2, 0.0, evades=True),
     ]
 }
@@ -76,6 +79,10 @@ class Transitions:
     @property
     def classes(self) -> int:
         return int(self.matrices.shape[-1])
+
+    @property
+    def is_anchored(self) -> bool:
+        return self.nuisance is not None and self.nuisance.rate.anchored
 
     def at(self, rate: float) -> "Transitions":
         """The design with its nuisance rate, if it has one, known."""
@@ -127,9 +134,17 @@ class Responses:
     """(rows,)"""
     answers: Ints
     """(rows,)"""
+    anchors: Ints | None = None
+    """(rows,): the same people's answers to an anchor, which is the design's second group."""
 
     def __getitem__(self, rows: Bools | Ints | slice) -> "Responses":
-        return Responses(self.transitions, self.groups[rows], self.answers[rows])
+        anchors = None if self.anchors is None else self.anchors[rows]
+        return Responses(self.transitions, self.groups[rows], self.answers[rows], anchors)
+
+    def without_anchor(self) -> "Responses":
+        """The question alone, as if nobody answered at random."""
+        groups = np.where(self.groups == 0, 0, -1)
+        return Responses(Transitions(self.transitions.matrices[:1]), groups, self.answers)
 
     @property
     def given(self) -> Bools:

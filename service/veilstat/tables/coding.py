@@ -13,6 +13,7 @@ from veilstat.tables.names import Names, quoted
 from veilstat.tables.table import Table
 from veilstat.tables.values import number_of
 from veilstat_schemas.analysis import Input
+from veilstat_schemas.designs import ListExperiment
 
 
 def refuse_unmapped_levels(input: Input, names: Names, columns: list[dict[str, Any]]) -> None:
@@ -21,6 +22,8 @@ def refuse_unmapped_levels(input: Input, names: Names, columns: list[dict[str, A
     `columns` are the stored descriptions. Under `where`, a level may be in no row that is used.
     """
     for name, design in [] if input.data.where else input.answers:
+        if isinstance(design, ListExperiment):
+            continue
         stored, pointers = names.find(name), [at for at, x in input.columns.items() if x == name]
         if not (stored and pointers and (levels := _levels(columns[names.places[stored]]))):
             continue

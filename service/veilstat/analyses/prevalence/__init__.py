@@ -14,6 +14,7 @@ from veilstat.analyses.designs import (
     scrambling_of,
     transitions_of,
 )
+from veilstat.analyses.prevalence import lists
 from veilstat.analyses.prevalence.items import check_reference, joined, with_holm
 from veilstat.analyses.prevalence.listing import Listing
 from veilstat.analyses.prevalence.notices import of_homogeneity, of_means, of_sensitivity, of_shares
@@ -31,7 +32,7 @@ from veilstat.randomized.prevalence.intervals import by_likelihood, by_moments
 from veilstat.tables.rows import RowTally
 from veilstat.tables.table import Table
 from veilstat_schemas.base import Notice
-from veilstat_schemas.designs import Discrete, Scrambled
+from veilstat_schemas.designs import Discrete, ListExperiment, Scrambled
 from veilstat_schemas.prevalence import (
     AnswerCount,
     AssumedEvasion,
@@ -39,29 +40,35 @@ from veilstat_schemas.prevalence import (
     PrevalenceRequest,
     PrevalenceResult,
 )
+from veilstat_schemas.subgroups import SubgroupEstimate
 
 
 def run(request: PrevalenceRequest, context: Context) -> PrevalenceResult:
     design, items = request.design, request.items
+    if request.data is None and isinstance(design, ListExperiment):
+        return lists.from_counts(request, design)
     if request.data is None and not isinstance(design, Scrambled):
         return _prevalence(request, design, None, *_from_counts(request, design), None, [])
-    table, results = context.tables["/data"], []
+    table, results = context.tables["/data"], dict[str, PrevalenceResult]()
     unanswered = np.ones(table.rows, bool)
-    for item in items:
+    for done, item in enumerate(items, start=1):
         tally = table.tally()
-        results.append(_of_item(request, item, table, tally))
+        if isinstance(design, ListExperiment):
+            results |= lists.from_rows(request, design, str(item), table, tally)
+        else:
+            results[str(item)] = _of_item(request, item, table, tally)
         unanswered &= ~tally.kept
-        context.progress(0.9 * len(results) / len(items))
-    check_reference(results)
+        context.progress(0.9 * done / len(items))
+    check_reference(list(results.values()))
     if len(results) == 1:
-        return with_holm(results[0])
+        return with_holm(*results.values())
     tally = table.tally()
     tally.drop(unanswered, "not usable for any item")
     people = read_respondents(table, request, tally, "counts_total")
     n = np.ones(table.rows)[people.source] if people.frequencies is None else people.frequencies
     return with_holm(
         joined(
-            dict(zip(map(str, items), results, strict=True)),
+            results,
             n=round(n.sum()),
             rows=people.rows,
             sampling=sampling_summary(request, people.sample),
@@ -99,6 +106,9 @@ def _from_counts(request: PrevalenceRequest, design: Discrete) -> tuple[Response
             "Check the answers' coding and the design's probabilities.",
             "/counts",
         )
+    if transitions.is_anchored and not counts.any(axis=1).all():
+        message = "The counts must hold answers to both the question and its anchor."
+        raise InputError("empty_arm", message, 'Send "question" and "anchor".', "/counts")
     people = Respondents.of_counts(counts.ravel(), request.population_size)
     return Responses(transitions, *np.indices(counts.shape).reshape(2, -1))[people.source], people
 
@@ -125,7 +135,7 @@ def _prevalence(
     if subgroups is not None:
         parts = people.tabulate(responses, subgroups.codes)
         found = by_likelihood(parts, level, subgroups.correlated), by_moments(parts, level)
-        listing.add_subgroups(subgroups, parts.sizes, *found, level, people.sample)
+        listing.add_subgroups(subgroups, parts.people, *found, level, people.sample)
         if block.transitions.groups > 1 and not is_balanced(parts):
             tested = parts
             if any(
@@ -153,6 +163,7 @@ def _prevalence(
         moment=listing.moment,
         totals=population_totals(request, responses, people, subgroups, listing.moment, level),
         nuisance=listing.nuisance,
+        uncorrected=_uncorrected(responses, people, subgroups, listing, level),
         among_non_cheaters=listing.among_non_cheaters,
         subgroups=listing.subgroups,
         differences=listing.differences,
@@ -171,7 +182,7 @@ def _prevalence(
         answers=_answer_counts(design, block, question),
         log_likelihood=block.maximum.value[0],
         boundary=not {0, 1}.isdisjoint(best.values[0].tolist()),
-        n=round(table.sizes[0]),
+        n=round(table.people[0]),
         level=level,
         interval_method=_interval_method(block, people),
         standard_errors=variance_method(people.sample) if people.sample else "observed information",
@@ -181,6 +192,7 @@ def _prevalence(
         warnings=[
             *answer_checks.of_range(design, table, None),
             *answer_checks.of_coding(design, listing.prevalence[0].lower, None),
+            *answer_checks.of_attention(table, level),
             *answer_checks.of_fit(design, fit, block),
             *of_shares(listing.prevalence + listing.nuisance),
             *of_sensitivity(sensitivity),
@@ -189,6 +201,23 @@ def _prevalence(
             *sampling_warnings(people.sample),
         ],
     )
+
+
+def _uncorrected(
+    responses: Responses,
+    people: Respondents,
+    subgroups: Subgroups | None,
+    listing: Listing,
+    level: float,
+) -> list[SubgroupEstimate]:
+    if not responses.transitions.is_anchored:
+        return []
+    plain = responses.without_anchor()
+    found = listing.prevalences(by_likelihood(people.tabulate(plain), level).estimates)
+    if subgroups is not None:
+        parts = by_likelihood(people.tabulate(plain, subgroups.codes), level, 0)
+        found += listing.prevalences(parts.estimates, subgroups.keys)
+    return found
 
 
 def _answer_counts(design: Discrete, block: Block, question: str | None) -> list[AnswerCount]:

@@ -10,11 +10,11 @@ from veilstat.inference.tests import holm
 from veilstat.tables.description import LEAST_PEOPLE
 from veilstat.tables.names import quoted
 from veilstat_schemas.base import Notice
-from veilstat_schemas.prevalence import AssumedEvasion, Item, PrevalenceResult
+from veilstat_schemas.prevalence import Item, PrevalenceResult
 
 _LISTS = (
     *("prevalence", "moment", "nuisance", "among_non_cheaters", "totals", "subgroups"),
-    *("differences", "homogeneity", "tests", "answers"),
+    *("differences", "homogeneity", "tests", "answers", "uncorrected", "list_experiment"),
 )
 
 
@@ -25,9 +25,7 @@ def joined(results: dict[str, PrevalenceResult], **of_all: Any) -> PrevalenceRes
         name: [each for part in parts for each in getattr(part, name)] for name in _LISTS
     }
     fields["sensitivity"] = [
-        AssumedEvasion(
-            evasion_rate=same[0].evasion_rate, prevalence=[x for at in same for x in at.prevalence]
-        )
+        same[0].model_copy(update={"prevalence": [x for at in same for x in at.prevalence]})
         for same in zip(*(part.sensitivity for part in parts), strict=True)
     ]
     own = Item.model_fields.keys() - {"question"}

@@ -72,12 +72,11 @@ class Listing:
         moment: Estimates,
         level: float,
         sample: Sample | None,
+        shown: Estimates | None = None,
     ) -> None:
-        cells: list[Key] = [
-            {"subgroup": name, "levels": levels}
-            for name, levels in zip(subgroups.names, subgroups.levels, strict=True)
-        ]
-        self.add(best.estimates, moment, cells)
+        """The `best` estimates are compared, and are listed unless others are to be `shown`."""
+        cells = subgroups.keys
+        self.add(shown or best.estimates, moment, cells)
         question = self.keys[0]["question"]
         self.subgroups = [
             Subgroup(name=cell["subgroup"], n=int(size), question=question, levels=cell["levels"])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from veilstat.analyses.prevalence.subgroups import MOST_TESTED
 from veilstat.notices import randomized as notices
+from veilstat.notices.lists import CARELESS_BOUNDARY
 from veilstat.notices.subgroups import NO_HOMOGENEITY_TEST
 from veilstat.tables.names import quoted
 from veilstat_schemas.base import Estimate, Notice
@@ -36,4 +37,5 @@ def of_sensitivity(sensitivity: Sequence[AssumedEvasion]) -> Iterator[Notice]:
         if any(each.se is None for each in assumed.prevalence)
     ]
     if rates:
-        yield notices.SENSITIVITY_BOUNDARY(rates=", ".join(rates))
+        entry = CARELESS_BOUNDARY if sensitivity[0].careless else notices.SENSITIVITY_BOUNDARY
+        yield entry(rates=", ".join(dict.fromkeys(rates)))

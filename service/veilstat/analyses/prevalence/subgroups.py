@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,12 @@ class Subgroups:
     @cached_property
     def names(self) -> list[str]:
         return [", ".join(each.values()) for each in self.levels]
+
+    @property
+    def keys(self) -> list[dict[str, Any]]:
+        """The fields that tell each one's estimates from the others'."""
+        pairs = zip(self.names, self.levels, strict=True)
+        return [{"subgroup": name, "levels": levels} for name, levels in pairs]
 
     def within(self, cell: int) -> dict[str, str]:
         """Its levels of the columns that are not compared."""

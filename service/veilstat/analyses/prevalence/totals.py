@@ -38,6 +38,13 @@ def population_totals(
             known = codes >= 0
             sample = people.sample[known]
             found.append(totals.amounts(scrambling, amounts[known], codes[known], sample, level))
+    return listed_totals(found, moment)
+
+
+def listed_totals(
+    found: Sequence[tuple[Estimates, Floats]], moment: Sequence[KeyedEstimate]
+) -> list[Total]:
+    """From the totals and the populations of everybody, and then of any subgroups."""
     keys = (each.model_dump(exclude=_FIGURES) | {"estimand": "total"} for each in moment)
     listed = []
     for estimates, populations in found:

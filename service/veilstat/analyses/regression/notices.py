@@ -42,11 +42,12 @@ def reason_in_words(fit: Regression) -> str:
 
 def row_notices(request: RegressionRequest, reading: Reading, fit: Regression) -> list[Notice]:
     """Of a fit by row. One by table has the table's."""
-    found = [*_of_maximum(fit, reading.problem.kind_of_rate.name), *_of_estimates(request, fit)]
+    found = fit_notices(request, fit, reading.problem.kind_of_rate.name)
     problem, evading = reading.problem, request.self_protection != "none"
     lower = {each.name: float(each.mean.lower) for each in fit.predicted if each.role == "trait"}
     for name, design, margin in zip(reading.names, reading.designs, reading.margins, strict=True):
         found += answer_checks.of_range(design, margin, name, evading=evading)
+        found += answer_checks.of_attention(margin, request.level)
         found += answer_checks.of_coding(design, lower.get(name, lower.get("prevalence")), name)
     if fit.groups_miss_rate and not fit.lacks_rate:
         found.append(notices.RATE_FROM_SHAPE(rate=problem.kind_of_rate.name))
@@ -57,11 +58,17 @@ def row_notices(request: RegressionRequest, reading: Reading, fit: Regression) -
     return found
 
 
-def request_notices(request: RegressionRequest, reading: Reading) -> Iterator[Notice]:
+def fit_notices(request: RegressionRequest, fit: Regression, rate: str) -> list[Notice]:
+    return [*_of_maximum(fit, rate), *_of_estimates(request, fit)]
+
+
+def request_notices(
+    request: RegressionRequest, reading: Reading, fit: Regression
+) -> Iterator[Notice]:
     yield from reading.warnings
     if reading.doubtful:
         yield notices.DOUBTFUL_CODING(names=_listed(reading.doubtful))
-    if request.weights and request.estimator != "linear":
+    if request.weights and not np.isnan(fit.log_likelihood):
         yield notices.WEIGHTED_LIKELIHOOD()
 
 

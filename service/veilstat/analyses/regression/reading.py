@@ -29,6 +29,9 @@ from veilstat_schemas.terms import categorical_in, references_of, terms_of
 Renamed = Mapping[str, Mapping[str, str]]
 """By column, the new name of a level that rare ones were joined to."""
 
+_ANCHOR = ""
+"""Among the variables. No column has this name."""
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -36,7 +39,7 @@ class Reading:
     names: list[str]
     designs: list[Discrete]
     responses: list[Responses]
-    """To each question, by entry of `people`."""
+    """To each question, by entry of `people`. A list experiment has none."""
     people: Respondents
     groups_are_people: bool
     settings: list[Setting]
@@ -73,7 +76,7 @@ def read(request: RegressionRequest, table: Table) -> Reading:
     responses = [read_responses(table, design, name, alone) for name, design in request.questions]
     if alone is None:
         tally.drop(~np.any([each.given for each in responses], axis=0), "no question answered")
-    columns = _read_columns(request, table)
+    columns = read_columns(request, table)
     tally.drop_missing(columns)
     sampling, group = request, None
     if isinstance(request.random_intercept, str):
@@ -90,16 +93,18 @@ def read(request: RegressionRequest, table: Table) -> Reading:
     if group is not None and are_persons:
         tally.require_people(group.max() + 1)
 
-    renamed, warnings = {}, []
-    for name, column in columns.items():
-        if isinstance(column, Categorical):
-            pooled = people.levels(column, table, name, group if are_persons else None)
-            variables[name], renamed[name] = pooled.categories, pooled.renamed
-            warnings += pooled.warnings
+    renamed, warnings = pool_levels(
+        variables, columns, table, people, group if are_persons else None
+    )
     names = [name if isinstance(name, str) else ", ".join(name) for name, _ in request.questions]
     designs: list[Discrete] = [design for _, design in request.questions]
     questions = _answers(names, designs, responses)
     units: dict[str, Any] = {"frequencies": people.frequencies, "sample": people.sample}
+    if (anchors := responses[0].anchors) is not None:
+        units["anchor"], variables[_ANCHOR] = (
+            _ANCHOR,
+            responses[0].transitions.matrices[1, anchors, 0],
+        )
     if request.random_intercept:
         layout = _layout(request, table, people, responses, variables, group)
         units["person"] = layout.group
@@ -108,9 +113,9 @@ def read(request: RegressionRequest, table: Table) -> Reading:
             questions, variables[QUESTION] = _stacked(questions[0], names, responses)
         elif people.sample is not None:
             units["sample"] = people.sample[layout.first_entries]
-    problem = replace(_problem(request, questions, variables, renamed), **units)
-    settings = _settings(request, variables, renamed)
-    doubtful = _doubtful(request, table, columns)
+    problem = replace(problem_of(request, questions, variables, renamed), **units)
+    settings = settings_of(request, variables, renamed)
+    doubtful = doubtful_columns(request, table, columns)
     return Reading(
         problem,
         names,
@@ -124,7 +129,24 @@ def read(request: RegressionRequest, table: Table) -> Reading:
     )
 
 
-def _doubtful(
+def pool_levels(
+    variables: dict[str, Variable],
+    columns: Mapping[str, Variable],
+    table: Table,
+    people: Respondents,
+    person: Ints | None = None,
+) -> tuple[Renamed, list[Notice]]:
+    """Put each of the table's categorical `columns` in `variables` without its rare levels."""
+    renamed, warnings = {}, []
+    for name, column in columns.items():
+        if isinstance(column, Categorical):
+            pooled = people.levels(column, table, name, person)
+            variables[name], renamed[name] = pooled.categories, pooled.renamed
+            warnings += pooled.warnings
+    return renamed, warnings
+
+
+def doubtful_columns(
     request: RegressionRequest, table: Table, columns: Mapping[str, Variable]
 ) -> list[str]:
     numeric = [name for name, column in columns.items() if not isinstance(column, Categorical)]
@@ -146,7 +168,7 @@ def _layout(
         np.arange(len(source)) if group is None else group, responses if request.stacked else ()
     )
     if request.self_protection != "none":
-        for name in {name for term in terms_of(request.noncompliance_predictors) for name in term}:
+        for name in {name for term in terms_of(request.rate_predictors) for name in term}:
             if name not in variables:
                 raise InputError(
                     "varies_within_person",
@@ -166,7 +188,7 @@ def _layout(
     return layout
 
 
-def _read_columns(request: RegressionRequest, table: Table) -> dict[str, Variable]:
+def read_columns(request: RegressionRequest, table: Table) -> dict[str, Variable]:
     declared = {name for each in request.predictor_lists.values() for name in categorical_in(each)}
     columns: dict[str, Variable] = {
         name: table.categories(name) if name in declared else table.variable(name)
@@ -204,7 +226,7 @@ def _stacked(
     return [Answers.of(first.name, first.classes, given)], Categorical(question, tuple(names))
 
 
-def _problem(
+def problem_of(
     request: RegressionRequest,
     questions: list[Answers],
     variables: Mapping[str, Variable],
@@ -240,10 +262,15 @@ def _problem(
         if request.outcome.trait_predictors is not None:
             terms, at = terms_of(request.outcome.trait_predictors), ["outcome", "trait_predictors"]
     rate = None
-    if request.questions[0][1].nuisance or request.self_protection != "none":
-        rate = coding(terms_of(request.noncompliance_predictors), "noncompliance_predictors")
+    if (
+        request.questions[0][1].nuisance
+        or request.misreporting
+        or request.self_protection != "none"
+    ):
+        rate = coding(terms_of(request.rate_predictors), "noncompliance_predictors")
     pairs = interactions(len(questions), 2 if request.associations else 1)
-    model = Model([each.designs[0].at(0) for each in questions], pairs, request.self_protection)
+    designs = [design.at(0) for each in questions for design in each.designs[:1]]
+    model = Model(designs, pairs, request.self_protection)
     return Problem(
         model, questions, variables, coding(terms, *at), request.link, rate, outcome=outcome
     )
@@ -275,7 +302,7 @@ def _outcome(outcome: Outcome, values: Variable, coding: Coding, answers: Answer
     return DirectOutcome(outcome.column, outcome.family, coding)
 
 
-def _settings(
+def settings_of(
     request: RegressionRequest, variables: Mapping[str, Variable], renamed: Renamed
 ) -> list[Setting]:
     """The values to predict at. Stacked questions are each predicted, unless others are asked."""

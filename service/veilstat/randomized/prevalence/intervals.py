@@ -23,7 +23,10 @@ def by_moments(table: Tabulation, level: float) -> Estimates:
     if table.sampled is None:
         correction = table.sizes / np.where(table.sizes > 1, table.sizes - 1, np.nan)
         variances = np.concatenate([_moment_variances(block) for block in table.blocks])
-        variances *= correction[:, None]
+        if table.pairs is not None:
+            influence = np.concatenate([block.moment.influence for block in table.blocks])
+            variances += 2 * (table.pairs.mT @ influence[:, :2] * influence[:, 2:]).sum(axis=1)
+        variances = variances.clip(0) * correction[:, None]
     else:
         variances = table.variances(table.sampled, [b.moment.influence for b in table.blocks])[0]
     reach = quantile(level, table.degrees_of_freedom)

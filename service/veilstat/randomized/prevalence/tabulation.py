@@ -29,6 +29,15 @@ class Tabulation:
     """Its cells are all blocks' (domain, cell) pairs. None for a simple random sample."""
     repeats: int = 1
     """After `evaded`, the whole sample is each of this many domains, and `sampled` has it once."""
+    pairs: Floats | None = None
+    """(domains, answers, answers): the people by their answers to a question and to its anchor."""
+
+    @cached_property
+    def people(self) -> Floats:
+        """(domains,). With an anchor, `sizes` counts each of them twice."""
+        if not self.blocks[0].transitions.is_anchored:
+            return self.sizes
+        return np.concatenate([block.counts[:, 0].sum(axis=1).round() for block in self.blocks])
 
     @cached_property
     def kish(self) -> Floats:
@@ -94,6 +103,8 @@ def tabulate(
 
     A row stands for `frequencies` (rows,) respondents, or else is one respondent of `sample`.
     """
+    if responses.anchors is not None:
+        return _with_anchors(responses, responses.anchors, domains, frequencies, sample)
     design, cells = responses.transitions, responses.cells
     if domains is None:
         sizes = np.array([len(cells) if frequencies is None else frequencies.sum()], float)
@@ -117,6 +128,29 @@ def tabulate(
         for each, (start, end) in zip(designs, pairwise([0, *cuts, None]), strict=True)
     ]
     return Tabulation(blocks, sizes, sampled)
+
+
+def _with_anchors(
+    responses: Responses,
+    anchors: Ints,
+    domains: Ints | None,
+    frequencies: Floats | None,
+    sample: Sample | None,
+) -> Tabulation:
+    """Each person twice, so that the likelihood is the product of the two questions' own."""
+    people, answers = np.arange(len(anchors)), responses.answers
+    domains, twice = np.zeros_like(people) if domains is None else domains, np.tile(people, 2)
+    if sample and sample.clusters is None and not sample.replicates:
+        sample = replace(sample, clusters=people)
+    groups = np.repeat([0, 1], len(people))
+    table = tabulate(
+        Responses(responses.transitions, groups, np.append(answers, anchors)),
+        domains[twice],
+        frequencies=None if frequencies is None else frequencies[twice],
+        sample=sample and sample[twice],
+    )
+    pairs = np.bincount(4 * domains + 2 * answers + anchors, frequencies, 4 * len(table.sizes))
+    return replace(table, pairs=pairs.reshape(-1, 2, 2).astype(float))
 
 
 def _a_table_each(responses: Responses, domains: Ints) -> tuple[list[Transitions], Ints]:

@@ -25,7 +25,9 @@ def carriers(table: Tabulation, level: float) -> tuple[Estimates, Floats]:
         influence = block.moment.influence[..., :classes] * sizes
         scores.append((block.moment.values[:, None, :classes] + influence).reshape(-1, classes))
         noises.append(block.noise(influence).reshape(-1, classes))
-    return _totals(table.sampled, np.concatenate(scores), np.concatenate(noises), level)
+    found, populations = totals_of(table.sampled, np.vstack(scores), np.vstack(noises), level)
+    once = table.people / table.sizes
+    return found.transformed(once[:, None].__mul__, lambda _: once[:, None]), populations * once
 
 
 def amounts(
@@ -35,10 +37,10 @@ def amounts(
     scores = scrambling.scores(answers)
     sampled = Domains(sample, None, domains, np.bincount(domains).astype(float))
     noise = scores**2 - scrambling.squares(answers)
-    return _totals(sampled, scores[:, None], noise[:, None], level)
+    return totals_of(sampled, scores[:, None], noise[:, None], level)
 
 
-def _totals(
+def totals_of(
     sampled: Domains, scores: Floats, noise: Floats, level: float
 ) -> tuple[Estimates, Floats]:
     """From scores (cells, K), and the device's part of their squares."""

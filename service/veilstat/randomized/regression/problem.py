@@ -98,7 +98,7 @@ class Problem:
 
     @property
     def kind_of_rate(self) -> Rate:
-        nuisance = self.questions[0].designs[0].nuisance
+        nuisance = next((each.nuisance for each in self.questions[0].designs), None)
         return nuisance.rate if nuisance else RATES["self_protection"]
 
     @property

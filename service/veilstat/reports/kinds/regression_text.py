@@ -263,9 +263,8 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
         result.self_protection != "none"
         and f"The model had {PROTECTIONS[result.self_protection]}.",
         rate and f"It also estimated {RATES[rate]}.",
-        bool(request.noncompliance_predictors)
-        and f"That rate followed a logistic regression on "
-        f"{_terms(request.noncompliance_predictors)}.",
+        bool(request.rate_predictors)
+        and f"That rate followed a logistic regression on {_terms(request.rate_predictors)}.",
         _estimation(result),
         result.estimator_reason,
         result.boundary and "The maximum lies on the boundary of the parameter space.",
