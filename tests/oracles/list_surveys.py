@@ -26,7 +26,7 @@ def list_survey(rng, n, prevalence, controls="neg3", slope=0.0, clusters=0, by_c
     """The columns, and the true prevalence and difference in it by `real`.
 
     `shifts` moves the control items alone, `rare` marks a tenth of people, and with clusters
-    `place` describes whole ones. Those three have no effect on the trait. Carriers hold more control
+    `place` describes whole ones. Those three leave the trait alone. Carriers hold more control
     items. With `by_cluster`, whole clusters get the same list and have unequal weights.
     """
     cluster = rng.integers(clusters or n, size=n)

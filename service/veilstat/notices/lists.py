@@ -28,33 +28,39 @@ CARELESS_BOUNDARY = Entry(
     "With {rates} counting carelessly, the prevalence may be 0 or 1, where it has no standard "
     "error in `sensitivity`. It has no interval if the answers do not allow that many.",
 )
+DESIGN_EFFECT = Entry(
+    "design_effect",
+    "The counts on the {list} imply a negative share of people (p = {p_value:.2g}). The "
+    "sensitive item seems to change how the others are counted, which biases every estimate.",
+)
+PLACEBO_ADMITTERS = Entry(
+    "placebo_failed",
+    "Among those who admit the trait, the arms do not differ by 1 (p = {p_value:.2g}). Some of "
+    "them lack it or do not count it, which biases the combined estimate.",
+)
+PLACEBO_BALANCE = Entry(
+    "placebo_failed",
+    "The share who admit the trait differs between the arms (p = {p_value:.2g}). The list "
+    "seems to change the direct answer, which biases the combined estimate.",
+)
+LISTS_AGREE = Entry(
+    "lists_disagree",
+    "The two lists give different prevalences (p = {p_value:.2g}), so at least one is biased, "
+    "and so is their mean. Report both.",
+)
+BINOMIAL_CONTROLS = Entry(
+    "not_binomial",
+    "The control counts are not binomial (p = {p_value:.2g}), so the binomial model's "
+    "estimates are biased and its intervals do not hold. Leave out `estimator`.",
+)
 ASSUMPTION_REJECTED = {
-    "design_effect": Entry(
-        "design_effect",
-        "The counts on the {list} imply a negative share of people (p = {p_value:.2g}). The "
-        "sensitive item seems to change how the others are counted, which biases every estimate.",
-    ),
-    "placebo_admitters": Entry(
-        "placebo_failed",
-        "Among those who admit the trait, the arms do not differ by 1 (p = {p_value:.2g}). Some of "
-        "them lack it or do not count it, which biases the combined estimate.",
-    ),
-    "placebo_balance": Entry(
-        "placebo_failed",
-        "The share who admit the trait differs between the arms (p = {p_value:.2g}). The list "
-        "seems to change the direct answer, which biases the combined estimate.",
-    ),
-    "lists_agree": Entry(
-        "lists_disagree",
-        "The two lists give different prevalences (p = {p_value:.2g}), so at least one is biased, "
-        "and so is their mean. Report both.",
-    ),
-    "binomial_controls": Entry(
-        "not_binomial",
-        "The control counts are not binomial (p = {p_value:.2g}), so the binomial model's "
-        "estimates are biased and its intervals do not hold. Leave out `estimator`.",
-    ),
+    "design_effect": DESIGN_EFFECT,
+    "placebo_admitters": PLACEBO_ADMITTERS,
+    "placebo_balance": PLACEBO_BALANCE,
+    "lists_agree": LISTS_AGREE,
+    "binomial_controls": BINOMIAL_CONTROLS,
 }
+"""By the name of the test."""
 UNTESTED = Entry(
     "untested",
     "These tests are null, as too few people or too few different counts stand behind them: "

@@ -91,7 +91,9 @@ def test_a_double_list():
     assert [test.estimate, test.se, test.p_value] == near([gap["estimate"], gap["se"], gap["p"]])
     assert [arm.n for arm in summary.arms] == [416, 423, 423, 416]
 
-    result = fit("regression", "list_double", DOUBLE, "plagiarism_1", predictors=["female", "unaware"])
+    result = fit(
+        "regression", "list_double", DOUBLE, "plagiarism_1", predictors=["female", "unaware"]
+    )
     linear = right["linear"]
     assert_fitted(result.coefficients, linear["trait"]["coef"], linear["trait"]["se_hc3"])
     assert result.prevalence[0].estimate == near(linear["prevalence"]["estimate"])
@@ -110,7 +112,9 @@ def test_a_list_with_a_direct_question(case):
         assert [found.estimate, found.se] == near([right[name]["estimate"], right[name]["se"]])
     for test, name in zip(summary.tests[1:], ["placebo_1", "placebo_2"], strict=True):
         own = right[name]
-        assert [test.estimate, test.se, test.p_value] == near([own["estimate"], own["se"], own["p"]])
+        assert [test.estimate, test.se, test.p_value] == near(
+            [own["estimate"], own["se"], own["p"]]
+        )
     is_rejected = min(right["placebo_1"]["p"], right["placebo_2"]["p"]) < 0.05
     assert ("placebo_failed" in codes(result)) == is_rejected
 
@@ -139,7 +143,10 @@ def test_the_binomial_model_of_several_items():
 
 
 def test_the_default_regression_is_linear_with_the_odds_ratios_of_the_logit_on_scores():
-    right, result = expected("list_linear_race"), fit("regression", "list_race", predictors=PREDICTORS)
+    right, result = (
+        expected("list_linear_race"),
+        fit("regression", "list_race", predictors=PREDICTORS),
+    )
     assert (result.estimator, result.link) == ("linear", "identity")
     assert_fitted(result.coefficients, right["trait"]["coef"], right["trait"]["se_hc3"])
     assert_fitted(result.marginal_effects, right["trait"]["coef"][1:], right["trait"]["se_hc3"][1:])
@@ -256,8 +263,14 @@ def test_the_anchor_in_a_regression():
         assert getattr(plain.prevalence[0], name) == near(getattr(alone.prevalence[0], name))
     assert plain.uncorrected.prevalence[0].estimate == near(right["no_predictors"]["uncorrected"])
 
-    result, right = fit("regression", file, design, "Y", predictors=["female", "age"]), right["two_binomials"]
-    assert (result.estimator, result.log_likelihood) == ("maximum_likelihood", near(right["logLik"]))
+    result, right = (
+        fit("regression", file, design, "Y", predictors=["female", "age"]),
+        right["two_binomials"],
+    )
+    assert (result.estimator, result.log_likelihood) == (
+        "maximum_likelihood",
+        near(right["logLik"]),
+    )
     assert_equation(result.coefficients, right["trait"])
     attention = right["attention"]
     assert_fitted(
