@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 import veilstat
+from tests.oracles.list_surveys import ANCHORED, anchored_survey, list_design, list_survey
 from tests.requests import example
 from tests.shared import ROOT
 from veilstat.analyses.registry import KINDS
@@ -122,6 +123,22 @@ _ITEMS = _ASKED | {
     "response": ["answer", "other"],
 }
 
+
+def _inline(columns):
+    return {"columns": {name: each.astype(float).tolist() for name, each in columns.items()}}
+
+
+_LIST = list_survey(np.random.default_rng(1), 1200, 0.2, slope=1.2)[0]
+_LIST["arm"] = _LIST["long"] * (1 + _LIST["place"])
+_LISTED = {"data": _inline(_LIST), "response": "count", "design": list_design()}
+_TWO_ITEMS = _LISTED | {"design": list_design(group="arm", short_list=0, long_list=[1, 2])}
+_ON_TWO = {"predictors": ["real", "shifts"]}
+_ANCHORED = {
+    "data": _inline(anchored_survey(np.random.default_rng(1), 1500, 0.2, 0.7, slope=1)[0]),
+    "response": "answer",
+    "design": ANCHORED,
+}
+
 CASES = {kind: (kind, example(kind)) for kind in KINDS} | {
     "boundary": ("loglinear", YEARS["2006"] | {"bootstrap": 50, "seed": 1}),
     "unidentified": ("loglinear", YEARS["2006"] | {"self_protection": "two_parameter"}),
@@ -171,6 +188,22 @@ CASES = {kind: (kind, example(kind)) for kind in KINDS} | {
         "regression",
         _ASKED | {"predictors": ["age"], "outcome": {"column": "income", "family": "linear"}},
     ),
+    "list": ("prevalence", _LISTED | {"by": "real"}),
+    "double list": (
+        "prevalence",
+        _LISTED | {"design": list_design(second_list="second", direct="direct")},
+    ),
+    "two list items": ("prevalence", _TWO_ITEMS | {"by": "real"}),
+    "list regression": ("regression", _TWO_ITEMS | _ON_TWO),
+    "list logit": ("regression", _LISTED | _ON_TWO | {"estimator": "penalised", "tests": True}),
+    "binomial list": (
+        "regression",
+        _LISTED
+        | _ON_TWO
+        | {"estimator": "maximum_likelihood", "misreporting": ["floor"], "intervals": "wald"},
+    ),
+    "anchor": ("prevalence", _ANCHORED | {"by": "real"}),
+    "anchor regression": ("regression", _ANCHORED | {"predictors": ["real", "hurried"]}),
     "out of reach": ("power", {"design": FORCED, "n": 2, "power": 0.99}),
     "sizes": ("simulation", example("simulation") | {"n": [300, 1500], "surveys": 30}),
     "two sexes": ("imputation", imputation(sensitivity=[0, 0.3, 0.6], correlation=0.3)),

@@ -10,7 +10,7 @@ from veilstat.reports.document import Column, Row, Table
 from veilstat.reports.wording import counted, listed, named, plain, short, short_percent
 from veilstat_schemas.analysis import AnalysisResult
 from veilstat_schemas.data import RowCount
-from veilstat_schemas.designs import DesignEcho
+from veilstat_schemas.designs import DesignEcho, ListExperiment
 from veilstat_schemas.sampling import SamplingSummary
 
 MISCODED = (
@@ -24,6 +24,10 @@ RATES = {
     "one_sayers": "the share who always give the safe answer",
     "cheaters": "the share of cheaters",
     "prevalence_with_cheaters": "the prevalence if all cheaters have the trait",
+    "inattentive": "the share who answer at random",
+    "floor": "the share who say 0 among carriers with no control item",
+    "ceiling": "the share who hide the trait among carriers with every control item",
+    "top_coded": "the share who give the top count whatever the truth",
     "self_protection": "the share who answer self-protectively",
 }
 _REPLICATES = {
@@ -48,6 +52,7 @@ _DESIGNS = {
     "unrelated": "an unrelated-question design",
     "unrelated_unknown": "an unrelated-question design with an unknown harmless rate",
     "extended_crosswise": "an extended crosswise design",
+    "anchored_crosswise": "a crosswise design with an anchor question",
     "lie_detector": "the stochastic lie detector",
     "cheater_detection": "a cheater-detection design",
     "custom": "a randomized-response design",
@@ -64,6 +69,8 @@ _PARAMETERS = {
     "p_yes_if_yes": "P(yes | trait)",
     "p_yes_if_no": "P(yes | no trait)",
     "p_harmless_yes": "P(yes to the harmless question)",
+    "anchor_p_harmless_yes": "P(yes to the anchor’s harmless question)",
+    "anchor_prevalence": "P(the anchor’s trait)",
     "p_sensitive": "P(sensitive question or statement)",
     "p_replaced": "P(replacement)",
     "p_scrambled": "P(scrambled amount)",
@@ -79,10 +86,23 @@ _PARAMETERS = {
 
 def design_in_words(design: BaseModel) -> str:
     """Such as "a forced-response design (P(forced yes) = 0.1; P(forced no) = 0.1)"."""
+    if isinstance(design, ListExperiment):
+        return _list_in_words(design)
     fields = design.model_dump(exclude_none=True)
     name = _DESIGNS.get(fields["type"], f"a {plain(fields['type'])} design")
     parameters = _parameters(fields) if fields["type"] != "per_row" else ""
     return f"{name} ({parameters})" if parameters else name
+
+
+def _list_in_words(design: ListExperiment) -> str:
+    items = counted(design.control_items, "control item")
+    if design.second_list:
+        second = design.second_control_items or design.control_items
+        items += f" on the first list and {second} on the second"
+    if design.has_several_items:
+        items += f", and one short list for {len(design.group_names) - 1} sensitive items"
+    direct = f", and a direct question ({named(design.direct)})" if design.direct else ""
+    return f"a {'double ' * bool(design.second_list)}list experiment with {items}{direct}"
 
 
 def designs_in_words(questions: Sequence[str], designs: Sequence[BaseModel]) -> str:
@@ -96,9 +116,11 @@ def designs_in_words(questions: Sequence[str], designs: Sequence[BaseModel]) -> 
 
 def _parameters(fields: Mapping[str, Any]) -> str:
     return "; ".join(
-        f"{_PARAMETERS[name]} = {_value(value)}"
+        f"{_PARAMETERS.get(name, f'P({plain(name[2:])})')} = {_value(value)}"
         for name, value in fields.items()
-        if name in _PARAMETERS and (name, value) != ("draws", 1)
+        if (name in _PARAMETERS or name.startswith("p_"))
+        and name != "p_answer_if_class"
+        and (name, value) != ("draws", 1)
     )
 
 

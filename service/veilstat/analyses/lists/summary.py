@@ -18,7 +18,7 @@ from veilstat_schemas.base import Estimate, Notice
 from veilstat_schemas.designs import ListExperiment
 from veilstat_schemas.lists import Contrast, JointShare, ListArm, ListSummary, ListTest
 
-_CROWDED = 0.2
+_CROWDED = 0.25
 """A larger share of the short list at its ceiling gets a warning."""
 
 

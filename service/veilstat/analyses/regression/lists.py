@@ -83,10 +83,12 @@ def _least_squares(
     if logits:
         warnings.append(notices.LOGIT_ON_SCORES())
     result = result_of(request, reading, fit, warnings)
-    fields = {
+    fields: dict[str, object] = {
         "odds_ratios": odds_ratios(logits, "trait"),
         "warnings": [*result.warnings, *of_intervals(result.prevalence + result.predictions)],
     }
+    if fit.estimator == "penalised" and not request.is_complex and len(lists.items) == 1:
+        fields["standard_errors"] = "observed_information"
     return result.model_copy(update=fields)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from veilstat.reports import lists
 from veilstat.reports.document import (
     Column,
     Report,
@@ -56,10 +57,11 @@ from veilstat.reports.wording import (
     short_percent,
     with_interval,
 )
+from veilstat_schemas.designs import ListExperiment
 from veilstat_schemas.prevalence import PrevalenceRequest, PrevalenceResult
 from veilstat_schemas.subgroups import SubgroupEstimate
 
-_CAUTIONS = {
+_CAUTIONS = lists.CAUTIONS | {
     "rate_out_of_range": MISCODED,
     "check_coding": "The answers may be coded the wrong way round.",
     "lack_of_fit": "The answers do not fit the design, so the estimate may be biased.",
@@ -89,8 +91,7 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
             Section(capitalised(result.estimand), [*opening, _estimates(result)]),
             totals_section(result.totals, result.level, is_mean=is_mean),
             differences_section(result),
-            Section("Evasion", [_rates(result), *_sensitivity(result)]),
-            Section("Answers and design", [*_checks(result), _design(result)]),
+            *_design_sections(result),
         ],
         methods=_methods(request, result),
         labels=[x for each in result.subgroups for x in each.levels.values() or [each.name]],
@@ -99,6 +100,16 @@ def describe(request: PrevalenceRequest, result: PrevalenceResult) -> Report:
 
 def _responses(request: PrevalenceRequest) -> list[str]:
     return [request.response] if isinstance(request.response, str) else request.response or []
+
+
+def _design_sections(result: PrevalenceResult) -> list[Section]:
+    if result.list_experiment:
+        careless = lists.careless_section(result.sensitivity, result.level)
+        return [*lists.list_sections(result.list_experiment, result.level), careless]
+    return [
+        Section("Evasion", [_rates(result), _uncorrected(result), *_sensitivity(result)]),
+        Section("Answers and design", [*_checks(result), _design(result)]),
+    ]
 
 
 def _sample(request: PrevalenceRequest, result: PrevalenceResult) -> str:
@@ -139,6 +150,8 @@ def _trait(
     """Of one item, or without a `question` of whichever there are."""
     if result.items:
         return named(question) if question else "each item"
+    if result.list_experiment:
+        return lists.item_in_words(result.list_experiment[0].question)
     return trait_in_words(request.items[0] if request.items else None)
 
 
@@ -147,6 +160,8 @@ def _quantity(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     trait = _trait(request, result)
     if len(_overall(result)) > max(len(result.items), 1):
         trait = f"each class of {trait}"
+    if result.uncorrected:
+        return f"the prevalence of {trait} after correction for random answers"
     if result.design.nuisance == "cheaters":
         return f"the share of all respondents who have {trait} and do not cheat"
     return f"the {result.estimand} of {trait}{among_in_words([result.design])}"
@@ -192,7 +207,16 @@ def _by(request: PrevalenceRequest) -> str:
 
 def _evasion_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     quantity, level = _quantity(request, result), result.level
+    if result.list_experiment:
+        careless = lists.careless_found(result.sensitivity, quantity, level)
+        checks = lists.checks_found(result.list_experiment, level)
+        return sentences(checks, not is_crossed(result) and careless)
     said = [
+        f"With no correction for random answers, the prevalence of "
+        f"{_trait(request, result, each.question)} would be {with_interval(each, percent, level)}."
+        for each in _overall(result, result.uncorrected)[:_MOST_ITEMS]
+    ]
+    said += [
         capitalised(
             f"for {_trait(request, result, each.question)}, " * bool(request.items)
             + f"{RATES.get(rate, rate)} is {with_interval(each, percent, level)}."
@@ -265,6 +289,17 @@ def _rates(result: PrevalenceResult) -> Table:
             for each in result.among_non_cheaters
         ],
         nulls="no standard error exists at 0 or 1, and no rate for a class that is empty",
+        headline=True,
+    )
+
+
+def _uncorrected(result: PrevalenceResult) -> Table:
+    return Table(
+        "uncorrected",
+        "Prevalence with no correction for random answers",
+        [Column("name", "Group"), *estimate_columns(result.level, percent)],
+        records(result.uncorrected),
+        nulls="no standard error exists at 0 or 1",
         headline=True,
     )
 
@@ -357,6 +392,15 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         else "The prevalence was estimated by maximum likelihood within [0, 1]"
         + (f", together with {RATES[rate]}." if rate else ".")
     )
+    differences = "A difference’s interval combines those of its two subgroups (Newcombe, 1998)"
+    sensitivity = evasion_in_words(assumed, result.evaders, result.design)
+    if isinstance(request.design, ListExperiment):
+        estimator = (
+            f"The prevalence was estimated as {lists.estimator_in_words(request.design)}, cut to "
+            f"[0, 1]. {lists.CHECKS}"
+        )
+        sensitivity = lists.careless_in_words(result.sensitivity)
+        differences = "Subgroups were compared before their estimates were cut"
     return sentences(
         f"We analysed {answers}, asked with {design_in_words(request.design)}.",
         rows_in_words(result.rows),
@@ -364,13 +408,11 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         bool(result.items) and "Each item was estimated from those who answered it.",
         request.by and f"Each subgroup of {_by(request)} was also estimated by itself.",
         adjusted > 0
-        and "The interval of a difference combines those of its two subgroups (Newcombe, 1998), "
-        f"and Holm’s (1979) adjustment is over {counted(adjusted, 'difference')}.",
+        and f"{differences}, and Holm’s (1979) adjustment is over {counted(adjusted, 'difference')}.",
         f"Intervals are at the {short_percent(result.level)} level ({result.interval_method}), and "
         f"standard errors come from {result.standard_errors}.",
         sampling_in_words(result.sampling),
         bool(result.sensitivity)
-        and "As a sensitivity analysis we assumed in turn that "
-        f"{evasion_in_words(assumed, result.evaders, result.design)}.",
+        and f"As a sensitivity analysis we assumed in turn that {sensitivity}.",
         software(result),
     )

@@ -23,6 +23,7 @@ from veilstat.reports.kinds.regression_text import (
     sample,
 )
 from veilstat.reports.kinds.regression_units import readable, terms_in
+from veilstat.reports.lists import list_sections
 from veilstat.reports.methods import design_table
 from veilstat.reports.terms import Terms
 from veilstat.reports.wording import (
@@ -93,7 +94,9 @@ def describe(request: RegressionRequest, result: RegressionResult) -> Report:
     shown = readable(result, terms)
     tables = _Tables(result, shown, _UNITS * bool(terms.units))
     return Report(
-        title=capitalised(MODELS[result.model]),
+        title="Regression on a list experiment"
+        if result.list_experiment
+        else capitalised(MODELS[result.model]),
         subject=f"{listed(map(named, responses), 3)} · {sample(request, result)}",
         result=result,
         caution=caution(result),
@@ -109,6 +112,8 @@ def describe(request: RegressionRequest, result: RegressionResult) -> Report:
                 "Prevalence" + " and non-compliance" * bool(result.noncompliance), _shares(tables)
             ),
             Section("Model", [_tests(result, terms), _fit(result), *_further_tables(tables)]),
+            *list_sections(result.list_experiment, result.level),
+            Section("With no correction for random answers", _uncorrected(result, terms)),
             Section("Design", [design_table(zip(names, result.designs, strict=False))]),
         ],
         methods=methods(request, result),
@@ -161,7 +166,7 @@ def _table(
         Column("interval", "Interval" if mixed else None, late=True),
     ]
     if "p_value" in fields:
-        columns.append(Column("p_value", "p", p_value))
+        columns.append(Column("p_value", "p", p_value, optional=True))
     columns += [Column(key) for key in ("equation", "term", "change") if key in fields]
     if "of" in fields:
         columns.insert(0, Column("of", "Of" if len({row["of"] for row in rows}) > 1 else None))
@@ -187,10 +192,26 @@ def _coefficient_tables(tables: _Tables, terms: Terms) -> list[Table]:
         and "They compare answers that have the same random intercept, and so are further from no "
         "effect than a comparison in the population.",
     )
+    ratios = "Odds ratios" + ", from a penalised logit" * (result.estimator == "linear")
+    controls = "log odds of a control item" if result.log_likelihood else "control items counted"
     return [
         tables.of("coefficients", f"Coefficients ({_scale(result)})", note=note, headline=True),
-        tables.of("odds_ratios", "Odds ratios", note=note),
+        tables.of("odds_ratios", ratios, note=note),
+        tables.of("control_coefficients", f"The regression of the controls ({controls})"),
     ]
+
+
+def _uncorrected(result: RegressionResult, terms: Terms) -> list[Table]:
+    if result.uncorrected is None:
+        return []
+    plain = result.model_copy(update=dict(result.uncorrected))
+    tables = _Tables(plain, readable(plain, terms), _UNITS * bool(terms.units))
+    found = [
+        _table("prevalence", "Mean over the sample", plain.prevalence, result.level, percent),
+        tables.of("coefficients", f"Coefficients ({_scale(result)})"),
+        tables.of("marginal_effects", "Average marginal effects, in percentage points", points),
+    ]
+    return [replace(each, name=f"uncorrected_{each.name}") for each in found]
 
 
 def _effect_figure(request: RegressionRequest, result: RegressionResult) -> Figure:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from veilstat.numerics.model_matrix import Factor
+from veilstat.reports import lists
 from veilstat.reports.kinds.loglinear_model import INTERVALS, PROTECTIONS
 from veilstat.reports.methods import (
     MISCODED,
@@ -39,6 +40,7 @@ from veilstat.reports.wording import (
     short_percent,
     with_interval,
 )
+from veilstat_schemas.designs import ListExperiment
 from veilstat_schemas.regression import RegressionRequest, RegressionResult
 from veilstat_schemas.regression_result import MarginalEffect
 from veilstat_schemas.terms import Predictor
@@ -57,7 +59,7 @@ _LINKS = {
     "cloglog": "complementary log-log",
     "identity": "identity",
 }
-_CAUTIONS = {
+_CAUTIONS = lists.CAUTIONS | {
     "not_identified": "This model is not identified: many values of some coefficients fit equally "
     "well. Report no estimate of them, or fit a simpler model.",
     "separation": "Some coefficients have no finite estimate under maximum likelihood. Report none "
@@ -70,6 +72,16 @@ _CAUTIONS = {
     "rival_maximum": "A second maximum, with other coefficients, fits almost as well.",
     "self_protection_assumed": "Self-protection is told from the traits only by the model’s form, "
     "so the prevalence may be far too high.",
+}
+_LINEAR_LIST = (
+    "least squares on the counts, with the same predictors for the control items (Holbrook and "
+    "Krosnick, 2010) and jackknife-type robust errors (HC3, or CR3 with up to 200 clusters)."
+)
+_LIST_ESTIMATORS = {
+    "linear": f"We used {_LINEAR_LIST}",
+    "penalised": f"Marginal effects come from a linear model, fitted by {_LINEAR_LIST}",
+    "maximum_likelihood": "We maximised Imai’s (2011) likelihood, in which the control count is "
+    "binomial given the same predictors.",
 }
 _MOST_NAMED = 3
 
@@ -101,6 +113,8 @@ def finding(request: RegressionRequest, result: RegressionResult, terms: Terms) 
     of = {"loglinear": "", "multinomial": f" of each class of {trait}"}.get(
         result.model, f" of {trait}"
     )
+    if len(result.list_experiment) > 1:
+        of = " of each sensitive item"
     each_named = by_name(shares) if len(shares) > 1 else [(shares[0], "")]
     rates = [
         f"For {trait}, {RATES.get(each.name, each.name)} is {with_interval(each, percent, level)}."
@@ -118,12 +132,26 @@ def finding(request: RegressionRequest, result: RegressionResult, terms: Terms) 
         f"In the {_regression(result)}{doubt}, the mean prevalence{of}"
         f"{among_in_words(result.designs)} is {estimates_in_words(each_named, percent, level)}."
     )
-    return [sentences(mean, *rates, *alike), *_effects_found(request, result, terms)]
+    beside = [
+        f"With no correction for random answers, the mean prevalence of {trait} would be "
+        f"{with_interval(each, percent, level)}."
+        for each in (result.uncorrected.prevalence if result.uncorrected else [])
+    ]
+    if result.estimator != "linear":
+        beside.append(lists.difference_found(result.list_experiment, level))
+    return [
+        sentences(mean, *beside, *rates, *alike),
+        *_effects_found(request, result, terms),
+        lists.checks_found(result.list_experiment, level),
+    ]
 
 
 def _trait(request: RegressionRequest) -> str:
     if len(request.questions) > 1:
         return f"the questions {listed(map(named, request.response), 4)}"
+    if isinstance(request.design, ListExperiment):
+        several = request.design.has_several_items
+        return "the sensitive items" if several else lists.item_in_words(str(request.response))
     return trait_in_words(request.response)
 
 
@@ -134,7 +162,11 @@ def _unit(request: RegressionRequest) -> str:
     return f"value of {named(str(column))}" if is_named else "respondent"
 
 
-def _regression(result: RegressionResult) -> str:
+def _regression(result: RegressionResult, *, of_effects: bool = False) -> str:
+    if result.list_experiment and result.estimator == "maximum_likelihood":
+        return "binomial model"
+    if result.list_experiment and of_effects:
+        return "regression"
     return "penalised " * (result.estimator == "penalised") + "regression"
 
 
@@ -150,7 +182,7 @@ def _effects_found(request: RegressionRequest, result: RegressionResult, terms: 
     against = listed((f"{named(x)} with {named(result.reference_levels[x])}" for x in several), 4)
     products = {name for term in terms.terms if len(term) > 1 for name in term}
     outcome = f"{named(request.outcome.column)} and " if request.outcome else ""
-    of = f"in the {_regression(result)} of {outcome}{_trait(request)}"
+    of = f"in the {_regression(result, of_effects=True)} of {outcome}{_trait(request)}"
     overview = sentences(
         excluding_zero(effects, "average marginal effect", result.level, of)
         + f"; they compare the other levels of {against} alone, and not with each other"
@@ -183,8 +215,9 @@ def _effect(
         change = f"{name} being 1 rather than 0"
     style, unit_name = (points, IN_POINTS) if is_share(request, effect.of) else (number, "")
     has_others = any(x.of == effect.of and x.term != effect.term for x in result.marginal_effects)
+    model = _regression(result, of_effects=True)
     return capitalised(
-        "in the penalised regression, " * (result.estimator == "penalised")
+        f"in the {model}, " * (model != "regression")
         + "given the other predictors, " * has_others
         + f"{change} is associated with an average difference in "
         f"{_target(request, result, effect.of)} of "
@@ -198,7 +231,9 @@ def _target(request: RegressionRequest, result: RegressionResult, of: str) -> st
     if of not in [each.name for each in result.prevalence]:
         return f"{RATES.get(of, of)}, for {_trait(request)},"
     traits = {"loglinear": named(of), "multinomial": f"class {named(of)} of {_trait(request)}"}
-    trait = traits.get(result.model, _trait(request))
+    trait = (
+        named(of) if len(result.list_experiment) > 1 else traits.get(result.model, _trait(request))
+    )
     return f"the prevalence of {trait}{among_in_words(result.designs)}"
 
 
@@ -229,7 +264,18 @@ def _model(request: RegressionRequest, result: RegressionResult) -> str:
     return f"We regressed the true status on {terms}, with {link}{further.get(result.model, '')}."
 
 
+def _logit_on_scores(result: RegressionResult) -> str:
+    if result.estimator == "maximum_likelihood" or not result.odds_ratios:
+        return ""
+    return (
+        "Odds ratios come from a logistic curve fitted by least squares to that model’s unbiased "
+        "scores, with a standard normal prior on each standardised slope."
+    )
+
+
 def _estimation(result: RegressionResult) -> str:
+    if result.list_experiment:
+        return sentences(_LIST_ESTIMATORS[result.estimator], _logit_on_scores(result), lists.CHECKS)
     if result.estimator == "linear":
         return "We used least squares on each answer’s unbiased score."
     if result.estimator == "penalised":
@@ -254,7 +300,8 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
     }[result.standard_errors]
     if result.estimator == "penalised":
         errors += ", with the prior’s added"
-    rate = next((design.nuisance for design in result.designs if design.nuisance), None)
+    rates = [str(design.nuisance) for design in result.designs if design.nuisance][:1]
+    rates += dict.fromkeys(request.misreporting)
     return sentences(
         f"We analysed {listed(map(named, names))} for {sample(request, result)}, asked with "
         f"{designs_in_words(names, [design for _, design in request.questions])}.",
@@ -262,9 +309,13 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
         _model(request, result),
         result.self_protection != "none"
         and f"The model had {PROTECTIONS[result.self_protection]}.",
-        rate and f"It also estimated {RATES[rate]}.",
+        bool(rates) and f"It also estimated {listed(RATES[each] for each in rates)}.",
         bool(request.rate_predictors)
-        and f"That rate followed a logistic regression on {_terms(request.rate_predictors)}.",
+        and f"{'Each' if len(rates) > 1 else 'That'} rate followed a logistic regression on "
+        f"{_terms(request.rate_predictors)}"
+        + ", with normal priors of SD 2.5 on its standardised coefficients"
+        * bool(request.misreporting)
+        + ".",
         _estimation(result),
         result.estimator_reason,
         result.boundary and "The maximum lies on the boundary of the parameter space.",

@@ -42,7 +42,7 @@ def readable(result: RegressionResult, terms: Terms) -> RegressionResult:
     lists = ("coefficients", "odds_ratios", "trait_coefficients", "noncompliance_coefficients")
     changed: dict[str, object] = {
         name: [_coefficient(each, terms, name == "odds_ratios") for each in getattr(result, name)]
-        for name in lists
+        for name in (*lists, "control_coefficients")
     }
     changed["marginal_effects"] = [_effect(each, terms) for each in result.marginal_effects]
     return result.model_copy(update=changed)
