@@ -17,7 +17,7 @@ LIKELIHOOD = {"estimator": "maximum_likelihood"}
 OF_ONE_KIND = {
     *("bounds_only", "certain_evasion", "sensitivity_boundary", "unequal_designs"),
     *("saturated", "sparse_cells", "pseudo_likelihood", "self_protection_not_modelled"),
-    *("no_uncorrected_fit", "weighted_likelihood"),
+    *("no_uncorrected_fit", "weighted_likelihood", "overall_by_moments"),
 }
 SECOND_NAMES = {own: shared for shared, own in LOGLINEAR_CODES.items()} | {
     "not_estimable": "not_identified",

@@ -160,6 +160,17 @@ def test_subgroups_with_unequal_designs_are_tested_each_by_itself():
     assert run("prevalence", columns, by="region", **fields).tests[-1].p_value > 0.5
 
 
+def test_the_overall_prevalence_does_not_lean_to_the_subgroup_that_was_asked_directly():
+    # Half of all people are in each region, whose prevalences are 0.1 and 0.5.
+    columns = {"region": list("aabb"), "y": [1, 0] * 2, "n": [100, 900, 500, 500]}
+    designs = {"a": {"type": "direct"}, "b": {"type": "warner", "p_sensitive": 0.7}}
+    design = {"type": "by_group", "group": "region", "designs": designs}
+    result = run("prevalence", columns, response="y", count_column="n", design=design, by="region")
+    assert result.prevalence[0].estimate == near(0.3)
+    assert result.prevalence[0].lower < 0.3 < result.prevalence[0].upper
+    assert "overall_by_moments" in codes(result)
+
+
 def test_a_rate_of_zero_hides_no_misfit():
     result, _ = case("prevalence", "misfit-hidden-by-one-sayers")
     design = {"type": "extended_crosswise", "p_harmless_yes": {"A": 0.2, "B": 0.8}}

@@ -31,6 +31,12 @@ def prevalences():
     yield counted({"type": "crosswise", "p_harmless_yes": 0.2}, {"1": 300, "0": 700})
     yield grouped("by_group", [900, 100, 100, 900])
     yield grouped("by_group", [700, 300, 300, 700], by="by")
+    cells = {"by": list("aaaabbbb"), "g": list("AABB") * 2, "y": [1, 0] * 4}
+    cells["n"] = [1480, 520, 52, 148, 88, 112, 1120, 880]
+    rates = {"group": "g", "p_harmless_yes": {"A": 0.2, "B": 0.8}, "one_sayers": True}
+    yield run(
+        "prevalence", cells, **COUNTED, design={"type": "extended_crosswise"} | rates, by="by"
+    )
     yield grouped("cheater_detection", [500, 500, 700, 300])
     yield grouped("lie_detector", [60, 40, 30, 70], by="by")
     columns = {"y": [1, 0, 0] * 20, "school": np.arange(60) // 10}

@@ -39,6 +39,20 @@ class Estimates:
                 upper=function(self.upper),
             )
 
+    def clipped(self) -> Self:
+        """Within [0, 1], where an estimate on the edge has no standard error.
+
+        An interval that lies wholly outside has no ends: 0 to 0 would pass for certainty.
+        """
+        values, is_outside = self.values.clip(0, 1), (self.upper <= 0) | (self.lower >= 1)
+        return replace(
+            self,
+            values=values,
+            errors=np.where((values > 0) & (values < 1), self.errors, np.nan),
+            lower=np.where(is_outside, np.nan, self.lower.clip(0, 1)),
+            upper=np.where(is_outside, np.nan, self.upper.clip(0, 1)),
+        )
+
     def overwrite(self, which: Any, others: "Estimates") -> None:
         """Put the figures of `others` in place of some of these."""
         self.values[which], self.errors[which] = others.values, others.errors

@@ -123,11 +123,16 @@ MISSING_SUBGROUP = Entry(
     "missing_subgroup",
     "Rows without a subgroup: {rows:,}. They count in the overall estimate only.",
 )
+EQUAL_SAY = Entry(
+    "overall_by_moments",
+    "The subgroups differ both in their designs and in their estimates. So the overall prevalence "
+    "is the mean of the unbiased scores, which counts everybody alike, and not the likelihood's.",
+)
 UNEQUAL_DESIGNS = Entry(
     "unequal_designs",
     "The subgroups differ both in their designs and in their estimates, so the overall "
-    "`prevalence` leans to those whose answers are most precise. Report the subgroups, or "
-    "`moment`, which counts everybody alike.",
+    "`prevalence` leans to those whose answers are most precise. These answers give no "
+    "unbiased estimate with an interval in its place: report the subgroups.",
 )
 SENSITIVITY_BOUNDARY = Entry(
     "sensitivity_boundary",

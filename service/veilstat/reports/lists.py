@@ -33,7 +33,7 @@ CAUTIONS = {
 }
 _MOST_ITEMS = 4
 _PARTS = {
-    "difference": "the estimate",
+    "difference": "all the answers",
     "first_list": "the first list alone",
     "second_list": "the second list alone",
     "direct": "the direct question alone",
@@ -175,7 +175,7 @@ def list_sections(summaries: Sequence[ListSummary], level: float) -> list[Sectio
     return [
         Section(
             "The lists",
-            [_figure(summaries), *_arms(summaries, item), _parts(summaries, item, level)],
+            [_figure(summaries), *_arms(summaries, item), *_parts(summaries, item, level)],
         ),
         Section("Assumptions", [_tests(summaries, item), _shares(summaries, item)]),
     ]
@@ -240,23 +240,32 @@ def _arms(summaries: Sequence[ListSummary], item: Column) -> list[Table]:
     ]
 
 
-def _parts(summaries: Sequence[ListSummary], item: Column, level: float) -> Table:
-    rows = [
-        record(each, question=summary.question, name=name)
+def _parts(summaries: Sequence[ListSummary], item: Column, level: float) -> list[Table]:
+    parts = [
+        record(each, question=summary.question, name=_PARTS[each.name])
         for summary in summaries
-        for each, name in [
-            *((x, _PARTS[x.name]) for x in [summary.difference, *summary.components]),
-            *((x, f"less {x.reference}") for x in summary.contrasts),
-        ]
+        for each in [summary.difference, *summary.components]
     ]
-    columns = [item, Column("name", "Quantity"), *estimate_columns(level, percent)]
-    return Table(
-        "list_estimates",
-        "Differences in means, not cut to 0 and 100%",
-        [*columns, Column("p_value", "p", p_value, optional=True)],
-        rows,
-        nulls=_FEW,
-    )
+    return [
+        Table(
+            "list_estimates",
+            "Differences in means, not cut to 0 and 100%",
+            [item, Column("name", "From"), *estimate_columns(level, percent)],
+            parts,
+            nulls=_FEW,
+        ),
+        Table(
+            "item_contrasts",
+            "One sensitive item less another, in percentage points",
+            [
+                Column("name", "Items"),
+                *estimate_columns(level, points),
+                Column("p_value", "p", p_value),
+            ],
+            [record(each) for summary in summaries for each in summary.contrasts],
+            nulls=_FEW,
+        ),
+    ]
 
 
 def _tests(summaries: Sequence[ListSummary], item: Column) -> Table:

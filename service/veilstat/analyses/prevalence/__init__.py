@@ -130,8 +130,9 @@ def _prevalence(
         table = table.evaded([0.0, *rates], carriers_only=request.evaders == "carriers")
     block, item = table.blocks[0], question if len(request.items) > 1 else None
     listing = Listing.of(block.mixture, design.class_names, question, item)
-    best = by_likelihood(table, level).estimates
-    listing.add(best, by_moments(table, level))
+    best, moment = by_likelihood(table, level).estimates, by_moments(table, level)
+    method = _interval_method(block, people)
+    listing.add(best, moment)
     if subgroups is not None:
         parts = people.tabulate(responses, subgroups.codes)
         found = by_likelihood(parts, level, subgroups.correlated), by_moments(parts, level)
@@ -143,7 +144,14 @@ def _prevalence(
                 for each in listing.differences
                 if each.estimate is not None
             ):
-                warnings.append(notices.UNEQUAL_DESIGNS())
+                # The likelihood would lean to the subgroups whose designs are the most precise.
+                is_mended = (
+                    block.scores is not None and np.isfinite(moment.clipped().lower[0]).all()
+                )
+                warnings.append((notices.EQUAL_SAY if is_mended else notices.UNEQUAL_DESIGNS)())
+                if is_mended:
+                    best, method = moment.clipped(), f"Wald's overall, and otherwise {method}"
+                    listing.prevalence[: listing.classes] = listing.prevalences(best)
 
     fit, compliance = fit_test(tested), compliance_test(tested)
     if nuisance and nuisance.rate.bounds_trait:
@@ -184,7 +192,7 @@ def _prevalence(
         boundary=not {0, 1}.isdisjoint(best.values[0].tolist()),
         n=round(table.people[0]),
         level=level,
-        interval_method=_interval_method(block, people),
+        interval_method=method,
         standard_errors=variance_method(people.sample) if people.sample else "observed information",
         design=echo(design, block.transitions, best.values[0, listing.classes] if nuisance else 0),
         sampling=sampling_summary(request, people.sample),

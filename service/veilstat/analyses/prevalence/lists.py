@@ -20,7 +20,6 @@ from veilstat.randomized.lists.means import Cells, Mean
 from veilstat.randomized.lists.prevalence import (
     CARELESS,
     carriers,
-    clipped,
     prevalence,
     without_careless,
 )
@@ -81,11 +80,11 @@ class _Survey:
         )
         mean, sizes = _of_item(self.cells, arm)
         overall, means = self.cells.by_domain(mean, level).estimates, [(self.cells, mean)]
-        listing.add(clipped(overall), overall)
+        listing.add(overall.clipped(), overall)
         if self.subgroups is not None and self.parts is not None:
             mean, each = _of_item(self.parts, arm)
             found = self.parts.by_domain(mean, level, self.subgroups.correlated)
-            shown = clipped(found.estimates)
+            shown = found.estimates.clipped()
             listing.add_subgroups(
                 self.subgroups, each, found, found.estimates, level, sample, shown
             )
@@ -95,7 +94,7 @@ class _Survey:
                 evasion_rate=rate,
                 careless=kind,
                 prevalence=listing.prevalences(
-                    clipped(without_careless(self.cells, overall, rate, kind))
+                    without_careless(self.cells, overall, rate, kind).clipped()
                 ),
             )
             for kind in CARELESS

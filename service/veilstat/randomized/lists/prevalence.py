@@ -1,16 +1,13 @@
 """The prevalence from a list experiment, as a difference in means (Miller, 1984)."""
 
 from dataclasses import replace
-from typing import Literal, TypeVar
-
-import numpy as np
+from typing import Literal
 
 from veilstat.inference.estimates import Estimates
 from veilstat.numerics.arrays import Floats
 from veilstat.randomized.lists.means import Cells, Mean
 from veilstat.randomized.prevalence.totals import totals_of
 
-EstimatesT = TypeVar("EstimatesT", bound=Estimates)
 Careless = Literal["top_coded", "uniform"]
 
 CARELESS: dict[Careless, float] = {"top_coded": 1.0, "uniform": 0.5}
@@ -55,18 +52,3 @@ def without_careless(cells: Cells, found: Estimates, rate: float, kind: Careless
     admitted = 0.0 if cells.answers.admitted is None else admitting(cells).values[0]
     shift = rate * (admitted + (1 - admitted) * CARELESS[kind])
     return found.transformed(lambda x: (x - shift) / (1 - rate), lambda x: x * 0 + 1 / (1 - rate))
-
-
-def clipped(found: EstimatesT) -> EstimatesT:
-    """Within [0, 1], where an estimate on the edge has no standard error.
-
-    An interval that lies wholly outside has no ends: 0 to 0 would pass for certainty.
-    """
-    values, is_outside = found.values.clip(0, 1), (found.upper <= 0) | (found.lower >= 1)
-    return replace(
-        found,
-        values=values,
-        errors=np.where((values > 0) & (values < 1), found.errors, np.nan),
-        lower=np.where(is_outside, np.nan, found.lower.clip(0, 1)),
-        upper=np.where(is_outside, np.nan, found.upper.clip(0, 1)),
-    )

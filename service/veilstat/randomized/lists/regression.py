@@ -9,7 +9,6 @@ from veilstat.inference.tests import Test
 from veilstat.numerics.arrays import Progress
 from veilstat.randomized.lists.binomial import binomial_test, fit_binomial
 from veilstat.randomized.lists.linear import fit_linear
-from veilstat.randomized.lists.prevalence import clipped
 from veilstat.randomized.lists.problem import ListProblem
 from veilstat.randomized.lists.scores import fit_on_scores
 from veilstat.randomized.regression.effects import Setting
@@ -49,8 +48,8 @@ def by_least_squares(
     predicted = [
         replace(
             each,
-            mean=clipped(each.mean),
-            at_settings=list(map(clipped, each.at_settings)),
+            mean=each.mean.clipped(),
+            at_settings=[x.clipped() for x in each.at_settings],
         )
         for each in plain.predicted
     ]

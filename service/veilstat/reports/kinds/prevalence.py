@@ -28,6 +28,7 @@ from veilstat.reports.methods import (
     sampling_in_words,
     software,
     trait_in_words,
+    warned,
 )
 from veilstat.reports.subgroups import (
     Grid,
@@ -392,7 +393,9 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         else "The prevalence was estimated by maximum likelihood within [0, 1]"
         + (f", together with {RATES[rate]}." if rate else ".")
     )
-    differences = "A difference’s interval combines those of its two subgroups (Newcombe, 1998)"
+    differences = (
+        "The interval of a difference combines those of its two subgroups (Newcombe, 1998)"
+    )
     sensitivity = evasion_in_words(assumed, result.evaders, result.design)
     if isinstance(request.design, ListExperiment):
         estimator = (
@@ -405,10 +408,14 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         f"We analysed {answers}, asked with {design_in_words(request.design)}.",
         rows_in_words(result.rows),
         estimator,
+        warned(result, "overall_by_moments")
+        and "As the subgroups had different designs, the overall estimate is the mean of the "
+        "unbiased scores.",
         bool(result.items) and "Each item was estimated from those who answered it.",
         request.by and f"Each subgroup of {_by(request)} was also estimated by itself.",
         adjusted > 0
-        and f"{differences}, and Holm’s (1979) adjustment is over {counted(adjusted, 'difference')}.",
+        and f"{differences}, and Holm’s (1979) adjustment is over "
+        f"{counted(adjusted, 'difference')}.",
         f"Intervals are at the {short_percent(result.level)} level ({result.interval_method}), and "
         f"standard errors come from {result.standard_errors}.",
         sampling_in_words(result.sampling),
