@@ -18,7 +18,8 @@ from tests.shared import ROOT
 from veilstat.settings import Settings
 
 SOURCES = [path for top in ("api", "schemas", "service") for path in (ROOT / top).rglob("*.py")]
-WALKS = Path("docs/walks.md")
+QUOTING = {("README.md", "python"), ("walks.md", "sh")}
+"""The examples whose reports their pages quote."""
 
 
 def text_of(report):
@@ -36,10 +37,10 @@ def test_a_pages_examples_run_and_give_what_it_quotes(page, language, script, ap
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     variables = environment(api.server.database_url, url=api.url)
     run_script(language, script, tmp_path, Path(sys.executable).parent, variables)
-    if page == WALKS:
+    if (page.name, language) in QUOTING:
         reports = " ".join(text_of(report) for report in tmp_path.glob("*.html"))
         quoted = re.findall(r"^> (.*)", (ROOT / page).read_text(), re.MULTILINE)
-        assert len(quoted) >= script.count("--report")
+        assert len(quoted) >= script.count(".html")
         assert [sentence for sentence in quoted if sentence not in reports] == []
 
 
