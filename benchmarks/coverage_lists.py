@@ -85,9 +85,7 @@ def shuffled_race(rng, surveys, n):
         long = rng.integers(2, size=n)
         drawn = drawn.assign(treat=long, y=drawn.y + long * (rng.random(n) < 0.15))
         design = {"type": "list", "control_items": 3, "group": "treat"}
-        result = run(
-            "regression", given=drawn, data={"dataset_id": "given"}, design=design, **fields
-        )
+        result = run("regression", dict(drawn), design=design, **fields)
         return (
             covers(result.prevalence[0], 0.15),
             *(covers(each, 0) for each in result.marginal_effects),
