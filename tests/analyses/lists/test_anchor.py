@@ -47,6 +47,13 @@ def test_an_anchor_that_shows_no_attention_is_named():
     assert "no_attention" in codes(run("regression", columns, **fields))
 
 
+def test_a_few_like_answers_give_no_certainty():
+    columns = {"answer": [0] * 7, "anchor": [0, 0, 1, 1, 1, 1, 1], "w": [1, 2, 1, 5, 1, 3, 2]}
+    for kind in "prevalence", "regression":
+        found = run(kind, columns, response="answer", design=ANCHORED, weights="w").prevalence[0]
+        assert found.upper - found.lower > 0.2
+
+
 def test_bad_requests_name_their_cause():
     assert refusal("prevalence", survey(), response="answer", design=COUNTED) == (
         "design_anchor_column",

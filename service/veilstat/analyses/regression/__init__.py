@@ -13,7 +13,12 @@ from veilstat.analyses.regression.results import result_of
 from veilstat.numerics.arrays import no_progress
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.fit import CURVE
-from veilstat.randomized.regression.by_table import subgroups_of, table_regression, with_subgroups
+from veilstat.randomized.regression.by_table import (
+    subgroups_of,
+    table_regression,
+    with_margin,
+    with_subgroups,
+)
 from veilstat.randomized.regression.estimators import Evidence
 from veilstat.randomized.regression.fit import fit_regression
 from veilstat.randomized.regression.problem import Answers
@@ -65,16 +70,12 @@ def _uncorrected(request: RegressionRequest, reading: Reading, context: Context)
 def _by_row(
     request: RegressionRequest, reading: Reading, context: Context
 ) -> tuple[Regression, list[Notice]]:
-    # Without predictors, these are the intervals of a prevalence.
-    is_plain_anchor = reading.problem.anchor is not None and not reading.problem.has_predictors
     fit = fit_regression(
         reading.problem,
         Evidence.of(reading.informative_margins, pooled=request.stacked),
         estimator=request.estimator,
         level=request.level,
-        intervals="profile"
-        if is_plain_anchor and request.intervals == "auto"
-        else request.intervals,
+        intervals=request.intervals,
         settings=reading.settings,
         tests=request.tests,
         progress=context.progress,
@@ -86,6 +87,9 @@ def _by_row(
     ):
         table = reading.people.tabulate(reading.responses[0], subgroups.codes)
         fit = with_subgroups(fit, table, subgroups.levels, reading.settings, request.level)
+    if reading.problem.anchor is not None and not reading.problem.has_predictors:
+        is_wald = request.intervals == "wald"
+        fit = fit if is_wald else with_margin(fit, reading.margins[0], request.link, request.level)
     return fit, row_notices(request, reading, fit)
 
 

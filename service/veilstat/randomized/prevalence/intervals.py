@@ -107,7 +107,11 @@ def _intervals(block: Block, effects: Floats, level: float) -> Floats:
         low, high = _profile_intervals(block, profiled, effects[profiled], level)
         lower[profiled] = np.fmin(lower[profiled], low)
         upper[profiled] = np.fmax(upper[profiled], high)
-    if block.transitions.nuisance and block.transitions.nuisance.rate.of_carriers:
+    rate, classes = block.mixture.rate, block.mixture.prevalences
+    if rate and rate.evades and not rate.bounds_trait:
+        all_evade = upper[:, classes] >= 1
+        lower[all_evade, :classes], upper[all_evade, :classes] = 0, 1
+    if rate and rate.of_carriers:
         no_carriers = lower[:, 0] <= 0
         lower[no_carriers, 1], upper[no_carriers, 1] = 0, 1
     return np.array([np.fmin(lower, values), np.fmax(upper, values)]).clip(0, 1)

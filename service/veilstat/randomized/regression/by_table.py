@@ -91,7 +91,22 @@ def _linked(share: Inferred, link: str, degrees_of_freedom: float) -> Inferred:
     found = share.transformed(
         quantile, lambda value: 1 / LINKS[link](quantile(value[None]), 1)[2][0]
     )
-    return replace(found, p_values=two_sided(found.values / found.errors, degrees_of_freedom))
+    with np.errstate(all="ignore"):
+        return replace(found, p_values=two_sided(found.values / found.errors, degrees_of_freedom))
+
+
+def with_margin(fit: Regression, margin: Tabulation, link: str, level: float) -> Regression:
+    """A fit by row without predictors, with the prevalence and the rate of their table."""
+    own, degrees = by_likelihood(margin, level).estimates, float(margin.degrees_of_freedom[0])
+    predicted = [
+        replace(each, mean=replace(each.mean, **asdict(own[0, place]), methods="profile"))  # type: ignore[arg-type]
+        for place, each in enumerate(fit.predicted)
+    ]
+    coefficients = [
+        each._replace(inferred=_linked(mean.mean, own_link, degrees))
+        for each, mean, own_link in zip(fit.coefficients, predicted, (link, "logit"), strict=True)
+    ]
+    return replace(fit, predicted=predicted, coefficients=coefficients)
 
 
 def _contrasts(problem: Problem, table: TableFit) -> tuple[list[tuple[Role, str]], list[Floats]]:
