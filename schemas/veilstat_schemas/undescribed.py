@@ -1,4 +1,4 @@
-"""Turns `describe_fields` off by being imported, which is all that a fork server can be told."""
+"""Import this first where no API docs are made, and no call can set `describe_fields`."""
 
 import veilstat_schemas
 

@@ -1,5 +1,8 @@
 """`validate_only` tells what submitting and running would, and leaves nothing behind."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.requests import (
@@ -96,3 +99,10 @@ def test_inline_rows_a_batch_and_an_imputations_draws_are_read_too(api):
     analyses = f"/v1/imputations/{impute(api)['id']}/analyses"
     body = example("pooled_analysis") | {"outcome": "nothing"}
     assert pointers(validate(api, analyses, body)) == ["/outcome"]
+
+
+def test_a_fit_process_starts_with_all_that_a_trial_needs_and_nothing_of_sql():
+    code = "import sys, veilstat.jobs.preload; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "veilstat.jobs.trials" in loaded
+    assert "sqlalchemy" not in loaded

@@ -10,9 +10,12 @@ gc.set_threshold(2000, 100, 100)
 
 for name in [
     "clevercsv",
+    "jinja2",
     "scipy.linalg.lapack",
     "scipy.sparse",
     "veilstat.jobs.fitting",
+    "veilstat.jobs.trials",
+    "veilstat.reports.stored",
     "veilstat.tables.table",
     "veilstat.tables.reading",
     "veilstat.tables.files.delimited",

@@ -45,7 +45,7 @@ class CrashError(Exception):
 def warm_up() -> None:
     """Start loading the engines, beside the caller's own imports. Call it first."""
     if _HAS_FORKSERVER:
-        _context.set_forkserver_preload(["veilstat.jobs.preload"])
+        _context.set_forkserver_preload(["veilstat_schemas.undescribed", "veilstat.jobs.preload"])
         forkserver.ensure_running()
 
 

@@ -18,27 +18,15 @@ from veilstat.jobs.preparation import located
 from veilstat.jobs.processes import CrashError, Running
 from veilstat.jobs.service import Service
 from veilstat.jobs.submission import Submission, check
+from veilstat.jobs.trials import Enough, Trial, try_briefly
 from veilstat.store.attempts import dataset_contents, load_parent
 from veilstat_schemas.analysis import AnalysisRequest
 
 _MOST_BYTES = 64 * 2**20
 """Of data to load. More would take too long to read."""
-_CPU_SECONDS = 0.1
-"""After this, an analysis is stopped when it next reports progress."""
-_MOST_SECONDS = 2
-"""After this it is killed."""
-
-
-class _Enough(Exception):
-    """The time is up, and no fault was found."""
-
-
-@dataclass(frozen=True)
-class _Trial:
-    request: AnalysisRequest[Any]
-    at: str
-    columns: Mapping[str, Mapping[str, bytes]]
-    parent: Parts
+_MOST_CPU_SECONDS = 1
+_MOST_SECONDS = 10
+"""An analysis that reports no progress is killed after either. The first is not changed by load."""
 
 
 def rehearse(service: Service, submission: Submission) -> None:
@@ -55,30 +43,13 @@ def rehearse(service: Service, submission: Submission) -> None:
             for pointer, (dataset, positions) in sources.located.items()
         }
         parent = load_parent(database, submission.parent_id)
-        trials.append(_Trial(prepared.request, prepared.at, columns, parent))
+        trials.append(Trial(prepared.request, prepared.at, columns, parent))
 
     def watch(running: Running) -> None:
         refuse_if_stopping(service)
-        if running.seconds > _MOST_SECONDS:
-            raise _Enough
+        if running.cpu_seconds > _MOST_CPU_SECONDS or running.seconds > _MOST_SECONDS:
+            raise Enough
 
-    # A fit that fails is no fault of a field, and is for the job to tell of.
-    with suppress(_Enough, CrashError, FitError, InternalError):
-        service.processes.call(watch, _try, trials)
-
-
-def _try(trials: Sequence[_Trial]) -> None:
-    """In a child process."""
-    deadline = time.process_time() + _CPU_SECONDS
-
-    def stop_in_time(share: float) -> None:
-        if time.process_time() > deadline:
-            raise _Enough
-
-    with suppress(_Enough):
-        for trial in trials:
-            try:
-                execute(trial.request, trial.columns, trial.parent, stop_in_time)
-            except InputError as error:
-                raise located(error, trial.at) from None
-            stop_in_time(1)
+    # None of these is a fault in the request.
+    with suppress(Enough, CrashError, FitError, InternalError):
+        service.processes.call(watch, try_briefly, trials)
