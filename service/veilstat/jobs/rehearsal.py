@@ -4,23 +4,15 @@ Beyond the checks of a submission, each analysis is started and soon stopped. So
 the rows finds the faults, and no rule stands twice. Whatever it had computed is dropped.
 """
 
-import time
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
 
-from veilstat.analyses.context import Parts
-from veilstat.analyses.execution import execute
-from veilstat.errors import FitError, InputError, InternalError
+from veilstat.errors import FitError, InternalError
 from veilstat.jobs.errands import refuse_if_stopping
-from veilstat.jobs.preparation import located
 from veilstat.jobs.processes import CrashError, Running
 from veilstat.jobs.service import Service
 from veilstat.jobs.submission import Submission, check
 from veilstat.jobs.trials import Enough, Trial, try_briefly
 from veilstat.store.attempts import dataset_contents, load_parent
-from veilstat_schemas.analysis import AnalysisRequest
 
 _MOST_BYTES = 64 * 2**20
 """Of data to load. More would take too long to read."""
