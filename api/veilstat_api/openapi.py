@@ -71,7 +71,14 @@ def job_model(kind: Kind) -> type[BaseModel]:
         "request": kind.request,
         "result": kind.result | None,
     }
-    return create_model(name, __base__=JobSummary, __doc__=f"{kind.title}: the job.", **fields)
+    return create_model(
+        name,
+        __base__=JobSummary,
+        __doc__=f"{kind.title}: the job.",
+        # Pydantic would search the whole stack for the source that this class does not have.
+        __cls_kwargs__={"use_attribute_docstrings": False},
+        **fields,
+    )
 
 
 def describe_lazily(app: FastAPI) -> None:

@@ -1,4 +1,4 @@
-"""Import this first where no API docs are made, and no call can set `describe_fields`."""
+"""Turns `describe_fields` off by being imported, which is all that a fork server can be told."""
 
 import veilstat_schemas
 
