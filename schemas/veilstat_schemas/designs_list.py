@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictInt, model_validator
 
 from veilstat_schemas.base import AnswerColumn, ColumnName, Name, refuse
 from veilstat_schemas.design_base import MAX_CATEGORIES, Discrete, Matrix, numbered
@@ -70,6 +70,18 @@ class ListExperiment(Discrete):
     ] = Field(default=[0.03, 0.05, 0.1])
     """The shares who count carelessly to assume in a prevalence's `sensitivity`."""
     evasive_answer: Annotated[None, Form(rare=True)] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_length(cls, given: object) -> object:
+        if isinstance(given, dict) and "control_items" not in given:
+            refuse(
+                "missing",
+                "The design does not say how many items the short list has.",
+                "Give that number. The answers cannot show it, as nobody need have counted all.",
+                "control_items",
+            )
+        return given
 
     def matrices(self) -> dict[str, Matrix]:
         """They depend on how the control items are spread, which is not known."""

@@ -85,7 +85,7 @@ def _arms(table: Table, design: ListExperiment, column: str) -> Ints:
     try:
         return table.yes_no(column).astype(np.intp)
     except InputError as error:
-        detail = f"Column {quoted([column])} has arms other than 0 and 1, or no and yes."
+        detail = f"The arms must be 0 and 1, or no and yes, unless they are named. {error.detail}"
         raise InputError("unknown_group", detail, _NAME_ARMS, error.pointer) from None
 
 
