@@ -60,7 +60,7 @@ def _hits(risks: list[Risk], source: str, is_exact: bool) -> float | None:
 
 def release_section(result: ImputationResult, terms: Terms) -> Section:
     overall = Table(
-        "release",
+        "risk_and_loss",
         "Risk and loss over all groups",
         [Column("name", "Measure"), Column("share", "Share", percent)],
         [{"name": name, "share": share} for name, share in _overall(result).items()],
