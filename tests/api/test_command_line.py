@@ -100,6 +100,8 @@ def test_data_files_give_the_same_release_here_and_on_a_server(veilstat, api):
     veilstat(*run, "--files", "there", "--row-key", "there.csv", "--url", api.url)
     assert Path("here.csv").read_text() == Path("there.csv").read_text()
     assert Path("here.csv").read_text().startswith(".id,row\n")
+    names = {each["name"] for each in api.get("/v1/datasets", params={"limit": 2}).json()["items"]}
+    assert names == {"main-survey.csv", "validation-survey.csv"}
     assert {p.name for p in Path("there").iterdir()} == {
         "codebook.txt",
         "pool.R",
