@@ -96,6 +96,13 @@ AWKWARD = {
         "comparison",
         {"tables": [YEARS["2000"]], "self_protection": ["none"], "orders": [1]},
     ),
+    "swapped lists": (
+        "prevalence",
+        {
+            "design": {"type": "list", "control_items": 2},
+            "counts": {"0": {"0": 10, "1": 30, "2": 60}, "1": {"0": 30, "1": 40, "2": 29, "3": 1}},
+        },
+    ),
     "share": ("pooled_analysis", {"outcome": "partners_corrected", "at_least": 3}),
 }
 
@@ -201,6 +208,12 @@ def test_differences_from_one_small_level_name_it_and_do_not_pass_for_no_differe
     assert "not compared with each other" in none
     assert "“province” with “Aland” alone" in sentence("province effects", "11 average marginal")
     assert sentence("province effects", "are alike").endswith("p < 0.001.")
+
+
+def test_no_estimate_is_quoted_where_the_answers_allow_every_share_or_none():
+    assert "is unknown: its 99.9% interval is 0.0% to 100.0%" in said("three people")[0]
+    # The arms' means are 1.01 and 1.5.
+    assert "is unknown: the lists give −49.0% (" in said("swapped lists")[0]
 
 
 def test_a_difference_says_which_way_it_runs():

@@ -150,7 +150,8 @@ def _trait(
 ) -> str:
     """Of one item, or without a `question` of whichever there are."""
     if result.items:
-        return named(question) if question else "each item"
+        item = "the sensitive item " * bool(result.list_experiment)
+        return item + named(question) if question else "each item"
     if result.list_experiment:
         return lists.item_in_words(result.list_experiment[0].question)
     return trait_in_words(request.items[0] if request.items else None)
@@ -175,9 +176,14 @@ def _overall_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     together = f", over all levels of {_by(request)} together," * is_crossed(result)
     at_zero = result.estimand == "prevalence" and len(overall) == 1 and overall[0].lower == 0
     allowed = ", so the answers allow that nobody has it" * (at_zero and not result.nuisance)
+    found = f"is estimated at {estimates_in_words(each_named, style_of(result), level)}{allowed}"
+    if at_zero and overall[0].upper == 1:
+        found = f"is unknown: its {short_percent(level)} interval is 0.0% to 100.0%"
+    elif result.list_experiment and len(overall) == 1 and _is_outside(result.moment[0]):
+        difference = with_interval(result.list_experiment[0].difference, percent, level)
+        found = f"is unknown: the lists give {difference}, which no share can be"
     return sentences(
-        f"{capitalised(quantity)}{together} is estimated at "
-        f"{estimates_in_words(each_named, style_of(result), level)}{allowed}.",
+        f"{capitalised(quantity)}{together} {found}.",
         *(
             f"The prevalence of {_trait(request, result, each.question)}"
             f"{among_in_words([result.design])} is {with_interval(each, percent, level)}."
@@ -186,9 +192,16 @@ def _overall_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     )
 
 
+def _is_outside(share: SubgroupEstimate) -> bool:
+    """Whether its whole interval is under 0 or over 1."""
+    return (share.upper or 0) < 0 or (share.lower or 0) > 1
+
+
 def _subgroups_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     quantity = _quantity(request, result)
-    differences = differences_found(result, quantity, request.compared or "")
+    is_cut = result.list_experiment and any(not 0 <= (x.estimate or 0) <= 1 for x in result.moment)
+    compared = quantity + " (before estimates are cut to the possible range)" * bool(is_cut)
+    differences = differences_found(result, compared, request.compared or "")
     known = [each for each in result.prevalence[1:] if each.estimate is not None]
     if is_crossed(result) or len(_overall(result)) > 1 or len(known) < 2:
         return differences
@@ -211,7 +224,9 @@ def _evasion_found(request: PrevalenceRequest, result: PrevalenceResult) -> str:
     if result.list_experiment:
         careless = lists.careless_found(result.sensitivity, quantity, level)
         checks = lists.checks_found(result.list_experiment, level)
-        return sentences(checks, not is_crossed(result) and careless)
+        return sentences(
+            checks, not (is_crossed(result) or _is_outside(result.moment[0])) and careless
+        )
     said = [
         f"With no correction for random answers, the prevalence of "
         f"{_trait(request, result, each.question)} would be {with_interval(each, percent, level)}."
@@ -414,8 +429,9 @@ def _methods(request: PrevalenceRequest, result: PrevalenceResult) -> str:
         bool(result.items) and "Each item was estimated from those who answered it.",
         request.by and f"Each subgroup of {_by(request)} was also estimated by itself.",
         adjusted > 0
-        and f"{differences}, and Holm’s (1979) adjustment is over "
-        f"{counted(adjusted, 'difference')}.",
+        and differences
+        + f", and Holm’s (1979) adjustment is over {adjusted:,} differences" * (adjusted > 1)
+        + ".",
         f"Intervals are at the {short_percent(result.level)} level ({result.interval_method}), and "
         f"standard errors come from {result.standard_errors}.",
         sampling_in_words(result.sampling),

@@ -47,6 +47,10 @@ _NULLS = (
     "there is no finite value, as at a boundary or an open end of an interval; see the warnings"
 )
 _UNITS = "“Per” gives a number’s step here. In the downloads every step is 1."
+_TWO_MODELS = (
+    "The marginal effects and the finding come from the linear model, so a predictor may be clear "
+    "in one of the two and not in the other."
+)
 _TESTS = {
     "maximum_likelihood": "Likelihood-ratio",
     "penalised": "Penalised likelihood-ratio",
@@ -77,7 +81,9 @@ class _Tables:
         headline: bool = False,
     ) -> Table:
         """One of the result's lists of coefficients or effects."""
-        own, note = getattr(self.result, field), sentences(note, self.units)
+        own = getattr(self.result, field)
+        is_wald = field != "marginal_effects" and any(each.p_value is not None for each in own)
+        note = sentences(is_wald and "p is that of Wald’s test.", note, self.units)
         table = _table(field, title, own, self.result.level, style, note=note, headline=headline)
         return replace(table, chosen=records(getattr(self.shown, field)))
 
@@ -181,7 +187,6 @@ def _coefficient_tables(tables: _Tables, terms: Terms) -> list[Table]:
     has_products = any(len(term) > 1 for term in terms.terms)
     note = sentences(
         result.estimator == "penalised" and "The estimates are penalised.",
-        "p is that of Wald’s test.",
         references and f"Reference levels: {references}.",
         has_products
         and "A term that is also in a product or a power is the effect where that product’s other "
@@ -193,10 +198,11 @@ def _coefficient_tables(tables: _Tables, terms: Terms) -> list[Table]:
         "effect than a comparison in the population.",
     )
     ratios = "Odds ratios" + ", from a penalised logit" * (result.estimator == "linear")
+    two_models = bool(result.list_experiment) and result.estimator != "maximum_likelihood"
     controls = "log odds of a control item" if result.log_likelihood else "control items counted"
     return [
         tables.of("coefficients", f"Coefficients ({_scale(result)})", note=note, headline=True),
-        tables.of("odds_ratios", ratios, note=note),
+        tables.of("odds_ratios", ratios, note=sentences(note, two_models and _TWO_MODELS)),
         tables.of("control_coefficients", f"The regression of the controls ({controls})"),
     ]
 
@@ -211,7 +217,10 @@ def _uncorrected(result: RegressionResult, terms: Terms) -> list[Table]:
         tables.of("coefficients", f"Coefficients ({_scale(result)})"),
         tables.of("marginal_effects", "Average marginal effects, in percentage points", points),
     ]
-    return [replace(each, name=f"uncorrected_{each.name}") for each in found]
+    return [
+        replace(each, name=f"uncorrected_{each.name}", title=f"{each.title}, uncorrected")
+        for each in found
+    ]
 
 
 def _effect_figure(request: RegressionRequest, result: RegressionResult) -> Figure:

@@ -130,7 +130,7 @@ def finding(request: RegressionRequest, result: RegressionResult, terms: Terms) 
     doubt = doubt if result.identified else ", which is not identified"
     mean = (
         f"In the {_regression(result)}{doubt}, the mean prevalence{of}"
-        f"{among_in_words(result.designs)} is {estimates_in_words(each_named, percent, level)}."
+        f"{_qualifier(result)} is {estimates_in_words(each_named, percent, level)}."
     )
     beside = [
         f"With no correction for random answers, the mean prevalence of {trait} would be "
@@ -144,6 +144,12 @@ def finding(request: RegressionRequest, result: RegressionResult, terms: Terms) 
         *_effects_found(request, result, terms),
         lists.checks_found(result.list_experiment, level),
     ]
+
+
+def _qualifier(result: RegressionResult) -> str:
+    """To follow "the prevalence of ..."."""
+    corrected = " after correction for random answers" * bool(result.uncorrected)
+    return among_in_words(result.designs) + corrected
 
 
 def _trait(request: RegressionRequest) -> str:
@@ -165,8 +171,8 @@ def _unit(request: RegressionRequest) -> str:
 def _regression(result: RegressionResult, *, of_effects: bool = False) -> str:
     if result.list_experiment and result.estimator == "maximum_likelihood":
         return "binomial model"
-    if result.list_experiment and of_effects:
-        return "regression"
+    if result.list_experiment and (of_effects or result.estimator == "linear"):
+        return "linear regression"
     return "penalised " * (result.estimator == "penalised") + "regression"
 
 
@@ -232,9 +238,11 @@ def _target(request: RegressionRequest, result: RegressionResult, of: str) -> st
         return f"{RATES.get(of, of)}, for {_trait(request)},"
     traits = {"loglinear": named(of), "multinomial": f"class {named(of)} of {_trait(request)}"}
     trait = (
-        named(of) if len(result.list_experiment) > 1 else traits.get(result.model, _trait(request))
+        f"the sensitive item {named(of)}"
+        if len(result.list_experiment) > 1
+        else traits.get(result.model, _trait(request))
     )
-    return f"the prevalence of {trait}{among_in_words(result.designs)}"
+    return f"the prevalence of {trait}{_qualifier(result)}"
 
 
 def _terms(predictors: Sequence[Predictor]) -> str:
@@ -309,7 +317,7 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
         _model(request, result),
         result.self_protection != "none"
         and f"The model had {PROTECTIONS[result.self_protection]}.",
-        bool(rates) and f"It also estimated {listed(RATES[each] for each in rates)}.",
+        bool(rates) and f"The model also estimated {listed(RATES[each] for each in rates)}.",
         bool(request.rate_predictors)
         and f"{'Each' if len(rates) > 1 else 'That'} rate followed a logistic regression on "
         f"{_terms(request.rate_predictors)}"
