@@ -1,5 +1,7 @@
 """A job's report and files over HTTP."""
 
+import html
+import re
 from datetime import datetime
 
 import pytest
@@ -82,3 +84,40 @@ def test_no_report_or_table_shows_a_respondents_count(api):
     assert f"{MARKER:,}" not in shown
     assert f">{MARKER}" not in shown
     assert f",{MARKER}," not in api.get(f"{job}/files/distributions.csv").text
+
+
+def origin_of(api, job):
+    page = api.get(f"/v1/jobs/{job['id']}/report").text
+    return dict(re.findall(r"<dt>(Title|Made|Data)</dt><dd>(.*)</dd>", html.unescape(page)))
+
+
+def test_a_report_says_when_it_was_made_and_from_which_data(api):
+    content = (ROOT / "examples/main-survey.csv").read_bytes()
+    dataset = api.post("/v1/datasets", content=content, params={"name": "Wave 1.csv"}).json()["id"]
+    body = {"main": {"dataset_id": dataset}, "count": "partners", "covariates": ["age"], "nests": 2}
+    job = api.job("/v1/imputations", body | {"title": "For the archive"})
+    pooled = api.job(f"/v1/imputations/{job['id']}/analyses", {"outcome": "partners_perturbed"})
+    origin, named = origin_of(api, job), f"“Wave 1.csv” (800 rows, {dataset})"
+    assert (origin["Title"], origin["Data"]) == ("For the archive", f"main survey: {named}")
+    assert (
+        f"{job['finished_at'][:16].replace('T', ' ')} UTC</time>, as {job['id']}" in origin["Made"]
+    )
+    copies = f"the copies drawn by imputation {job['id']}"
+    assert origin_of(api, pooled)["Data"] == f"{copies} from {named}"
+    api.delete(f"/v1/datasets/{dataset}")
+    erased = f"main survey: a dataset (800 rows, {dataset}, since erased)"
+    assert (origin_of(api, job)["Data"], origin_of(api, pooled)["Data"]) == (erased, copies)
+    assert "Wave 1" not in api.get(f"/v1/jobs/{job['id']}/report").text
+
+
+@pytest.mark.parametrize(
+    ("case", "data"),
+    [
+        ("nobody", "typed counts"),
+        ("subgroups", "columns sent with the request (900 rows)"),
+        ("power", "no respondents’ data, only the figures in the request"),
+    ],
+)
+def test_a_report_of_no_dataset_says_what_it_had(api, case, data):
+    kind, body = CASES[case]
+    assert origin_of(api, api.job(f"/v1/rr/{kind}", body))["Data"] == data

@@ -3,8 +3,9 @@ import json
 import pytest
 from pydantic import ValidationError
 
-from tests.reports.cases import CASES, performed
+from tests.reports.cases import CASES, performed, report
 from veilstat.analyses.registry import KINDS
+from veilstat.reports.downloads import table_files
 from veilstat.reports.stored import report_page
 
 
@@ -26,3 +27,9 @@ def test_a_report_needs_no_request_that_is_valid_today(kind, once_valid):
         KINDS[kind], json.dumps(stored | once_valid), outcome.result.model_dump_json()
     )
     assert f"{100 * outcome.result.prevalence[0].estimate:.1f}%".encode() in page
+
+
+@pytest.mark.parametrize("name", ["two sexes", "perturbation", "linked"])
+def test_no_table_has_the_name_of_a_releases_file(name):
+    outcome = performed(name)[1]
+    assert not table_files(report(name)).keys() & (outcome.files() | outcome.in_house_files())

@@ -6,6 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+R_VERBATIM = 'verbatim <- function(lines) structure(paste(lines, collapse = ""), class = "json")'
+R_TO_JSON = 'auto_unbox = TRUE, null = "null", digits = NA, json_verbatim = TRUE'
+"""The function that `in_r` may call, and the options of `toJSON` that it needs."""
+
 _WIDTH = 88
 _R_NAME = re.compile(r"[a-z][a-z_]*")
 _R_RESERVED = ("if", "else", "repeat", "while", "function", "for", "in", "next", "break")
@@ -93,16 +97,18 @@ def in_r(value: Any) -> str | Bracketed:
     if isinstance(value, list):
         return Bracketed("list(", [("", each) for each in value], ")")
     if isinstance(value, dict):
-        if value and all(key and key.isascii() for key in value):
+        if value and all(key.isascii() for key in value):
             return Bracketed("list(", [(f"{_r_name(k)} = ", v) for k, v in value.items()], ")")
-        # R's own names cannot be empty, and hold only what the session's locale can.
+        # An argument's name holds only what the session's locale can.
         keys = Bracketed("as.character(c(", [("", key) for key in value], "))")
         return Bracketed("setNames(", [("", list(value.values())), ("", keys)], ")")
     if isinstance(value, str):
         return _quoted(value, lambda c: f"\\U{{{ord(c):x}}}")
-    return (
-        "NULL" if value is None else str(value).upper() if isinstance(value, bool) else repr(value)
-    )
+    if value is None or isinstance(value, bool):
+        return {None: "NULL", True: "TRUE", False: "FALSE"}[value]
+    # jsonlite writes 15 digits at most, and a seed has 16.
+    is_short = abs(value) < 1e15 and float(f"{value:.15g}") == value
+    return repr(value) if is_short else f'verbatim("{value!r}")'
 
 
 def _r_name(key: str) -> str:

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from veilstat.analyses.registry import Kind, kind_of
-from veilstat.reports.literals import Bracketed, Code, in_json, in_python, in_r, written
+from veilstat.reports.literals import (
+    R_TO_JSON,
+    R_VERBATIM,
+    Bracketed,
+    Code,
+    in_json,
+    in_python,
+    in_r,
+    written,
+)
 from veilstat.reports.origin import Origin
 from veilstat.reports.shareable import DataFile, JsonFile, Shareable
 from veilstat.reports.wording import listed, named, sentences
@@ -27,7 +36,8 @@ read <- function(answer) {
 post <- function(path, body) read(httr::POST(paste0(url, path), headers, body = body))
 """
 _R_CLOSING = """\
-body <- jsonlite::toJSON(request, auto_unbox = TRUE, null = "null", digits = I(17))
+body <- jsonlite::toJSON(
+  request, {options})
 job <- post({path}, body)
 while (is.null(job$finished_at)) job <- read(httr::GET(paste0(url, "/v1/jobs/", job$id), headers))
 print(job$result)"""
@@ -139,7 +149,7 @@ def _r(path: str, shared: Shareable, uploads: list[DataFile]) -> str:
     fields = _filled(
         shared.fields,
         lambda file: {"dataset_id": file.dataset_id or Code(f"{ids[file]}$id")},
-        lambda file: Code(f'jsonlite::read_json("{file.name}")'),
+        lambda file: Code(f'verbatim(readLines("{file.name}", warn = FALSE, encoding = "UTF-8"))'),
     )
     lines = [
         f'{name} <- post("/v1/datasets", httr::upload_file({in_r(file.name)}, "text/plain"))'
@@ -149,4 +159,7 @@ def _r(path: str, shared: Shareable, uploads: list[DataFile]) -> str:
     if "{id}" in path:
         address = f'sprintf("{path.format(id="%s")}", Sys.getenv("{_PARENT}"))'
     request = written(fields, in_r, prefix="request <- ")
-    return "\n".join([_R_OPENING, *lines, request, _R_CLOSING.format(path=address)])
+    if "verbatim(" in request:
+        lines.append(R_VERBATIM)
+    closing = _R_CLOSING.format(path=address, options=R_TO_JSON)
+    return "\n".join([_R_OPENING, *lines, request, closing])

@@ -23,13 +23,13 @@ def list_files(kind: Kind, request: str, result: str) -> list[FileEntry]:
 def table_file(kind: Kind, request: str, result: str, name: str) -> tuple[bytes, str] | None:
     """Its content and media type. None for one of the analysis's own files, which is streamed."""
     report = _report(kind, request, result)
+    outcome = Outcome(kind, report.result, {})
+    if name in outcome.files() | outcome.in_house_files():
+        return None
     if file := _files(report).get(name):
         return file.content(), file.media_type
-    names = [entry.name for entry in _entries(kind, report)]
-    if name not in [*names, *Outcome(kind, report.result, {}).in_house_files()]:
-        remedy = f"Ask for one of {', '.join(names)}."
-        raise NotFoundError("file_not_found", "The job has no file of that name.", remedy)
-    return None
+    remedy = f"Ask for one of {', '.join(entry.name for entry in _entries(kind, report))}."
+    raise NotFoundError("file_not_found", "The job has no file of that name.", remedy)
 
 
 def _report(kind: Kind, request: str, result: str) -> Report:
