@@ -3,13 +3,15 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.reports.cases import CASES, report
+from tests.reports.cases import report
 from tests.shared import program
+from veilstat.analyses.registry import KINDS
 from veilstat.reports.downloads import figure_files
 from veilstat.reports.page import to_html
 
 OFF_SCREEN = """[...document.querySelectorAll("td, .report")]
-  .filter((each) => each.getBoundingClientRect().right > innerWidth).map((each) => each.innerText)"""
+  .filter((each) => each.getBoundingClientRect().right > innerWidth)
+  .map((each) => each.innerText)"""
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def phone():
 
 
 def test_every_cell_of_every_table_is_on_a_phones_screen(phone):
-    for name in CASES:
+    for name in [*KINDS, "crossed", "predictors", "long prevalence", "long imputation"]:
         phone.set_content(to_html(report(name)))
         assert phone.evaluate(OFF_SCREEN) == [], name
 

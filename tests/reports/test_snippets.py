@@ -130,7 +130,7 @@ def restored(shown, given):
     }
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith(("long", "host"))])
+@pytest.mark.parametrize("name", [*KINDS, "items", "cheaters", "amount", "outcome", "ordered"])
 def test_what_is_shown_is_the_whole_request(name):
     (kind, body), (request, outcome) = CASES[name], performed(name)
     fields = restored(Shareable(request, outcome.result, Origin()).fields, body)

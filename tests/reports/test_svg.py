@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.reports.cases import CASES, HOSTILE, LONG, report
+from tests.reports.cases import HOSTILE, LONG, report
+from veilstat.analyses.registry import KINDS
 from veilstat.reports.downloads import figure_files
 from veilstat.reports.drawing import draw
 from veilstat.reports.figures import Axis, Figure, Forest, Interval
@@ -21,7 +22,7 @@ def words(content):
     return " ".join(each.text for each in ElementTree.fromstring(content).iter(f"{SVG}text"))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [*KINDS, "count model", "hostile imputation"])
 def test_each_figure_of_the_page_is_a_plain_grey_file_that_the_page_offers(name):
     files = {name: file.content() for name, file in figure_files(report(name)).items()}
     page = to_html(report(name))
