@@ -136,4 +136,4 @@ class ListFigures(Output):
     long_list_exposed: Number
     """The share of all who count a long list whose count proves that they have the trait."""
     epsilon_between_the_ends: Number
-    """ε among the counts that prove nothing."""
+    """ε among the long list's counts that prove nothing, each taken by itself."""

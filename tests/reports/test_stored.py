@@ -33,3 +33,14 @@ def test_a_report_needs_no_request_that_is_valid_today(kind, once_valid):
 def test_no_table_has_the_name_of_a_releases_file(name):
     outcome = performed(name)[1]
     assert not table_files(report(name)).keys() & (outcome.files() | outcome.in_house_files())
+
+
+def test_the_code_of_an_earlier_releases_result_promises_no_equal_numbers():
+    request, outcome = performed("pooling")
+    earlier = outcome.result.model_copy(update={"engine_version": "0.1.0"})
+    now, then = (
+        report_page(KINDS["pooling"], request.model_dump_json(), result.model_dump_json())
+        for result in (outcome.result, earlier)
+    )
+    assert b"This result is from veilstat 0.1.0" in then
+    assert b"This result is from" not in now

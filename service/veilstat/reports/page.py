@@ -16,6 +16,7 @@ from veilstat.reports.origin import Origin, data_in_words, time_in_words
 from veilstat.reports.snippets import snippets
 from veilstat.reports.widths import LENGTHY, is_wide, naming_columns
 from veilstat.reports.wording import NULL, capitalised, plain, printable
+from veilstat_schemas.version import __version__
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -72,7 +73,7 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"NULL": NULL, "LENGTHY": LENGTHY}
+    environment.globals |= {"NULL": NULL, "LENGTHY": LENGTHY, "VERSION": __version__}
     environment.filters |= {
         "draw": draw,
         "naming_columns": naming_columns,
