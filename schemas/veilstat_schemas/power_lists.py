@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StrictBool, model_validator
 
 from veilstat_schemas.base import Number, Output, Strict, refuse
+from veilstat_schemas.design_base import MAX_CATEGORIES
+from veilstat_schemas.designs_list import ControlItems
 from veilstat_schemas.forms import Form
 
-MAX_CONTROLS = 20
 LEAST_VARIANCE = 0.01
 
 _Share = Annotated[float, Field(ge=0.001, le=0.999, strict=True)]
@@ -23,13 +24,11 @@ class PlannedList(Strict):
 
     form = Form("List experiment", "Will say how many items on a list are true of them.", step=4)
     type: Literal["list"]
-    control_items: Annotated[
-        int, Field(ge=1, le=MAX_CONTROLS, strict=True), Form("Control items", step=1)
-    ]
+    control_items: Annotated[ControlItems, Form("Items on the short list", step=1)]
     """The harmless items on a list."""
     control_prevalences: Annotated[
         list[_Share] | None,
-        Field(max_length=MAX_CONTROLS),
+        Field(max_length=MAX_CATEGORIES),
         Form(
             "Share who hold each control item",
             "Or give a pilot's counts, or the count's variance.",
@@ -44,13 +43,13 @@ class PlannedList(Strict):
     """With `control_prevalences`: the tetrachoric correlation of any two items."""
     pair_correlations: Annotated[
         dict[Annotated[str, Field(max_length=20)], _Correlation],
-        Field(max_length=MAX_CONTROLS**2),
+        Field(max_length=MAX_CATEGORIES**2),
         Form("Pairs with another correlation", keys="Items, such as 1:2"),
     ] = Field(default={})
     """Pairs that differ from `control_correlation`, by their places from 1: `{"1:2": -0.6}`."""
     control_distribution: Annotated[
         list[_People] | None,
-        Field(max_length=MAX_CONTROLS + 1),
+        Field(max_length=MAX_CATEGORIES),
         Form("A pilot's counts", "How many people counted 0, 1, 2 and so on of the control items."),
     ] = None
     """The people, or their shares, who counted 0, 1, 2... control items in a pilot."""

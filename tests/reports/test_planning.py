@@ -81,3 +81,17 @@ def test_a_simulation_gives_its_truth_and_the_surveys_that_count():
     recovery, power = describe(request, fewer).finding
     assert recovery.count("19 of 20 simulated surveys of 900 respondents whose fits") == 2
     assert power.startswith("Where 15% of people evade, the test for self-protection (θ) at the 5%")
+
+
+@pytest.mark.parametrize("fields", [{"power": 0.8}, {"n": 700, "comparison_prevalence": 0.3}])
+def test_what_a_plan_finds_stands_in_its_tables(fields):
+    others = [{"design": each} for each in (PILOT, PILOT | {"double": True})]
+    described = report("power", design=FORCED, alternatives=others, prevalence=0.1, **fields)
+    said = " ".join(described.finding)
+    rows = {table.name: table.excerpt().rows for table in described.tables if table.is_shown}
+    for _, n, power, *_, exposed in rows["plans"][1:]:
+        assert f"takes {n} respondents" in said or f"a power of {power}" in said
+        assert f"({exposed} of all respondents" in said
+    for _, carriers, others, *_ in rows["exposure"][1:]:
+        assert f"{carriers} of the people with the trait" in said
+        assert f"{others} of those without" in said

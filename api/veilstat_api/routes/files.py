@@ -12,8 +12,8 @@ from veilstat.analyses.execution import Outcome
 from veilstat.analyses.registry import KINDS
 from veilstat.jobs.errands import run_errand
 from veilstat.store.database import Row
-from veilstat.store.jobs import StoredParts, draws_erased, job_not_found, read_job, succeeded
-from veilstat.store.origins import read_origin
+from veilstat.store.jobs import StoredParts, draws_erased, read_job, succeeded
+from veilstat.store.origins import datasets_of
 from veilstat_api.auth import Authenticated, Caller
 from veilstat_api.bodies import answer
 from veilstat_api.openapi import BINARY, gives
@@ -81,24 +81,21 @@ def _origin(caller: Caller, id: str) -> "Origin":
     from veilstat.reports.origin import DatasetOrigin, Origin
 
     job = succeeded(read_job(caller.database, caller.workspace, id, whole=False))
-    if not (sources := read_origin(caller.database, job.id)):
-        raise job_not_found()
     datasets = {
-        each.dataset_id: DatasetOrigin(
+        each.id: DatasetOrigin(
             name=each.name,
             rows=each.description and json.loads(each.description)["rows"],
             is_stored=True,
         )
-        for each in sources
-        if each.dataset_id
+        for each in datasets_of(caller.database, job.id)
     }
     return Origin(
         made_at=job.finished_at,
         datasets=datasets,
         job_id=job.id,
         title=job.title,
-        parent_id=sources[0].parent_id,
-        rows=sources[0].data_rows,
+        parent_id=job.parent_id,
+        rows=job.data_rows,
     )
 
 
