@@ -22,11 +22,12 @@ test-installs: .venv/installed-dev
 test-image: .venv/installed-dev
 	$(BIN)/pytest tests/installs/image.py
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
 
 # pip compiles what it installs, so a timed command must not have to.
 bench: .venv/installed-dev
@@ -46,6 +47,11 @@ $(BIN)/python:
 	@echo "Installing veilstat and its test tools into .venv"
 	@$(PIP) -e '.[dev]'
 	@touch $@ .venv/installed
+
+# Biome and axe-core, which check the browser page. package.json pins both.
+node_modules/installed: package.json
+	npm install --no-package-lock --ignore-scripts --no-audit --no-fund --silent
+	@touch $@
 
 # The database holds only a key's hash, so the key that `make run` prints is kept here.
 .api-key:

@@ -1,14 +1,20 @@
-"""For the docs page, a request of each kind that reads a dataset. The files are in `examples`."""
+"""A request of each kind that reads a dataset, for the docs page and the forms."""
 
+import json
+from pathlib import Path
 from typing import Any
 
+# A wheel carries the files in the package, and a clone has them at its top.
+_PACKAGED = Path(__file__).parent / "examples"
+FOLDER = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "examples"
+
 _DICE = {"type": "forced", "p_forced_yes": 0.1667, "p_forced_no": 0.0833}
-_BENEFITS = {"dataset_id": "ID OF benefits.csv"}
+_BENEFITS = {"dataset_id": "benefits.csv"}
 _QUESTIONS = ["worked", "odd_jobs", "healthier"]
 
 WITH_DATASET: dict[str, dict[str, Any]] = {
     "loglinear": {
-        "data": {"dataset_id": "ID OF qualtrics-export.csv", "mapping": {"1": "yes", "2": "no"}},
+        "data": {"dataset_id": "qualtrics-export.csv", "mapping": {"1": "yes", "2": "no"}},
         "questions": ["Q1", "Q2", "Q3", "Q4"],
         "design": {"type": "forced", "p_forced_yes": 0.1868, "p_forced_no": 0.0671},
     },
@@ -40,23 +46,25 @@ WITH_DATASET: dict[str, dict[str, Any]] = {
         "variables": [{"column": "worked", "design": _DICE}, {"column": "age"}],
     },
     "imputation": {
-        "main": {"dataset_id": "ID OF main-survey.csv"},
-        "validation": {"dataset_id": "ID OF validation-survey.csv"},
+        "main": {"dataset_id": "main-survey.csv"},
+        "validation": {"dataset_id": "validation-survey.csv"},
         "count": "partners",
         "covariates": ["age", "educ", "marital"],
         "by": "sex",
     },
 }
+"""Each `dataset_id` is the name of a file in `FOLDER`."""
 
 
 def examples_of(kind: str, own: dict[str, Any]) -> dict[str, Any]:
     """OpenAPI's `examples` for a request's body, beginning with its schema's `own`."""
+    text = json.dumps(WITH_DATASET[kind]).replace('"dataset_id": "', '"dataset_id": "ID OF ')
     return {
         "as_it_stands": {"summary": "Runs as it stands", "value": own},
         "with_dataset": {
             "summary": "With a dataset",
             "description": "Upload each file from the project's `examples` folder with "
             "POST /v1/datasets, and put the `id` that it gives in `dataset_id`.",
-            "value": WITH_DATASET[kind],
+            "value": json.loads(text),
         },
     }

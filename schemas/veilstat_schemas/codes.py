@@ -69,7 +69,12 @@ MissingCodes = Annotated[list[MissingCode], Field(max_length=MAX_CODES)]
 Meaning = Annotated[Cell, PlainValidator(_check_cell, json_schema_input_type=Cell)]
 Recoding = Annotated[dict[Name, Meaning], Field(max_length=MAX_CODES), Form(holds="meanings")]
 Where = Annotated[
-    dict[ColumnName, Annotated[list[MissingCode], Field(min_length=1, max_length=MAX_CODES)]],
+    dict[
+        ColumnName,
+        Annotated[
+            list[MissingCode], Field(min_length=1, max_length=MAX_CODES), Form("Values to keep")
+        ],
+    ],
     Field(max_length=MAX_CONDITIONS),
     Form(
         "Use only some rows",

@@ -94,7 +94,7 @@ class Data(_Source):
         Form(
             "New columns",
             "Bands, sums and recoded copies, which can then be picked like any column.",
-            keys="Name of the new column",
+            keys="New column",
         ),
     ] = Field(default={})
     """New columns by name, which any field may then use."""

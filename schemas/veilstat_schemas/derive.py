@@ -173,9 +173,8 @@ Derivation = Annotated[
             "remedy": 'Send one such as {"sum": ["a", "b"]}. Formulas are not read.',
         },
     ),
+    Form("Made by"),
 ]
 
 
-Derivations = Annotated[
-    dict[Annotated[Name, Form(holds="new_column")], Derivation], Field(max_length=MAX_DERIVED)
-]
+Derivations = Annotated[dict[Name, Derivation], Field(max_length=MAX_DERIVED)]

@@ -20,7 +20,6 @@ MODEL = "Model"
 Holding = Literal[
     "column",
     "answers",
-    "new_column",
     "data",
     "dataset",
     "rows",

@@ -1,18 +1,18 @@
-"""The page at `/`, where a person signs in, follows jobs and reads reports.
+"""The page at `/`, where a person uploads data, runs analyses and reads their reports.
 
 The page and its files hold no data, so they need no key. Its script calls the API with one.
 """
 
 from functools import cache
-from html import escape
-from importlib.resources import files
+from pathlib import Path
 
-from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi import APIRouter, HTTPException, Response
 
-from veilstat.analyses.registry import KINDS
+from veilstat_api.routes import designs, examples
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter()
+router.include_router(designs.router)
+router.include_router(examples.router)
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -21,57 +21,32 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
-# The browser's cache would bring the docs page back with a key in it, even after signing out.
-_FORGET_ON_LEAVING = b"""<script>
-onpagehide = () =>
-  ui.authSelectors.authorized().forEach((_, name) => ui.authActions.logout([name]));
-onpageshow = (event) => event.persisted && location.reload();
-</script>"""
-_STATIC = {
-    "api.js": "text/javascript",
-    "jobs.js": "text/javascript",
-    "main.js": "text/javascript",
-    "report.js": "text/javascript",
-    "page.css": "text/css",
-    "report.css": "text/css",
-}
+_STATIC = Path(__file__).parent / "static"
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 
 
-@router.get("/")
+@router.get("/", include_in_schema=False)
 def home() -> Response:
-    options = "".join(
-        f'<option value="{k.name}">{escape(k.title)}</option>' for k in KINDS.values()
-    )
-    html = _read("index.html").replace("<!-- kinds -->", options)
-    return Response(html, headers=_HEADERS, media_type="text/html")
+    return Response((_STATIC / "index.html").read_bytes(), headers=_HEADERS, media_type="text/html")
 
 
-@router.get("/docs")
-def docs(request: Request) -> Response:
-    root = request.scope.get("root_path", "")
-    offline = f"{root}/static-offline-docs"
-    page = get_swagger_ui_html(
-        openapi_url=f"{root}/openapi.json",
-        title="veilstat API",
-        swagger_js_url=f"{offline}/swagger-ui-bundle.js",
-        swagger_css_url=f"{offline}/swagger-ui.css",
-        swagger_favicon_url=f"{offline}/favicon.png",
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
-    )
-    html = bytes(page.body).replace(b"</body>", _FORGET_ON_LEAVING + b"</body>")
-    return Response(html, media_type="text/html")
-
-
-@router.get("/static/{name}")
-def static_file(name: str) -> Response:
+@router.get("/static/report.css", include_in_schema=False)
+def report_stylesheet() -> Response:
     from veilstat.reports import page
 
-    if name not in _STATIC:
+    return Response(page.stylesheet(), headers=_HEADERS, media_type="text/css")
+
+
+@router.get("/static/{name:path}", include_in_schema=False)
+def static_file(name: str) -> Response:
+    file = _files().get(name)
+    if file is None:
         raise HTTPException(404)
-    content = page.stylesheet() if name == "report.css" else _read(name)
-    return Response(content, headers=_HEADERS, media_type=_STATIC[name])
+    return Response(file.read_bytes(), headers=_HEADERS, media_type=_MEDIA_TYPES[file.suffix])
 
 
 @cache
-def _read(name: str) -> str:
-    return files(__package__).joinpath(f"static/{name}").read_text("utf-8")
+def _files() -> dict[str, Path]:
+    """A name from an address is looked up here, and never becomes a path."""
+    served = (file for file in _STATIC.rglob("*") if file.suffix in _MEDIA_TYPES)
+    return {file.relative_to(_STATIC).as_posix(): file for file in served}

@@ -36,7 +36,7 @@ def refuse_unmapped_levels(input: Input, names: Names, columns: list[dict[str, A
         except InputError as error:
             detail = (
                 f"Column {quoted([name])} has an answer whose meaning the request does not state. "
-                "The dataset's description lists its `levels`."
+                "The dataset's description lists its levels."
             )
             raise InputError(error.code, detail, error.remedy, error.pointer) from None
 

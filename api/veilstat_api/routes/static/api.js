@@ -1,52 +1,55 @@
-// Calls to the API. The key stays in this tab and is never a cookie, so no other site can use it.
+// Calls to the API. The token is never a cookie, so no other site can use it.
 
-const KEY = "veilstat key";
+import { forgetToken, token } from "./session.js";
 
-export const byId = (id) => document.getElementById(id);
-export const hasKey = () => sessionStorage.getItem(KEY) !== null;
-export const keepKey = (key) => sessionStorage.setItem(KEY, key);
-export const forgetKey = () => sessionStorage.removeItem(KEY);
+// What the API refused, or with the status 0 that it did not answer.
+export class Problem extends Error {
+  constructor({ status, code, detail, remedy = "", errors = [] }) {
+    super(detail);
+    Object.assign(this, { status, code, detail, remedy, errors });
+  }
 
-// The answer, or an error that holds the problem's words and its status.
-export async function call(path, options = {}) {
-  const headers = { Authorization: `Bearer ${sessionStorage.getItem(KEY)}`, ...options.headers };
-  const answer = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  if (answer.ok) return answer;
-  const problem = await answer.json().catch(() => null);
-  const words = problem ? `${problem.detail} ${problem.remedy}` : `Error ${answer.status}.`;
-  throw Object.assign(new Error(words), { status: answer.status });
-}
+  get isRefusal() {
+    return this.status >= 400 && this.status < 500 && !this.willPass;
+  }
 
-export const read = async (path) => (await call(path)).json();
-
-export function show(view) {
-  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== view;
-  byId("sign-out").hidden = view === "welcome";
-}
-
-// Shows an error, or with none takes the last one away. A key that is refused is forgotten.
-export function complain(error) {
-  byId("problem").hidden = !error;
-  byId("problem").textContent = error?.message ?? "";
-  if (error?.status === 401) {
-    forgetKey();
-    byId("problem").textContent = "That key is unknown or revoked.";
-    byId("workspace").textContent = "";
-    show("welcome");
+  get willPass() {
+    return [0, 429, 502, 503, 504].includes(this.status);
   }
 }
 
-// The button stays disabled while its action runs.
-export function onClick(button, action) {
-  button.onclick = async () => {
-    button.disabled = true;
-    try {
-      await action();
-    } catch (error) {
-      complain(error);
-    }
-    button.disabled = false;
-  };
+const SILENCE = { status: 0, detail: "The server does not answer.", remedy: "Is it running?" };
+
+// `json` is a body to send, and `as` a credential in place of the token.
+export async function call(path, { json, as = token(), headers, ...options } = {}) {
+  const request = { cache: "no-store", headers: { ...headers }, ...options };
+  if (as) request.headers.Authorization = `Bearer ${as}`;
+  if (json !== undefined) {
+    Object.assign(request, { method: "POST", body: JSON.stringify(json) });
+    request.headers["Content-Type"] = "application/json";
+  }
+  const answer = await fetch(path, request).catch((error) => {
+    throw options.signal?.aborted ? error : new Problem(SILENCE);
+  });
+  if (answer.ok) return answer;
+  if (answer.status === 401 && as && as === token()) forgetToken();
+  const unexplained = { status: answer.status, detail: `The server answers ${answer.status}.` };
+  throw new Problem({ ...unexplained, ...(await answer.json().catch(() => ({}))) });
+}
+
+export const read = async (path, options) => (await call(path, options)).json();
+
+// The answer, or null where there is no such thing.
+export const readIfThere = (path, options) =>
+  read(path, options).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
+export const datasetPath = (id) => `v1/datasets/${encodeURIComponent(id)}`;
+
+// "?a=1", without the parameters that are empty.
+export function query(parameters) {
+  const given = Object.entries(parameters).flatMap(([name, values]) =>
+    [values].flat().flatMap((value) => ((value ?? "") === "" ? [] : [[name, value]])),
+  );
+  return `?${new URLSearchParams(given)}`;
 }
