@@ -17,6 +17,7 @@ from veilstat.reports.wording import (
     short_percent,
     with_interval,
 )
+from veilstat_schemas.base import Estimate
 from veilstat_schemas.designs import ListExperiment
 from veilstat_schemas.lists import ListArm, ListSummary, ListTest
 from veilstat_schemas.prevalence import AssumedEvasion
@@ -49,8 +50,8 @@ _HYPOTHESES = {
 }
 _TESTS = {
     "design_effect": "the test for a design effect",
-    "placebo_admitters": "the placebo test among those who admit it",
-    "placebo_balance": "the test for a difference between the arms in admitting it",
+    "placebo_admitters": "the placebo test among those who admit the trait",
+    "placebo_balance": "the test for a difference between the arms in admitting the trait",
     "lists_agree": "the test for a difference between the two lists",
     "binomial_controls": "the test for a departure from binomial control counts",
 }
@@ -85,18 +86,25 @@ def item_in_words(column: str | None) -> str:
 
 
 def _item(summaries: Sequence[ListSummary], summary: ListSummary) -> str:
-    return named(summary.question or "") if len(summaries) > 1 else item_in_words(summary.question)
+    if len(summaries) > 1:
+        return f"the sensitive item {named(summary.question or '')}"
+    return item_in_words(summary.question)
 
 
 def difference_found(summaries: Sequence[ListSummary], level: float) -> str:
     """To stand beside a model's prevalence."""
     return sentences(
         *(
-            f"For {_item(summaries, each)}, the difference in means between the long and "
-            f"the short list is {with_interval(each.difference, percent, level)}."
+            f"For {_item(summaries, each)}, the prevalence by the difference in means is "
+            f"{_uncut(each.difference, level)}."
             for each in summaries[:_MOST_ITEMS]
         )
     )
+
+
+def _uncut(estimate: Estimate, level: float) -> str:
+    is_outside = (estimate.lower or 0) < 0 or (estimate.upper or 0) > 1
+    return with_interval(estimate, percent, level) + ", before any cut to 0 and 100%" * is_outside
 
 
 def checks_found(summaries: Sequence[ListSummary], level: float) -> str:
@@ -110,14 +118,17 @@ def checks_found(summaries: Sequence[ListSummary], level: float) -> str:
         ]
         said += [
             f"From {_PARTS[each.name]}, the prevalence of {trait} is estimated at "
-            f"{with_interval(each, percent, level)}."
+            f"{_uncut(each, level)}."
             for each in summary.components
             if each.name != "among_deniers"
         ]
         said += [
             f"For {trait}, {_TESTS[each.name]}{_of_list(summary, each)} is "
             f"{'' if each.p_value < 0.05 else 'not '}significant at the 5% level "
-            f"({p_is(each.p_value)})."
+            f"({p_is(each.p_value)})"
+            + ", though it has little power"
+            * (each.name == "design_effect" and each.p_value >= 0.05)
+            + "."
             for each in summary.tests
             if each.p_value is not None
         ]
@@ -249,7 +260,7 @@ def _parts(summaries: Sequence[ListSummary], item: Column, level: float) -> list
     return [
         Table(
             "list_estimates",
-            "Differences in means, not cut to 0 and 100%",
+            "Estimates, not cut to 0 and 100%",
             [item, Column("name", "From"), *estimate_columns(level, percent)],
             parts,
             nulls=_FEW,

@@ -158,6 +158,7 @@ def test_the_default_regression_is_linear_with_the_odds_ratios_of_the_logit_on_s
     assert_fitted(result.prevalence, [mean["estimate"]], [mean["se_hc3"]])
 
     logit = fit("regression", "list_race", predictors=PREDICTORS, estimator="penalised")
+    assert (logit.log_likelihood, result.log_likelihood) == (None, None)
     assert logit.odds_ratios == result.odds_ratios
     assert logit.marginal_effects == result.marginal_effects
     right = expected("list_nls_race")["scores_with_prior"]["sd_1"]

@@ -76,7 +76,7 @@ def by_least_squares(
     means = replace(asked, tests=False).of(logit, "auto").predicted
     pairs = zip(means, plain.predicted, strict=True)
     predicted = [replace(own, effects=other.effects) for own, other in pairs]
-    return replace(found, predicted=predicted), found.coefficients
+    return replace(found, predicted=predicted, log_likelihood=np.nan), found.coefficients
 
 
 def by_likelihood(

@@ -293,10 +293,11 @@ def _further_tables(tables: _Tables) -> list[Table]:
 
 def _tests(result: RegressionResult, terms: Terms) -> Table:
     adjusted = any(each.method == "rao_scott" for each in result.tests)
+    is_on_scores = bool(result.list_experiment) and result.estimator == "penalised"
+    kind = "Penalised least-squares" if is_on_scores else _TESTS[result.estimator]
     return Table(
         "tests",
-        f"{_TESTS[result.estimator]} tests of each term"
-        + ", with Rao and Scott’s correction" * adjusted,
+        f"{kind} tests of each term" + ", with Rao and Scott’s correction" * adjusted,
         [
             Column("part", "Regression of"),
             Column("term", "Term"),

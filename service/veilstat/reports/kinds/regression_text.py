@@ -306,6 +306,8 @@ def methods(request: RegressionRequest, result: RegressionResult) -> str:
         "sandwich": "the sandwich",
         "refits": "refitting the model under each set of replicate weights",
     }[result.standard_errors]
+    if result.list_experiment and result.estimator == "penalised":
+        errors = errors.replace("the observed information", "the Gauss-Newton curvature")
     if result.estimator == "penalised":
         errors += ", with the prior’s added"
     rates = [str(design.nuisance) for design in result.designs if design.nuisance][:1]
