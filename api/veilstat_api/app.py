@@ -13,7 +13,9 @@ from veilstat_api.routes import (
     analyses,
     browser,
     datasets,
+    designs,
     docs,
+    examples,
     feeds,
     files,
     jobs,
@@ -47,7 +49,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.shares = make_shares(service.settings)
     app.state.body_memory = BodyMemory(service.settings.body_memory_mb * 2**20)
     app.state.rate_limit = RateLimit(service.settings.requests_per_second)
-    for resource in (analyses, jobs, files, datasets, feeds, sign_ins, operations, docs, browser):
+    resources = analyses, jobs, files, datasets, feeds, designs, examples, sign_ins, operations
+    for resource in (*resources, docs, browser):
         app.include_router(resource.router)
     answer_with_problems(app)
     describe_lazily(app)

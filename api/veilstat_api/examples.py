@@ -48,7 +48,7 @@ WITH_DATASET: dict[str, dict[str, Any]] = {
     "imputation": {
         "main": {"dataset_id": "main-survey.csv"},
         "validation": {"dataset_id": "validation-survey.csv"},
-        "count": "partners",
+        "variable": "partners",
         "covariates": ["age", "educ", "marital"],
         "by": "sex",
     },

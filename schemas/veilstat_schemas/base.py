@@ -75,7 +75,7 @@ Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 Level = Annotated[
     float,
     Field(ge=0.5, le=0.9999, strict=True, description="The confidence level of intervals."),
-    Form("Confidence level"),
+    Form("Confidence level", ""),
 ]
 
 Seed = Annotated[

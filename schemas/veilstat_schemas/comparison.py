@@ -43,7 +43,7 @@ MAX_FITS = 256
 
 class ComparedTable(ProfileTable):
     form = Form("Table")
-    name: Name | None = None
+    name: Annotated[Name | None, Form(step=0)] = None
     """Such as the survey's year. By default its number, from 1."""
 
 

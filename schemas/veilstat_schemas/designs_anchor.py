@@ -21,11 +21,11 @@ class AnchoredCrosswise(Discrete):
 
     blame: ClassVar[str] = "p_harmless_yes"
     type: Literal["anchored_crosswise"]
-    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question", "")]
     """The known yes-rate of the harmless question."""
     anchor: Annotated[AnswerColumn | None, Form("Answers to the anchor question", step=1)] = None
     """The column of answers to the anchor question. Not needed with counts."""
-    anchor_p_harmless_yes: Annotated[Probability, Form("The same share for the anchor")]
+    anchor_p_harmless_yes: Annotated[Probability, Form("The same share for the anchor", "")]
     """The known yes-rate of the anchor's harmless question."""
     anchor_prevalence: Annotated[Probability, Form("Share who have the anchor's trait")] = 0.0
     """The known share for whom the anchor's statement is true."""

@@ -48,7 +48,7 @@ class ExtendedCrosswiseArm(Arm):
         "Answered crosswise, with a harmless question that differed between groups.",
     )
     type: Literal["extended_crosswise"]
-    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question", "")]
     """The known yes-rate of this group's harmless question."""
 
     def matrix(self) -> Matrix:
@@ -66,7 +66,7 @@ class UnrelatedUnknownArm(Arm):
         "Let chance pick the sensitive question or a harmless one whose yes-rate is not known.",
     )
     type: Literal["unrelated_unknown"]
-    p_sensitive: Annotated[Probability, Form("Chance of the sensitive question")]
+    p_sensitive: Annotated[Probability, Form("Chance of the sensitive question", "")]
     """The chance of the sensitive question."""
 
     def matrix(self) -> Matrix:

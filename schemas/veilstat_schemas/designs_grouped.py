@@ -98,7 +98,7 @@ class ExtendedCrosswise(Grouped):
     blame: ClassVar[str] = "p_harmless_yes"
     type: Literal["extended_crosswise"]
     p_harmless_yes: Annotated[
-        ByGroupProbability, Form("Share who say yes to the harmless question")
+        ByGroupProbability, Form("Share who say yes to the harmless question", "")
     ]
     """For each group, the known yes-rate of its harmless question."""
     one_sayers: Annotated[StrictBool, Form("Estimate one-sayers")] = False
@@ -124,7 +124,7 @@ class UnrelatedUnknown(Grouped):
     )
     blame: ClassVar[str] = "p_sensitive"
     type: Literal["unrelated_unknown"]
-    p_sensitive: Annotated[ByGroupProbability, Form("Chance of the sensitive question")]
+    p_sensitive: Annotated[ByGroupProbability, Form("Chance of the sensitive question", "")]
     """For each group, the chance of the sensitive question."""
 
     def matrices(self) -> dict[str, Matrix]:

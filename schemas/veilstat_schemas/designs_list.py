@@ -42,7 +42,7 @@ class ListExperiment(Discrete):
     form = Form("List experiment", "Said how many items on a list were true of them.", step=4)
 
     type: Literal["list"]
-    control_items: Annotated[ControlItems, Form("Items on the short list")]
+    control_items: Annotated[ControlItems, Form("Items on the short list", "")]
     """The number of items on the short list."""
     group: Annotated[
         ColumnName | None,

@@ -95,7 +95,7 @@ class Crosswise(Symmetric):
     )
     blame: ClassVar[str] = "p_harmless_yes"
     type: Literal["crosswise"]
-    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question", "")]
     """The known yes-rate of the harmless question."""
 
     def matrix(self) -> Matrix:
@@ -110,7 +110,7 @@ class Triangular(Single):
     )
     blame: ClassVar[str] = "p_harmless_yes"
     type: Literal["triangular"]
-    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question", "")]
     """The known yes-rate of the harmless question."""
 
     def matrix(self) -> Matrix:
@@ -194,9 +194,9 @@ class Unrelated(Single):
     )
     blame: ClassVar[str] = "p_sensitive"
     type: Literal["unrelated"]
-    p_sensitive: Annotated[Probability, Form("Chance of the sensitive question")]
+    p_sensitive: Annotated[Probability, Form("Chance of the sensitive question", "")]
     """The chance of the sensitive question."""
-    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question")]
+    p_harmless_yes: Annotated[Probability, Form("Share who say yes to the harmless question", "")]
     """The known yes-rate of the harmless question."""
 
     def matrix(self) -> Matrix:
@@ -212,13 +212,15 @@ class Kuk(Single):
     """Cards are drawn from a yes deck or a no deck, and the answer is the number of red ones."""
 
     form = Form(
-        "Kuk's cards", "Drew from a yes deck and a no deck, and named the colour from the true one."
+        "Kuk's cards",
+        "Drew from a yes deck and a no deck, and named the colour from the true one.",
+        step=8,
     )
     blame: ClassVar[str] = "p_yes_if_no"
     type: Literal["kuk"]
-    p_yes_if_yes: Annotated[Probability, Form("Share of red in the yes deck")]
+    p_yes_if_yes: Annotated[Probability, Form("Share of red in the yes deck", "")]
     """The share of red cards in the deck of those with the trait."""
-    p_yes_if_no: Annotated[Probability, Form("Share of red in the no deck")]
+    p_yes_if_no: Annotated[Probability, Form("Share of red in the no deck", "")]
     """The share of red cards in the deck of the others."""
     draws: Annotated[int, Field(ge=1, lt=MAX_CATEGORIES, strict=True), Form("Cards drawn")] = 1
     """The number of cards drawn, with replacement."""

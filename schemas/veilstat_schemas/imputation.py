@@ -98,7 +98,7 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
     validation_variable: Annotated[
         ColumnName | None,
         Form(
-            "Its name in the validation survey",
+            "Accurate variable",
             columns_of="validation",
             section="Validation survey",
         ),
@@ -143,7 +143,7 @@ class ImputationRequest(Sampling, AnalysisRequest[ImputationResult]):
     binomial or its hurdle for each model, by cross-validation."""
     priors: Annotated[
         Annotated[
-            Annotated[Literal["weakly_informative", "diffuse"], Tag("name")]
+            Annotated[Literal["weakly_informative", "diffuse"], Tag("name"), Form("Usual priors")]
             | Annotated[Priors, Tag("Priors")],
             Discriminator(lambda value: "name" if isinstance(value, str) else "Priors"),
         ]

@@ -64,6 +64,7 @@ Designs = Annotated[
 Setting = Annotated[
     dict[ColumnName, StrictBool | StrictFloat | Annotated[StrictStr, Field(max_length=2000)]],
     Field(min_length=1, max_length=200),
+    Form("Setting"),
 ]
 
 
@@ -156,7 +157,7 @@ class RegressionRequest(CountedSampling, AnalysisRequest[RegressionResult]):
     random_intercept: Annotated[
         StrictBool | ColumnName,
         Form(
-            hint="Yes where each question has its own column. With a row for each answer, the "
+            hint="Type true if each question has its own column. With a row for each answer, the "
             "column that identifies a person.",
             section=MODEL,
         ),

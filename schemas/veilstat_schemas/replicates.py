@@ -26,7 +26,19 @@ class NumberedColumns(Strict):
 class ReplicateWeights(Strict):
     """The variance is `scale` times the sum of `rscales` times the replicates' squared errors."""
 
-    type: Method
+    type: Annotated[
+        Method,
+        Form(
+            hint="The survey's manual says which.",
+            options={
+                "brr": "Balanced repeated replication",
+                "fay": "Fay's method",
+                "jk1": "Jackknife, one cluster at a time (JK1)",
+                "jk2": "Jackknife for pairs (JK2)",
+                "jkn": "Jackknife within strata (JKn)",
+            },
+        ),
+    ]
     """`jk1` drops one cluster at a time, `jkn` does so within strata, and `jk2` is for pairs."""
     columns: Annotated[
         Annotated[list[ColumnName], Field(min_length=2, max_length=MAX_REPLICATES), Tag("names")]
@@ -39,15 +51,16 @@ class ReplicateWeights(Strict):
     """Fay's coefficient: the factor on the half that a replicate weights down."""
     scale: Annotated[float, Field(ge=1e-9, le=1e6, strict=True)] | None = None
     """In place of the type's own. `other` needs it."""
-    rscales: (
+    rscales: Annotated[
         Annotated[
             list[Annotated[float, Field(ge=0, le=1e6, strict=True)]],
             Field(max_length=MAX_REPLICATES),
         ]
-        | None
-    ) = None
+        | None,
+        Form("Factor for each replicate"),
+    ] = None
     """A factor for each replicate. `jkn` needs them: (n - 1)/n, for a stratum of n clusters."""
-    mse: StrictBool = False
+    mse: Annotated[StrictBool, Form("Mean squared error")] = False
     """Measure the replicates from the full sample's estimate, and not from their own mean."""
     combined: StrictBool = True
     """False where the columns are factors that multiply `weights`."""

@@ -53,6 +53,11 @@ def test_answers_that_mean_different_things_in_each_group_keep_their_numbers(api
         ({"type": "scrambled", "multiplier": {"mean": 2, "sd": 1}}, "2 times the true amount"),
         ({"type": "per_row", "p_yes_if_yes": "a", "p_yes_if_no": "b"}, "read from the data"),
         ({"type": "cheater_detection", "p_forced_yes": {"A": 0.2, "B": 0.6}}, "nobody cheats"),
+        ({"type": "list", "control_items": 3}, "0 to 3 on the short list, and to 4 on the long"),
+        (
+            {"type": "anchored_crosswise", "p_harmless_yes": 0.2, "anchor_p_harmless_yes": 0.2},
+            "nobody answers at random",
+        ),
     ],
 )
 def test_what_no_table_shows_is_said_in_a_note(api, design, words):

@@ -1,11 +1,13 @@
 """Each kind of analysis from a file or typed counts to its report, with the API's numbers."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.tab import EXAMPLES, PHONE
-from tests.reports.cases import HOSTILE
-from tests.requests import KUK, example, impute
+from tests.reports.cases import CASES, HOSTILE
+from tests.requests import CSV, KUK, example, impute, of_rows
 from veilstat.analyses.registry import KINDS
 
 DICE = {"type": "forced", "p_forced_yes": 1 / 6, "p_forced_no": 1 / 12}
@@ -100,6 +102,24 @@ def test_counts_of_groups_are_pasted_as_a_block(tab):
     design = {"type": "extended_crosswise", "p_harmless_yes": {"A": 0.2, "B": 0.8}}
     counts = {"A": {"0": 170, "1": 330}, "B": {"0": 310, "1": 190}}
     runs_as(tab, "prevalence", {"design": design, "counts": counts})
+
+
+def test_a_list_experiment_from_a_file_and_from_counts(tab):
+    data = start(tab, "Prevalence", "list-experiment.csv")
+    tab.pick("Answers", "count")
+    tab.press("List experiment")
+    tab.pick("Arm", "long_list")
+    tab.fill("Items on the short list", 4)
+    design = {"type": "list", "control_items": 4, "group": "long_list"}
+    runs_as(tab, "prevalence", {"data": data, "response": "count", "design": design})
+
+    tab.follow("Change and run again")
+    tab.page.get_by_role("radio", name="Typed counts").check()
+    tab.fill("Items on the short list", 1)
+    expect(tab.group("Counts").get_by_role("textbox")).to_have_count(6)
+    tab.paste("Short list (0): 0", "60\t50\n40\t38\n0\t12")
+    counts = {"0": {"0": 60, "1": 40}, "1": {"0": 50, "1": 38, "2": 12}}
+    runs_as(tab, "prevalence", {"design": {"type": "list", "control_items": 1}, "counts": counts})
 
 
 def test_a_loglinear_model_from_a_pasted_table(tab):
@@ -267,6 +287,51 @@ def test_a_pooled_analysis_is_changed_on_the_same_imputation(tab):
     tab.follow("Change and run again")
     tab.select("Model", "Poisson")
     runs_as(tab, "pooled_analysis", request | {"model": "poisson"}, parent)
+
+
+_READ_BACK = """async (requests) => {
+  const { kindNamed } = await import("./static/catalogue.js");
+  const { makeForm } = await import("./static/form/form.js");
+  const read = [];
+  for (const [kind, request] of requests) {
+    const form = makeForm((await kindNamed(kind)).request, request, { columns: () => [] });
+    await form.loaded();
+    read.push(form.read());
+  }
+  return JSON.stringify(read);
+}"""
+
+
+def test_a_form_gives_back_the_request_that_it_was_opened_with(tab):
+    """Or else "change and run again" would change more than was asked."""
+    dataset = tab.api.upload(CSV)["id"]
+
+    def stored(part):
+        if isinstance(part, list):
+            return list(map(stored, part))
+        if not isinstance(part, dict):
+            return part
+        if isinstance(part.get("columns"), dict) and "type" not in part:
+            return {"dataset_id": dataset} | {k: v for k, v in part.items() if k != "columns"}
+        return {name: stored(each) for name, each in part.items()}
+
+    coding = {
+        "dataset_id": dataset,
+        "where": {"age": [{"min": 18}, 7, "07"]},
+        "derive": {"x": {"choose": {"1": "a"}, "by": "b"}, "y": {"sum": ["a", "b"]}},
+        "mapping_by_column": {"a": {"1": True, "2": 0, "3": None, "4": "4"}},
+        "missing": [-99, "refused"],
+    }
+    replicates = {"type": "fay", "rho": 0.3, "columns": {"prefix": "w", "count": 8}}
+    awkward = of_rows(coding, by=["a", "b"], reference={"a": 1}, weights="w")
+    cases = [*CASES.values(), ("prevalence", awkward | {"replicate_weights": replicates})]
+    cases = [(kind, json.loads(json.dumps(stored(request)))) for kind, request in cases]
+    tab.open()
+    for (kind, request), read in zip(
+        cases, json.loads(tab.page.evaluate(_READ_BACK, cases)), strict=True
+    ):
+        model = KINDS[kind].request
+        assert model.model_validate(read).model_dump() == model.model_validate(request).model_dump()
 
 
 def test_a_column_is_found_among_five_thousand_and_its_name_stays_text(tab):

@@ -221,9 +221,9 @@ def test_each_screen_passes_axe_and_fits_a_phone(tab):
     tab.press("Downloads")
     tab.sees("tables.xlsx")
     check()
-    for place, heading in ("Jobs", "Jobs"), ("Data", "Data"), ("Example: benefits.csv", "benefits"):
+    for place in "Jobs", "Data", "benefits.csv (example)":
         tab.follow(place)
-        tab.is_at(heading)
+        tab.is_at(place)
         check()
 
 

@@ -4,9 +4,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-# A wheel carries them in the package, and a clone has them at its top.
-_PACKAGED = Path(__file__).parents[1] / "examples"
-_EXAMPLES = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "examples"
+from veilstat_api.examples import FOLDER
+
 _DEMO = {
     "loglinear.json": "social-welfare-2002.json",
     **{name: name for name in ("imputation.json", "main-survey.csv", "validation-survey.csv")},
@@ -14,7 +13,7 @@ _DEMO = {
 
 
 def write_examples(folder: Path) -> None:
-    _copy({path.name: path.name for path in _EXAMPLES.iterdir()}, folder)
+    _copy({path.name: path.name for path in FOLDER.iterdir()}, folder)
 
 
 def write_demo(folder: Path) -> dict[str, Path]:
@@ -28,4 +27,4 @@ def _copy(sources: Mapping[str, str], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, source in sources.items():
         if not (folder / name).exists():
-            shutil.copyfile(_EXAMPLES / source, folder / name)
+            shutil.copyfile(FOLDER / source, folder / name)

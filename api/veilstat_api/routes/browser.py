@@ -8,11 +8,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
-from veilstat_api.routes import designs, examples
-
-router = APIRouter()
-router.include_router(designs.router)
-router.include_router(examples.router)
+router = APIRouter(include_in_schema=False)
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -25,19 +21,19 @@ _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 
 
-@router.get("/", include_in_schema=False)
+@router.get("/")
 def home() -> Response:
     return Response((_STATIC / "index.html").read_bytes(), headers=_HEADERS, media_type="text/html")
 
 
-@router.get("/static/report.css", include_in_schema=False)
+@router.get("/static/report.css")
 def report_stylesheet() -> Response:
     from veilstat.reports import page
 
     return Response(page.stylesheet(), headers=_HEADERS, media_type="text/css")
 
 
-@router.get("/static/{name:path}", include_in_schema=False)
+@router.get("/static/{name:path}")
 def static_file(name: str) -> Response:
     file = _files().get(name)
     if file is None:

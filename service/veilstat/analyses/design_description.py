@@ -1,6 +1,7 @@
 """What a design implies, in words."""
 
 from veilstat.analyses.designs import scrambling_of
+from veilstat_schemas.design_base import NuisanceName
 from veilstat_schemas.design_description import (
     Chances,
     DesignDescription,
@@ -8,20 +9,23 @@ from veilstat_schemas.design_description import (
     Labelled,
 )
 from veilstat_schemas.designs import Discrete, Grouped, PerRow, Scrambled
+from veilstat_schemas.designs_list import ListExperiment
 
 _CROSSWISE = ("Different", "The same")
 _TWO_ANSWERS = {
     "crosswise": _CROSSWISE,
     "extended_crosswise": _CROSSWISE,
+    "anchored_crosswise": _CROSSWISE,
     "triangular": ("Both no", "At least one yes"),
     "warner": ("False", "True"),
     "kuk": ("Not red", "Red"),
 }
-_ASSUMED = {
+_ASSUMED: dict[NuisanceName, str] = {
     "harmless_rate": "nobody says yes to the harmless question",
     "honesty": "nobody with the trait owns up to it",
     "one_sayers": "nobody always gives one answer",
     "cheaters": "nobody cheats",
+    "inattentive": "nobody answers at random",
 }
 
 
@@ -35,23 +39,40 @@ def describe(request: DesignToDescribe) -> DesignDescription:
         )
     if isinstance(design, PerRow):
         return _of_rows("Each respondent's chances are read from the data.")
-    matrices = design.matrices()
-    groups = [Labelled(name=name, label=f"Group {name}") for name in matrices]
-    is_grouped = isinstance(design, Grouped)
+    groups = _groups(design)
+    prefixes = {group.name: f"{group.label}, " for group in groups or []}
     chances = [
         Chances(
-            who=f"{group.label}, {who}" if is_grouped else who[0].upper() + who[1:],
-            of_answers=[round(row[place], 12) for row in matrices[group.name]],
+            who=prefixes[group] + who if groups else who[0].upper() + who[1:],
+            of_answers=[round(row[place], 12) for row in matrix],
         )
-        for group in groups
+        for group, matrix in design.matrices().items()
         for place, who in _classes(design)
     ]
-    note = None
-    if design.nuisance:
-        note = f"These hold if {_ASSUMED[design.nuisance]}. The analysis estimates how many do."
     return DesignDescription(
-        answers=_answers(design), groups=groups if is_grouped else None, chances=chances, note=note
+        answers=_answers(design), groups=groups, chances=chances, note=_note(design)
     )
+
+
+def _groups(design: Discrete) -> list[Labelled] | None:
+    names = design.group_names
+    if isinstance(design, ListExperiment):
+        return [
+            Labelled(name=name, label=f"{'Long' if place else 'Short'} list ({name})")
+            for place, name in enumerate(names)
+        ]
+    if isinstance(design, Grouped):
+        return [Labelled(name=name, label=f"Group {name}") for name in names]
+    return [Labelled(name=name, label=name.capitalize()) for name in names] if names[1:] else None
+
+
+def _note(design: Discrete) -> str | None:
+    if isinstance(design, ListExperiment):
+        most = design.control_items
+        return f"Answers run from 0 to {most} on the short list, and to {most + 1} on the long one."
+    if design.nuisance is None:
+        return None
+    return f"These hold if {_ASSUMED[design.nuisance]}. The analysis estimates how many do."
 
 
 def _of_rows(note: str) -> DesignDescription:

@@ -17,7 +17,7 @@ export async function example(kind) {
 }
 
 async function uploaded(file) {
-  const name = `Example: ${file}`;
+  const name = `${file} (example)`;
   const { items } = await read(`v1/datasets${query({ search: name })}`);
   const found = items.find((dataset) => dataset.name === name);
   if (found) return found.id;

@@ -3,7 +3,7 @@
 import { fill, h } from "../dom.js";
 import { prose } from "../words.js";
 import { hintOf } from "./field.js";
-import { fits, isScalar } from "./shapes.js";
+import { fits, isColumn, isScalar } from "./shapes.js";
 
 export function choiceWidget(shape, value, context) {
   const plain = shape.variants.filter(isScalar);
@@ -14,8 +14,8 @@ export function choiceWidget(shape, value, context) {
 
 export const variantLabel = (variant) => {
   if (variant.marks.label ?? variant.fields) return variant.marks.label ?? variant.title;
-  if (variant.values) return "By name";
-  return variant.item ? "A list" : "One value";
+  if (variant.values) return isColumn(variant.keys) ? "A column and its value" : "By name";
+  return variant.item ? "A list" : "A value";
 };
 
 // Without the words for a `blank` choice, the first variant is chosen at the start.

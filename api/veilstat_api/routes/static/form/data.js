@@ -48,20 +48,24 @@ function about(dataset) {
 }
 
 export function dataWidget(shape, value, outer) {
-  const { dataset_id: idShape, ...others } = shape.fields;
+  const { dataset_id: idShape, stack, stack_column, ...usual } = shape.fields;
   const dataset = datasetWidget(idShape, value?.dataset_id ?? outer.firstDataset(), outer);
   const context = { ...outer, columns, fold: "Rows, missing values and new columns" };
-  const coding = objectWidget({ marks: {}, fields: others }, value, context);
+  const coding = objectWidget(
+    { marks: {}, fields: { ...usual, stack, stack_column } },
+    value,
+    context,
+  );
   const own = (name) => coding.fieldNamed(name).read();
 
   function columns() {
-    const stack = own("stack") ?? [];
-    const ids = [dataset.read(), ...stack.map((each) => each.dataset_id)].filter(Boolean);
+    const stacked = own("stack") ?? [];
+    const ids = [dataset.read(), ...stacked.map((each) => each.dataset_id)].filter(Boolean);
     const stored = ids.flatMap((id) => outer.dataset(id)?.columns ?? []);
     const added = Object.keys(own("derive") ?? {}).map((name) => ({ name, type: "new" }));
-    if (!stack.length) return [...added, ...stored];
-    const source = own("stack_column") ?? others.stack_column.default;
-    added.push({ name: source, type: "new", levels: stack.map((each) => each.name ?? "") });
+    if (!stacked.length) return [...added, ...stored];
+    const source = own("stack_column") ?? stack_column.default;
+    added.push({ name: source, type: "new", levels: stacked.map((each) => each.name ?? "") });
     return [...added, ...new Map(stored.map((column) => [column.name, column])).values()];
   }
 
@@ -78,6 +82,9 @@ export function dataWidget(shape, value, outer) {
   };
 }
 
+const isUnread = ({ type, levels }) =>
+  type !== "yes_no" && levels?.length === 2 && !same(levels, ["0", "1"]);
+
 // The meanings of the answers' codes, for beside the answers. It opens by itself where a column has
 // two values that were not read as yes and no, and when a fault mentions it.
 function meanings(mapping, context) {
@@ -86,12 +93,13 @@ function meanings(mapping, context) {
   const codeColumns = () => [...context.answers].flatMap((chosen) => chosen());
   title.className = "unseen";
   mapping.node.dataset.wanted = "yes";
+  node.open = mapping.read() !== undefined;
   let unread = [];
   context.watch(node, () => {
     if (!node.contains(mapping.node)) node.append(mapping.node);
     const chosen = codedColumns({ ...context, codeColumns });
     node.hidden = context.columns() === null || (!chosen.length && mapping.read() === undefined);
-    const now = chosen.filter(({ type, levels }) => type !== "yes_no" && levels?.length === 2);
+    const now = chosen.filter(isUnread);
     if (now.length && !same(now, unread)) node.open = true;
     unread = now;
   });

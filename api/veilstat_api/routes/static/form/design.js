@@ -6,7 +6,8 @@ import { selectOfVariants, variantLabel } from "./choice.js";
 import { changed, hintOf } from "./field.js";
 import { byStep, fits } from "./shapes.js";
 
-export function designWidget(shape, value, context) {
+export function designWidget(shape, value, outer) {
+  const context = { ...outer, fold: "More about the design" };
   const variants = shape.variants.toSorted(byStep);
   const blank = shape.isRequired ? "Choose…" : "None";
   const widget =

@@ -62,7 +62,8 @@ export function listWidget(shape, value, context) {
     context.watch(made.node, () => {
       const picks = takesColumns(plain) && context.columns() !== null;
       const more = items.length ? "Add another" : "Pick a column";
-      made.input.placeholder = picks ? more : "Type one, and press Enter";
+      const other = !picks && offered().length ? "Pick or type one" : "Type one, and press Enter";
+      made.input.placeholder = picks ? more : other;
     });
     return made;
   }

@@ -84,7 +84,7 @@ export function ticksWidget(shape, value) {
     h("input", { type: "checkbox", checked: first.includes(each) }),
   );
   const labels = options.map((each, n) =>
-    h("label.tick", {}, ticks[n], optionLabel(shape.item, each)),
+    h("label.tick", {}, ticks[n], optionLabel(shape.marks.options ? shape : shape.item, each)),
   );
   return {
     node: h("div", {}, labels),
