@@ -1,12 +1,15 @@
 """How to read an uploaded file, and what was found in it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from veilstat_schemas.base import Name, Notice, Output, Strict
 from veilstat_schemas.data import MAX_COLUMNS
+from veilstat_schemas.forms import (
+    Form,
+)
 
 MAX_NAME = 255
 
@@ -21,9 +24,11 @@ DecimalMark = Literal["point", "comma"]
 class ReadOptions(Strict):
     """Most files need none of these. An error or a note says when one does."""
 
-    keep: list[Name] = Field(default=[], max_length=MAX_COLUMNS)
+    keep: Annotated[list[Name], Form("Store only these columns", "")] = Field(
+        default=[], max_length=MAX_COLUMNS
+    )
     """Store only these columns. Repeat the parameter for each."""
-    keep_identity: bool = False
+    keep_identity: Annotated[bool, Form("Store identities")] = False
     """Store IP and e-mail addresses, and the names, codes and places that a platform adds."""
     encoding: str | None = Field(default=None, min_length=1, max_length=40)
     """For text that is not UTF-8, UTF-16 or cp1252: a name such as `cp1251` or `shift_jis`."""

@@ -135,4 +135,5 @@ ArmDesign = Annotated[
     | LieDetectorArm
     | CheaterDetectionArm,
     Field(discriminator="type"),
+    Form("Design"),
 ]

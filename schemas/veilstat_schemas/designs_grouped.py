@@ -23,7 +23,7 @@ from veilstat_schemas.forms import (
 )
 
 ByGroupProbability = Annotated[
-    dict[Name, Probability],
+    dict[Name, Annotated[Probability, Form("Chance")]],
     Field(min_length=2, max_length=MAX_GROUPS),
     Form(codes_of="group", keys="Group"),
 ]

@@ -313,4 +313,4 @@ AnySingle = (
     | ForcedCategories
     | CustomMatrix
 )
-SingleDesign = Annotated[AnySingle, Field(discriminator="type")]
+SingleDesign = Annotated[AnySingle, Field(discriminator="type"), Form("Design")]

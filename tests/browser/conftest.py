@@ -39,16 +39,22 @@ def team(api):
         yield client
 
 
-@pytest.fixture
-def stranger(browser, team):
-    """A tab that is not signed in. It must end with no error, and no request to another host."""
-    with browser.new_context() as context:
+def _tab(browser, team, storage):
+    """It must end with no error. Whatever its policy refuses, such as another host, is one."""
+    origins = [{"origin": team.url, "localStorage": storage}]
+    with browser.new_context(storage_state={"origins": origins if storage else []}) as context:
         tab = Tab(context.new_page(), team)
         yield tab
     assert tab.complaints == []
 
 
 @pytest.fixture
-def tab(stranger):
-    stranger.sign_in()
-    return stranger
+def stranger(browser, team):
+    """A tab that is not signed in."""
+    yield from _tab(browser, team, [])
+
+
+@pytest.fixture
+def tab(browser, team):
+    token = team.post("/v1/sign-ins").raise_for_status().json()["token"]
+    yield from _tab(browser, team, [{"name": "veilstat.token", "value": token}])

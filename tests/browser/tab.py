@@ -17,24 +17,19 @@ _PASTE = """(node, text) => {
 }"""
 
 
+def _is_error(line):
+    """Chromium also logs refusals of the API, and being offline, which the page itself shows."""
+    expected = "the server responded with a status of 4", "ERR_INTERNET_DISCONNECTED"
+    return line.type == "error" and not any(words in line.text for words in expected)
+
+
 class Tab:
     def __init__(self, page, api):
         self.page, self.api, self.complaints = page, api, []
         complain = self.complaints.append
-        own = (api.url + "/", "blob:", "data:", "file:")
-        # Chromium logs each refusal of the API, which the page itself shows.
-        is_refusal = "Failed to load resource"
-        page.on("console", lambda m: m.type == "error" and is_refusal not in m.text and complain(m))
+        page.on("console", lambda line: _is_error(line) and complain(line.text))
         page.on("pageerror", lambda error: complain(error.stack))
         page.on("dialog", lambda dialog: (complain(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url.startswith(own) or complain(request.url))
-        page.on("response", lambda answer: answer.status < 500 or complain(answer.url))
-
-    def sign_in(self):
-        """Without the form, for the next page that is opened."""
-        token = self.api.post("/v1/sign-ins").raise_for_status().json()["token"]
-        self.page.goto(self.api.url + "/healthz")
-        self.page.evaluate("token => localStorage.setItem('veilstat.token', token)", token)
 
     def open(self, query=""):
         self.page.goto(f"{self.api.url}/{query}")

@@ -77,7 +77,7 @@ def test_a_prevalence_from_typed_counts_by_keyboard_alone(tab):
     keyboard.press("Enter")
     tab_to(tab.page.get_by_role("radio", name="Dataset"))
     keyboard.press("ArrowRight")
-    tab_to(tab.page.get_by_role("button", name="Crosswise"))
+    tab_to(tab.page.get_by_role("button", name="Crosswise").first)
     keyboard.press("Enter")
     keyboard.type("25%")
     tab_to(tab.control("Count: Different (0)"))
@@ -97,7 +97,7 @@ def test_counts_of_groups_are_pasted_as_a_block(tab):
     tab.press("Extended crosswise")
     for row, (group, chance) in enumerate([("A", "0,2"), ("B", "0.8")]):
         tab.page.get_by_label("Group", exact=True).nth(row).fill(group)
-        tab.fill(f"Value of {group}", chance)
+        tab.fill(f"Chance of {group}", chance)
     tab.paste("Group A: Different (0)", "170\t310\r\n330\t190\r\n")
     design = {"type": "extended_crosswise", "p_harmless_yes": {"A": 0.2, "B": 0.8}}
     counts = {"A": {"0": 170, "1": 330}, "B": {"0": 310, "1": 190}}
@@ -117,7 +117,7 @@ def test_a_list_experiment_from_a_file_and_from_counts(tab):
     tab.page.get_by_role("radio", name="Typed counts").check()
     tab.fill("Items on the short list", 1)
     expect(tab.group("Counts").get_by_role("textbox")).to_have_count(6)
-    tab.paste("Short list (0): 0", "60\t50\n40\t38\n0\t12")
+    tab.paste("Short list (0): 0", "60\t50\n40\t38\n\t12")
     counts = {"0": {"0": 60, "1": 40}, "1": {"0": 50, "1": 38, "2": 12}}
     runs_as(tab, "prevalence", {"design": {"type": "list", "control_items": 1}, "counts": counts})
 
@@ -278,6 +278,18 @@ def test_a_job_is_changed_and_run_again_and_back_finds_the_form_as_it_was(tab):
     runs_as(tab, "prevalence", request | {"counts": {"0": 100, "1": 60}})
     tab.page.go_back()
     expect(tab.control("Count: Red (1)")).to_have_value("60")
+
+
+def test_a_job_whose_dataset_was_erased_asks_for_another(tab):
+    dataset = tab.api.upload(CSV)["id"]
+    job = tab.api.job("/v1/rr/prevalence", of_rows({"dataset_id": dataset}))
+    tab.api.delete(f"/v1/datasets/{dataset}")
+    tab.api.upload(CSV, name="again.csv")
+    tab.open(f"?new=prevalence&from={job['id']}")
+    tab.sees("Still needed: Dataset")
+    tab.sees("The dataset that this used was erased.")
+    tab.pick("Dataset", "again.csv")
+    assert tab.run()["result"] == job["result"]
 
 
 def test_a_pooled_analysis_is_changed_on_the_same_imputation(tab):

@@ -143,7 +143,7 @@ def test_jobs_are_searched_and_deleted_and_back_returns_to_the_same_place(tab):
 
 
 def test_a_link_follows_a_job_that_is_running_cancelled_or_gone(tab):
-    job = tab.api.submit(LOGLINEAR, ENDLESS)
+    job = tab.api.submit(LOGLINEAR, ENDLESS | {"bootstrap": 80_000})
     try:
         tab.open(f"?job={job}")
         tab.sees("the job goes on")
@@ -155,6 +155,17 @@ def test_a_link_follows_a_job_that_is_running_cancelled_or_gone(tab):
         tab.api.delete(f"/v1/jobs/{job}")
     tab.page.reload()
     tab.is_at("This job is gone")
+
+
+def test_a_link_to_a_running_job_turns_into_its_report(tab):
+    job = tab.api.job(PREVALENCE, small())
+    address = f"**/v1/jobs/{job['id']}"
+    earlier = job | {"status": "running", "progress": 0.4, "finished_at": None, "result": None}
+    tab.page.route(address, lambda route: route.fulfill(json=earlier))
+    tab.open(f"?job={job['id']}")
+    tab.sees("Running, 40%")
+    tab.page.unroute(address)
+    expect(tab.page.locator("#finding")).to_be_visible()
 
 
 def test_a_failed_job_says_why_and_opens_with_its_fault_beside_the_field(tab):

@@ -10,8 +10,15 @@ let shownSearch;
 
 // In sessionStorage and not in the history's own state, which signing out could not erase.
 export const recall = (name) => JSON.parse(sessionStorage.getItem(`${entry} ${name}`));
-export const remember = (name, value) =>
-  sessionStorage.setItem(`${entry} ${name}`, JSON.stringify(value));
+
+export function remember(name, value) {
+  try {
+    sessionStorage.setItem(`${entry} ${name}`, JSON.stringify(value));
+  } catch {
+    // It is full, which must not stop a form from being sent.
+    sessionStorage.clear();
+  }
+}
 
 export function go(address, { replace = false } = {}) {
   remember("scroll", scrollY);

@@ -27,5 +27,6 @@ export const withoutJson = (text) =>
 // A remedy that only tells how to write JSON is no help to someone who has a form.
 export function causeAndRemedy({ detail, remedy }) {
   if (/quotes|brackets|an object|as the detail says/.test(remedy)) return detail;
-  return `${detail} ${withoutJson(remedy).replace(/^Send /, "Give ")}`;
+  const plain = withoutJson(remedy).replace(/^Send /, "Give ");
+  return `${detail} ${plain.replaceAll("the data's `", "`")}`;
 }

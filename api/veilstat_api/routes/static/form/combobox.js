@@ -41,6 +41,7 @@ export function combobox({ suggest, onPick, onText, eager, placeholder }) {
     fill(rest, more > 0 && `${number(more)} more. Type to narrow them down.`);
     popup.hidden = shown.length === 0;
     input.ariaExpanded = String(!popup.hidden);
+    popup.scrollIntoView({ block: "nearest" });
     activate(eager && text && shown.length ? 0 : -1);
   }
 

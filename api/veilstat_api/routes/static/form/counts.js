@@ -71,7 +71,11 @@ export function countsWidget(_shape, value, context) {
 // A block from a spreadsheet spreads from the cell that it is pasted into. One that does not fit
 // goes into that cell as it is, where it is refused, rather than losing a part unseen.
 function paste(event, inputs, top, left) {
-  let block = toRows(event.clipboardData.getData("text"));
+  const pasted = event.clipboardData.getData("text").replace(/[\r\n]+$/, "");
+  // An empty cell keeps its place.
+  let block = pasted
+    .split(/\r?\n/)
+    .map((line) => (line.includes("\t") ? line.split("\t") : (toRows(line)[0] ?? [""])));
   if (inputs[0].length === 1 && block.length === 1) block = block[0].map((cell) => [cell]);
   const cells = block.flatMap((row, y) =>
     row.map((text, x) => [inputs[top + y]?.[left + x], text]),

@@ -29,7 +29,8 @@ export function datasetWidget(_shape, value, context) {
   let shown;
   context.watch(node, () => {
     const dataset = picker.read() ? context.dataset(picker.read()) : undefined;
-    if (dataset === shown) return;
+    const wasErased = shown === null && dataset === undefined;
+    if (dataset === shown || wasErased) return;
     shown = dataset;
     if (dataset) picker.choose({ id: dataset.id, text: datasetName(dataset) });
     if (dataset === null) picker.choose(undefined);

@@ -40,7 +40,9 @@ export async function listing({ view, path, filters, row, nothing, interval }, s
       if (node !== list.children[place]) list.insertBefore(node, list.children[place]);
     });
     for (const item of page.items) rows.get(item.id).update?.(item);
-    const words = Object.values(chosen()).some(Boolean) ? "Nothing matches." : nothing;
+    const isFiltered = Object.values(chosen()).some(Boolean);
+    const words = isFiltered ? "Nothing matches." : nothing;
+    filterRow.hidden = nodes.length === 0 && !isFiltered && !filterRow.matches(":focus-within");
     if (empty.textContent !== words) empty.textContent = words;
     empty.hidden = nodes.length > 0;
     list.hidden = nodes.length === 0;

@@ -48,8 +48,8 @@ export function askForKey(refusal) {
     ),
   );
   const purpose =
-    "Estimate what people would rather not say, plan the survey that asks it, and release the " +
-    "data without giving anyone away.";
+    "Estimate what people would rather not say, plan the survey that asks it, and correct and " +
+    "protect its answers for release.";
   const heading = h("h1", {}, "Honest numbers from sensitive survey questions");
   fill(byId("view"), h("div.page.welcome", {}, heading, h("p.lead", {}, purpose), form));
   key.focus();
