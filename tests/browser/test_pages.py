@@ -104,15 +104,19 @@ def test_a_file_is_dropped_in_found_by_its_name_and_erased_after_a_question(tab)
     assert tab.api.get(path).status_code == 404
 
 
-def test_a_refused_file_is_read_again_with_other_options(tab):
-    tab.open()
+def test_a_refused_file_is_read_again_with_options_that_hold_for_it_alone(tab):
+    def upload(name, text):
+        tab.upload({"name": name, "mimeType": "text/csv", "buffer": text.encode()})
+
+    tab.open("?new=prevalence")
+    upload("plain.csv", "first,second\n")
+    tab.sees("plain.csv was not stored.")
     tab.unfold("How to read the file")
-    tab.fill("Header row", -1)
-    drop(tab, "late.csv", "first,second\n1,2\n3,4\n")
-    tab.sees("late.csv was not stored.")
     tab.fill("Header row", 0)
     tab.press("Read it again")
-    tab.sees("3 rows, 2 columns")
+    tab.sees("1 row, 2 columns")
+    upload("named.csv", "first,second\n1,2\n3,4\n")
+    tab.sees("2 rows, 2 columns")
 
 
 def test_jobs_are_searched_and_deleted_and_back_returns_to_the_same_place(tab):

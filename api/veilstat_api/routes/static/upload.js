@@ -31,7 +31,10 @@ export function uploader(zone, onUploaded, { classes, text, showsOptions }) {
       const path = `v1/datasets${query({ name: file.name, ...form?.read() })}`;
       const dataset = await read(path, { method: "POST", body: file });
       fill(state);
-      options.hidden = !showsOptions;
+      // They were this file's, and must not hold unseen for the next.
+      form?.node.remove();
+      form = undefined;
+      options.hidden = true;
       again.hidden = true;
       await onUploaded(dataset);
     } catch (error) {

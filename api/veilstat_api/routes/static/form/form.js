@@ -40,7 +40,8 @@ export function makeForm(shape, value, { dataset, columns, fold } = {}) {
   }
 
   function refresh() {
-    for (const watched of node.querySelectorAll("[data-watched]")) watchers.get(watched)();
+    // A form within this one, such as an upload's, has watchers of its own.
+    for (const watched of node.querySelectorAll("[data-watched]")) watchers.get(watched)?.();
   }
 
   // A field that a message names, as a button that leads to it.
