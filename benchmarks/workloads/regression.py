@@ -6,7 +6,7 @@ from benchmarks.harness import Workload
 from tests.oracles import regression as cases
 
 
-def _awkward(rng, rows, regions):
+def many_levels(rng, rows, regions):
     """A heavy-tailed income, a square, and regions so uneven that the smallest are separated."""
     case = cases.binary(rng, rows, intercept=-1.5)
     sizes = 1 / np.arange(1, regions + 1)
@@ -28,7 +28,7 @@ def workloads(rng):
             ("10 predictors", cases.wide_binary(rng, rows, 10, 4)),
             ("10 predictors, each tested", _tested(cases.wide_binary(rng, rows, 10, 4))),
             ("a rare trait", cases.binary(rng, rows, intercept=-3.5)),
-            (f"{regions} uneven regions, heavy tails", _awkward(rng, rows, regions)),
+            (f"{regions} uneven regions, heavy tails", many_levels(rng, rows, regions)),
             ("weights, strata, clusters", cases.survey(rng, rows)),
             ("one-sayers", cases.one_sayers(rng, rows)),
             ("three classes", cases.multinomial(rng, rows)),
