@@ -14,7 +14,7 @@ from veilstat.inference.fit import Fit
 from veilstat.inference.quantities import PROBABILITY, Quantities
 from veilstat.inference.tests import two_sided
 from veilstat.numerics.arrays import Bools, Floats, Ints
-from veilstat.numerics.profile import critical_value, profile_intervals
+from veilstat.numerics.profile import TOLERANCE, critical_value, profile_intervals
 from veilstat.numerics.scaling import row_blocks
 from veilstat.numerics.student import quantile
 
@@ -32,6 +32,8 @@ _AT_THE_MAXIMUM = 1e-4
 _TRUSTED, _LOGIT_ERROR = (0.75, 1.5), 0.5
 # An interval that reaches this far in the parameters, past ten standard errors, has no end.
 _UNBOUNDED = 20.0
+# In standard errors, and far under what a plot can show.
+_CURVE_TOLERANCE = 3e-3
 _ENTRIES_A_BATCH = 4_000_000
 _SIDES = np.array([[-1.0], [1.0]])
 
@@ -229,8 +231,11 @@ class Inference:
         critical[count:] *= np.tile(steps, np.count_nonzero(traced))
         starts = self.fit.interval_starts
         # A curve is a picture, and gets the maximum's own basin alone.
-        most = np.where(np.arange(len(which)) < count, len(starts), 2 - self.fit.is_regular)
-        ends = self._ends(which, critical, starts, most)
+        is_end = np.arange(len(which)) < count
+        most = np.where(is_end, len(starts), 2 - self.fit.is_regular)
+        ends = self._ends(
+            which, critical, starts, most, np.where(is_end, TOLERANCE, _CURVE_TOLERANCE)
+        )
         curves[traced] = ends[:, count:].reshape(2, len(curves[traced]), len(steps)).swapaxes(0, 1)
         return ends[:, :count], curves
 
@@ -243,13 +248,20 @@ class Inference:
             # On a ridge the end is not near: a scale this large lets the search run along it.
             scale = 0.01 / np.sqrt(_AT_THE_MAXIMUM)
             critical, most = np.full(len(which), _AT_THE_MAXIMUM), np.full(len(which), len(starts))
-            lower, upper = self._ends(which, critical, starts, most, scale)
+            tolerance = np.full(len(which), TOLERANCE)
+            lower, upper = self._ends(which, critical, starts, most, tolerance, scale)
             ranges[loose, 0] = np.fmin(seen.min(axis=0), lower)
             ranges[loose, 1] = np.fmax(seen.max(axis=0), upper)
         return ranges
 
     def _ends(
-        self, which: Ints, critical: Floats, starts: Floats, most: Ints, scale: float | None = None
+        self,
+        which: Ints,
+        critical: Floats,
+        starts: Floats,
+        most: Ints,
+        tolerance: Floats,
+        scale: float | None = None,
     ) -> Floats:
         """(2, len(which)): of profile intervals, each from the first `most` of the starts."""
         bounds, lengths = self.quantities.bounds[which].T, np.linalg.norm(self.gradients, axis=1)
@@ -268,6 +280,7 @@ class Inference:
                 starts=starts[None, : most[some].max()],
                 scales=scale,
                 most_starts=most[some],
+                tolerance=tolerance[some],
             )
             ends[:, some] = found.lower[0], found.upper[0]
         return ends.clip(*bounds)

@@ -12,21 +12,20 @@ import numpy as np
 from veilstat.errors import FitError
 from veilstat.inference.likelihood import Likelihood
 from veilstat.numerics.arrays import Floats, Ints, Progress, no_progress
-from veilstat.numerics.newton import Maximum, Objective, maximise
+from veilstat.numerics.newton import Maximum, Needed, Objective, maximise
 
 MAX_STEP = 1.5
-# Pairs of a step's cap and the iterations under it. Some faces of the boundary are reached only
-# with parameters in the thousands, but long steps from the outset end at lower maxima.
-_STAGES = ((MAX_STEP, 50), (25.0, 150), (500.0, 50), (8000.0, 50))
-_ROUGH_TOLERANCE = 1e-5
+# Some faces of the boundary are reached only with parameters in the thousands.
+_LONGEST_STEP, _ITERATIONS = 8000.0, 300
+_ROUGH_TOLERANCE = 3e-5
 # Each is tried if the one before is out of reach.
 _FINAL_TOLERANCES = (1e-11, 1e-7, 1e-4)
 # A Newton step that gains less than this for each person is taken without a further evaluation:
 # it changes the information in the fifth digit at most.
 _LAST_GAIN = 2e-11
-# Log-likelihoods closer than this belong to one maximum.
-_SAME = 1e-3
-_MOST_STARTS, _MOST_PATIENCE = 3000, 900
+SAME = 1e-3
+"""Log-likelihoods closer than this belong to one maximum."""
+_MOST_STARTS = 3000
 _RIVALS = 5
 
 
@@ -81,6 +80,10 @@ class Effort:
     well_conditioned: float = 25.0
     """The first starts suffice if they agree, and no eigenvalue of the information is under this.
     Where they missed a higher maximum in simulation, theirs had under half as much."""
+    wariness: float = 300.0
+    """Times the squared share of starts that miss the best: how many more must find no better."""
+    patience: float = 900.0
+    """The most starts in a row that must find no better."""
 
 
 FIRST_ROUND_ALONE = Effort(evaluations=1, least=1, most=1, well_conditioned=0.1)
@@ -103,27 +106,21 @@ class Search:
 
 
 def local_maxima(
-    objective: Objective, starts: Floats, tolerance: float = _ROUGH_TOLERANCE
+    objective: Objective,
+    starts: Floats,
+    tolerance: float = _ROUGH_TOLERANCE,
+    needed: Needed | None = None,
 ) -> Maximum:
     """The local maximum from each of `starts` (B, p), which may lie at infinity."""
-    (cap, iterations), *later = _STAGES
-    found = maximise(
-        objective, starts, max_step=cap, tolerance=tolerance, max_iterations=iterations
+    return maximise(
+        objective,
+        starts,
+        max_step=MAX_STEP,
+        longest_step=_LONGEST_STEP,
+        tolerance=tolerance,
+        max_iterations=_ITERATIONS,
+        needed=needed,
     )
-    for cap, iterations in later:
-        slow = np.flatnonzero(~found.converged & np.isfinite(found.value))
-        if not len(slow):
-            break
-        further = maximise(
-            lambda parameters, members, slow=slow: objective(parameters, slow[members]),  # type: ignore[misc]
-            found.parameters[slow],
-            max_step=cap,
-            tolerance=tolerance,
-            max_iterations=iterations,
-        )
-        evaluations = further.evaluations + found.evaluations[slow]
-        found = found.improved(slow, replace(further, evaluations=evaluations))
-    return found
 
 
 def find_maximum(
@@ -133,18 +130,18 @@ def find_maximum(
     negligible = _LAST_GAIN * likelihood.counts.sum()
     found = local_maxima(likelihood, starts.first(), max(negligible, _ROUGH_TOLERANCE))
     first = found.best()
-    agreed = found.converged.all() and np.ptp(found.value) < _SAME
+    agreed = found.converged.all() and np.ptp(found.value) < SAME
     is_plain = agreed and np.linalg.eigvalsh(first.information[0])[0] > effort.well_conditioned
     found, exhausted = _search_on(likelihood, starts, effort, found, bool(is_plain), progress)
 
-    high = np.flatnonzero(found.value > found.value.max() - _SAME)
+    high = np.flatnonzero(found.value > found.value.max() - SAME)
     if is_plain and len(high) == len(found.value):
         ties = _finished(likelihood, first, negligible)
     else:
         finalists = np.union1d(high[: max(effort.least // 2, 1)], found.value.argmax())
         ties = _polished(likelihood, found.parameters[finalists])
     ties = ties[np.linalg.norm(ties.parameters, axis=1).argsort()]
-    apart = np.abs(ties.parameters - ties.parameters[0]).max(axis=1) > _SAME
+    apart = np.abs(ties.parameters - ties.parameters[0]).max(axis=1) > SAME
     # A few starts that agree prove little on the boundary, where the local maxima are.
     is_proof = len(found.value) >= 8 or np.abs(ties.parameters).max() < 5
     distinct = _distinct(found.value)
@@ -172,9 +169,9 @@ def _search_on(
     while True:
         tried, distinct = len(found.value), _distinct(found.value)
         since_best = tried - int(distinct[0])
-        missed = np.mean(found.value <= found.value.max() - _SAME)
-        roughness = max(min(300 * missed**2, 160), len(distinct) ** 2 / 4)
-        patience = 1 if is_plain else int(min(effort.least + 4 + roughness, _MOST_PATIENCE))
+        missed = np.mean(found.value <= found.value.max() - SAME)
+        roughness = max(min(effort.wariness * missed**2, 160), len(distinct) ** 2 / 4)
+        patience = 1 if is_plain else int(min(effort.least + 4 + roughness, effort.patience))
         spent = max(found.evaluations.sum() / effort.evaluations, tried / _MOST_STARTS)
         progress(min(max(spent, since_best / patience), 1))
         if spent >= 1:
@@ -197,7 +194,7 @@ def _distinct(values: Floats) -> Ints:
     """The first member to reach each local maximum, highest first."""
     order = np.argsort(-values, kind="stable")
     drops = -np.diff(values[order].clip(-1e300), prepend=np.inf)
-    return np.minimum.reduceat(order, np.flatnonzero(drops > _SAME))
+    return np.minimum.reduceat(order, np.flatnonzero(drops > SAME))
 
 
 def _finished(likelihood: Likelihood, found: Maximum, negligible: float) -> Maximum:

@@ -25,11 +25,16 @@ A value of -inf or NaN marks a point that is not allowed. The information may be
 singular or only approximate, such as the expected information.
 """
 
+Needed = Callable[[Ints, Floats], Floats]
+"""Takes some members and the highest values (B,) of all. Gives what those must reach to matter."""
+
 _SMALLEST_STEP = 1e-9
 # A member that can no longer move counts as converged within this many times the tolerance.
 _STALL_ALLOWANCE = 1e3
 # On the way to a maximum at infinity a Newton step gains 2(1 - 1/e) = 1.26 times its promise.
 _TAIL = (1.15, 1.8)
+# Long steps from the outset end at lower maxima, so the cap holds while steps gain more than this.
+_WALKING = 0.1
 
 
 @dataclass(frozen=True)
@@ -84,18 +89,25 @@ def maximise(
     starts: Floats,
     *,
     max_step: float = 1.0,
-    tolerance: float = 1e-9,
+    tolerance: float | Floats = 1e-9,
     max_iterations: int = 200,
     stop: Callable[[Ints], Bools] | None = None,
+    longest_step: float = 0.0,
+    needed: Needed | None = None,
 ) -> Maximum:
     """The local maximum from each row of `starts` (B, p).
 
     An iteration evaluates the objective once, on the members that have not finished. `max_step`
-    caps the length of a step. A member has converged when the gain that its next step promises is
-    under `tolerance`, in the objective's own units, or when `stop` says so of it.
+    caps the length of a step, but steps that each gain little may grow to `longest_step`. A member
+    has converged when the gain that its next step promises is under `tolerance`, in the objective's
+    own units, or when `stop` says so of it.
+
+    In a race, a member gives up if its last gain and twice its next would leave it short of what is
+    `needed`. It has then not converged.
     """
     parameters = np.array(starts, dtype=float)
     size, width = parameters.shape
+    tolerances = np.zeros(size) + tolerance
     with np.errstate(all="ignore"):
         first = _evaluate(objective, parameters, np.arange(size))
         value, gradient, information = map(np.array, first)
@@ -103,7 +115,7 @@ def maximise(
         found = Maximum(parameters, value, gradient, information, allowed & (width == 0), once)
         active = _Active.begin(found, (allowed & (width > 0)).nonzero()[0], max_step)
         for iteration in range(max_iterations + 1 if len(active.members) else 0):
-            negligible = tolerance + ROUNDING * np.abs(active.highest)
+            negligible = tolerances[active.members] + ROUNDING * np.abs(active.highest)
             step, promised, remaining = propose(
                 active.gradient, active.information, active.reach, max_step, negligible
             )
@@ -112,6 +124,9 @@ def maximise(
             if stop is not None:
                 done |= stop(active.members)
             ended = done | stalled if iteration < max_iterations else np.ones_like(done)
+            if needed is not None and iteration:
+                hope = active.highest + active.pace + 2 * promised
+                ended |= hope < needed(active.members, found.value)
             if count := np.count_nonzero(ended):
                 done |= stalled & active.at_best & (remaining <= _STALL_ALLOWANCE * negligible)
                 found.converged[active.members] = done
@@ -120,7 +135,7 @@ def maximise(
                     break
                 (going,) = (~ended).nonzero()
                 active, step, promised = active[going], step.take(going, axis=0), promised[going]
-            active.advance(objective, found, step, promised, max_step)
+            active.advance(objective, found, step, promised, (max_step, longest_step))
     return found
 
 
@@ -159,6 +174,8 @@ class _Active:
     """How long that step was."""
     heading: Floats
     """Its direction (B, p) if it gained as a step towards infinity does, and otherwise 0."""
+    pace: Floats
+    """Its last gain, halved for each step that has failed since."""
 
     @classmethod
     def begin(cls, found: Maximum, members: Ints, max_step: float) -> "_Active":
@@ -175,15 +192,22 @@ class _Active:
             promised=zeros,
             length=zeros,
             heading=np.zeros_like(start.gradient),
+            pace=zeros,
         )
 
     def __getitem__(self, kept: Ints) -> "_Active":
         return _Active(*[getattr(self, field.name).take(kept, 0) for field in _STATE])
 
     def advance(
-        self, objective: Objective, found: Maximum, step: Floats, promised: Floats, max_step: float
+        self,
+        objective: Objective,
+        found: Maximum,
+        step: Floats,
+        promised: Floats,
+        caps: tuple[float, float],
     ) -> None:
         """Try the steps, and note in `found` each point that is a member's best."""
+        max_step, longest_step = caps
         length = np.sqrt(np.vecdot(step, step)) + 1e-100
         self.point = self.point + step
         # Newton's method nears a maximum at infinity by a fixed stride, so that stride is doubled.
@@ -199,10 +223,13 @@ class _Active:
         ratio = gain / self.promised
         in_tail = at_best & (ratio > _TAIL[0]) & (ratio < _TAIL[1])
         self.heading = step * (in_tail / length)[:, None]
-        grown = np.where(ratio > 0.6, np.minimum(2 * self.radius, max_step), self.radius)
+        walk = np.minimum(2 * self.length, longest_step) * (gain < _WALKING)
+        doubled = np.maximum(np.minimum(2 * self.radius, max_step), walk)
+        grown = np.where(ratio > 0.6, doubled, self.radius)
         resized = np.where(ratio > 0.1, grown, self.length / 3)
 
         better = gain > 0
+        self.pace = np.where(better, gain, self.pace / 2)
         reached = self.point, value, self.gradient, self.information
         if np.count_nonzero(better) == len(better):
             _note(found, self.members, *reached)

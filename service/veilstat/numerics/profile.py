@@ -23,13 +23,20 @@ Functions = Callable[[Floats, Ints], tuple[Floats, Floats, Floats | None]]
 Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all are linear.
 """
 
-# The penalty grows twice as steep each round, so that the method settles on profiles of any shape.
-_FIRST_STEEPNESS, _MOST_STEEPNESS = 6.0, 200.0
+# The penalty is three times as steep each round, so that the method settles on any profile.
+_FIRST_STEEPNESS, _MOST_STEEPNESS = 3.0, 200.0
 _ROUNDS = 20
-# The last stretch to an end is extrapolated, once the deviance is within this part of its target.
+# The last stretch to an end is extrapolated, once the deviance is within this part of its target,
+# or within what a looser tolerance allows.
 _CLOSE = 0.02
 # In units of the quantity's standard error.
-_TOLERANCE = 1e-5
+TOLERANCE = 1e-5
+# In the same units: a search goes on only while it may pass the best of its rivals by this much.
+_MARGIN = 0.03
+# At a deviance over this many times its target, a search may be in a basin too low for the end.
+_FAR_OUTSIDE = 1.5
+# As a multiple of `max_step`.
+_LONGEST_STEP = 30
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def profile_intervals(
     most_starts: Ints | None = None,
     guesses: Guesses | None = None,
     max_step: float = 1.0,
-    tolerance: float = _TOLERANCE,
+    tolerance: float | Floats = TOLERANCE,
 ) -> Intervals:
     """The intervals of `count` quantities, Q, in each of the D data sets of `maximum`.
 
@@ -79,6 +86,7 @@ def profile_intervals(
         or 30 standard errors if that is more, from the estimate.
     scales: a rough standard error, for where the information at the maximum is no guide.
     most_starts: how many of the `starts` to use, by default all.
+    tolerance: of an end, in standard errors.
 
     The search starts at the maximum, or else from each of `starts` (D, S, p), and the widest end
     found is kept. Give starts where the likelihood has other high maxima.
@@ -106,6 +114,8 @@ def profile_intervals(
         first, error = points + step, np.vecdot(step, slope) / np.sqrt(allowed)
     else:
         first, error = guesses.points[dataset, which, side], guesses.scales[dataset, which, side]
+    # Rivals share a scale, so that their merits can be compared.
+    error = error.reshape(-1, shape[3]).max(axis=1).repeat(shape[3])
     scale = np.maximum(error if scales is None else spread(scales), 1e-12)
     if limits is None:
         limit = sign * estimate + 30 * np.maximum(scale, 1)
@@ -124,11 +134,12 @@ def profile_intervals(
         limit=limit,
         scale=scale,
         steepness=np.full(len(scale), _FIRST_STEEPNESS),
-        tolerance=tolerance,
+        tolerance=spread(tolerance),
+        rivals=shape[3],
     )
     refuges = np.stack([points, maximum.parameters[dataset]])
     rows = np.flatnonzero(origin < spread(shape[3] if most_starts is None else most_starts))
-    ends = _find_ends(search, rows, first, refuges, shape[3], max_step)
+    ends = _find_ends(search, rows, first, refuges, max_step)
     ends = np.maximum(ends, sign * estimate)
     widest = np.fmax.reduce(ends.reshape(shape), axis=3)
     return Intervals(-widest[..., 0], widest[..., 1])
@@ -161,10 +172,12 @@ class _Search:
     scale: Floats
     """How far the quantity moves for a unit of root deviance at the end: the multiplier."""
     steepness: Floats
-    tolerance: float
+    tolerance: Floats
+    rivals: int
+    """Each run of so many searches seeks the same end."""
 
-    def penalised(self, parameters: Floats, rows: Ints) -> tuple[Derivatives, Floats, Bools]:
-        """Quantity less penalty, the deviance over its target, and whether the limit is passed."""
+    def penalised(self, parameters: Floats, rows: Ints) -> tuple[Derivatives, Floats, Floats]:
+        """Quantity less penalty, the deviance over its target, and sign × quantity."""
         value, gradient, information = self.objective(parameters, self.dataset[rows])
         quantity, slope, hessian = self.quantities(parameters, self.which[rows])
         allowed, sign = self.allowed[rows], self.sign[rows]
@@ -179,57 +192,71 @@ class _Search:
         bend += pull[:, None] * information
         if hessian is not None:
             bend -= weight[:, None, None] * hessian
-        return (merit, rise, bend), ratio, sign * quantity >= self.limit[rows]
+        return (merit, rise, bend), ratio, sign * quantity
 
 
 def _penalty(ratio: Floats, steepness: Floats) -> tuple[Floats, Floats, Floats]:
-    """A penalty with slope 1 at a ratio of 1, and its two derivatives.
+    """A penalty of 0 and slope 1 at a ratio of 1, and its two derivatives.
 
     It is exponential below, so that it never vanishes, and quadratic above, so that Newton's method
     returns quickly from an overshoot.
     """
     excess = steepness * (ratio - 1)
     below, above = np.exp(np.minimum(excess, 0)), np.maximum(excess, 0)
-    return (below + above + above**2 / 2) / steepness, below + above, steepness * below
+    return (below - 1 + above + above**2 / 2) / steepness, below + above, steepness * below
 
 
-def _one_round(
-    search: _Search, rows: Ints, points: Floats, max_step: float
-) -> tuple[Floats, Floats, Bools]:
-    """One round for some searches: where each stopped, its ratio there, and if it converged."""
-    highest, ratios = np.full(len(rows), -np.inf), np.full(len(rows), np.nan)
-    passed = np.zeros(len(rows), bool)
+class _Race:
+    """The best point of each search in a round, and how it stands among its rivals: arrays (B,)."""
 
-    def objective(parameters: Floats, members: Ints) -> Derivatives:
-        derivatives, ratio, beyond = search.penalised(parameters, rows[members])
-        # Noting the ratio at the best point so far saves evaluating the likelihood there again.
-        better = derivatives[0] > highest[members]
-        moved = members[better]
-        highest[moved], ratios[moved] = derivatives[0][better], ratio[better]
-        passed[moved] = beyond[better]
+    def __init__(self, search: _Search) -> None:
+        self._search, self.rows = search, np.empty(0, int)
+        self.ratio, self.reached, self._merit = np.full((3, len(search.scale)), np.nan)
+        self.marks = np.full(len(search.scale), -np.inf)
+        """The end that each has found or is heading for: its merit times its scale."""
+
+    def begin(self, rows: Ints, ends: Floats) -> None:
+        """A round for `rows`, against the `ends` that have been found."""
+        self.rows, self._merit[rows], self.ratio[rows] = rows, -np.inf, np.nan
+        self.marks = np.where(np.isnan(ends), -np.inf, ends)
+
+    def objective(self, parameters: Floats, members: Ints) -> Derivatives:
+        search, rows = self._search, self.rows[members]
+        derivatives, ratio, reached = search.penalised(parameters, rows)
+        merit = derivatives[0]
+        (better,) = (merit > self._merit[rows]).nonzero()
+        rows, merit, ratio, reached = rows[better], merit[better], ratio[better], reached[better]
+        self._merit[rows], self.ratio[rows], self.reached[rows] = merit, ratio, reached
+        marks = np.where(ratio < _FAR_OUTSIDE, merit * search.scale[rows], -np.inf)
+        marks[(ratio <= 1) & (reached >= search.limit[rows])] = np.inf
+        self.marks[rows] = marks
         return derivatives
 
-    found = maximise(
-        objective,
-        points,
-        max_step=max_step,
-        tolerance=search.tolerance,
-        max_iterations=60,
-        stop=passed.take,
-    )
-    return found.parameters, ratios, found.converged
+    def passed(self, members: Ints) -> Bools:
+        rows = self.rows[members]
+        return self.reached[rows] >= self._search.limit[rows]
+
+    def needed(self, members: Ints, merits: Floats) -> Floats:
+        """The merit at which each would lead by the margin, and -inf for those that lead."""
+        rows, rivals = self.rows[members], self._search.rivals
+        end = rows // rivals
+        leader = end * rivals + self.marks.reshape(-1, rivals).argmax(axis=1)[end]
+        # Away from the critical deviance, two basins may stand in another order than at it.
+        ratio = self.ratio[leader]
+        doubt = np.fmin(np.abs((self.ratio[rows] - ratio) * (ratio - 1)), 1)
+        needed = self.marks[leader] / self._search.scale[rows] + _MARGIN - doubt
+        return np.where(leader == rows, -np.inf, needed)
 
 
 def _find_ends(
-    search: _Search, rows: Ints, points: Floats, refuges: Floats, rivals: int, max_step: float
+    search: _Search, rows: Ints, points: Floats, refuges: Floats, max_step: float
 ) -> Floats:
     """The highest sign × quantity (B,) of the searches in `rows`, and NaN for the others.
 
-    Each run of `rivals` seeks the same end. A search that goes astray begins anew from the first of
-    its `refuges` (2, B, p), and after that from the second, which is the maximum and so is sure to
-    lie within the interval.
+    A search that goes astray begins anew from the first of its `refuges` (2, B, p), and after that
+    from the second, which is the maximum and so is sure to lie within the interval.
     """
-    size = len(points)
+    size, race = len(points), _Race(search)
     ends, last_ratio, restarts = np.full(size, np.nan), np.full(size, np.inf), np.zeros(size, int)
     first_scale = search.scale.copy()
     ends[search.estimate >= search.limit] = np.inf
@@ -237,21 +264,39 @@ def _find_ends(
     for _ in range(_ROUNDS):
         if not len(rows):
             break
-        points[rows], ratio, converged = _one_round(search, rows, points[rows], max_step)
-        reached = search.sign[rows] * search.quantities(points[rows], search.which[rows])[0]
+        race.begin(rows, ends)
+        tolerance = search.tolerance[rows]
+        found = maximise(
+            race.objective,
+            points[rows],
+            max_step=max_step,
+            longest_step=_LONGEST_STEP * max_step,
+            tolerance=tolerance,
+            max_iterations=60,
+            stop=race.passed,
+            needed=race.needed if search.rivals > 1 else None,
+        )
+        points[rows], converged = found.parameters, found.converged
+        ratio, reached, root = race.ratio[rows], race.reached[rows], np.sqrt(search.allowed[rows])
         beyond, inside = reached >= search.limit[rows], ratio <= 1
         correction = np.where(converged, _penalty(ratio, search.steepness[rows])[1], 1)
-        rest = search.scale[rows] * correction * np.sqrt(search.allowed[rows]) * (1 - ratio) / 2
-        level = inside & (rest < 10 * search.tolerance * first_scale[rows])
-        done = np.where(beyond, inside, converged & (level | (np.abs(ratio - 1) < _CLOSE)))
+        rest = search.scale[rows] * correction * root * (1 - ratio) / 2
+        level = inside & (rest < 10 * np.minimum(tolerance, 1e-4) * first_scale[rows])
+        close = np.abs(ratio - 1) < np.maximum(_CLOSE, 4 * np.sqrt(tolerance))
+        done = np.where(beyond, inside, converged & (level | close))
         ends[rows[done]] = np.where(beyond, np.inf, reached + rest)[done]
+        race.marks[rows[done]] = ends[rows[done]]
         if done.all():
             break
         if not converged.any():
             # What is left is then a long straight walk.
             max_step *= 2
+        if search.rivals > 1:
+            needed = race.needed(np.arange(len(rows)), found.value)
+            # One that has overshot the limit tries again, unless a rival has shown there is no end.
+            done |= np.where(beyond, needed == np.inf, found.value < needed)
         search.scale[rows] *= np.maximum(correction, 0.03)
-        search.steepness[rows] = np.minimum(2 * search.steepness[rows], _MOST_STEEPNESS)
+        search.steepness[rows] = np.minimum(3 * search.steepness[rows], _MOST_STEEPNESS)
 
         # No penalty leads back from past the limit, or out of a basin that is too low.
         stuck = converged & (ratio - 1 > 0.9 * (last_ratio[rows] - 1)) & (last_ratio[rows] > 1)
@@ -261,26 +306,7 @@ def _find_ends(
         points[anew] = refuges[np.minimum(restarts[anew], 1), anew]
         restarts[anew] += 1
         # How far it went for its deviance is a better scale than the one that sent it there.
-        secant = (reached - search.estimate[rows]) / np.sqrt(
-            search.allowed[rows] * np.fmax(ratio, 1)
-        )
+        secant = (reached - search.estimate[rows]) / (root * np.sqrt(np.fmax(ratio, 1)))
         search.scale[anew] = np.fmax(first_scale[anew] * 4.0 ** restarts[anew], secant[astray])
-
-        if rivals > 1:
-            done |= _outdone(rows, reached, ratio, converged, ends, rivals)
         rows = rows[~done]
     return ends
-
-
-def _outdone(
-    rows: Ints, reached: Floats, ratio: Floats, settled: Bools, ends: Floats, rivals: int
-) -> Bools:
-    """The searches that repeat a rival's work, or can no longer pass its end."""
-    best = np.fmax.reduce(ends.reshape(-1, rivals), axis=1)[rows // rivals]
-    marks = np.full((2, len(ends)), np.nan)
-    marks[:, rows[settled]] = reached[settled], ratio[settled]
-    grid = marks.reshape(2, -1, rivals, 1)
-    same = (np.abs(grid - grid.mT) <= 1e-3 * np.abs(grid)).all(axis=0)
-    repeated = np.tril(same, -1).any(axis=2).ravel()[rows]
-    outdone: Bools = repeated | (best == np.inf) | (settled & (ratio > 1) & (reached <= best))
-    return outdone

@@ -24,7 +24,9 @@ from veilstat.randomized.loglinear.starts import (
 )
 
 # Both are far under the Monte Carlo error: of a log-likelihood, and of an end in standard errors.
-_TOLERANCE, _END_TOLERANCE = 1e-4, 1e-3
+_TOLERANCE, _END_TOLERANCE = 1e-4, 4e-3
+# A further start goes on only while it may pass the best by this much.
+_MARGIN = 0.005
 
 
 def draw_tables(
@@ -43,13 +45,14 @@ def fit_tables(
     evaluator: TableEvaluator,
     counts: Floats,
     starts: Floats | None = None,
-    enough: float | Floats = np.inf,
+    between: tuple[float | Floats, float | Floats] = (-np.inf, np.inf),
 ) -> Maximum:
     """The maximum for each of counts (D, rows).
 
     Each begins at its row of `starts` (D, p), by default the fit to their mean. A model with β
     gets three starts more. A fit with a cell that violates the KKT conditions is tried again with a
-    pseudo-observation there, unless its log-likelihood is `enough` (D,) for the caller.
+    pseudo-observation there. Those further starts are made only for log-likelihoods `between` two
+    bounds (D,): to the caller, all below the first are alike, and so are all above the second.
     """
     if starts is None:
         mean = penalised_fits(evaluator, counts.mean(axis=0), origin(evaluator))
@@ -62,14 +65,28 @@ def fit_tables(
         starts = np.hstack([starts, others])
     each = starts.shape[1]
     objective = evaluator.objective(counts.repeat(each, axis=0))
-    found = local_maxima(objective, starts.reshape(-1, evaluator.model.size), _TOLERANCE).best(each)
+    least, enough = (np.zeros(len(counts)) + end for end in between)
+
+    def needed(members: Ints, values: Floats) -> Floats:
+        table = members // each
+        best = values.reshape(-1, each).max(axis=1)[table]
+        bar = np.where(best < enough[table], np.maximum(best + _MARGIN, least[table]), np.inf)
+        return np.where(values[members] < best, bar, -np.inf)
+
+    starts = starts.reshape(-1, evaluator.model.size)
+    found = local_maxima(objective, starts, _TOLERANCE, needed if each > 1 else None).best(each)
     cells = violating_cells(evaluator, counts, found.parameters, 1)[:, 0]
     again = np.flatnonzero(((cells != EVENLY) & (found.value < enough)) | ~found.converged)
     if not len(again):
         return found
     counts, points = counts[again], found.parameters[again]
     points = penalised_fits(evaluator, counts, points, PSEUDO_COUNT, cells[again])
-    return found.improved(again, local_maxima(evaluator.objective(counts), points, _TOLERANCE))
+    bar = np.where(found.converged, np.maximum(found.value + _MARGIN, least), -np.inf)[again]
+    objective = evaluator.objective(counts)
+    refits = local_maxima(objective, points, _TOLERANCE, lambda members, _: bar[members])
+    # One that gave up is no maximum, even if it is a trifle higher.
+    (kept,) = (refits.converged | (refits.value > bar)).nonzero()
+    return found.improved(again[kept], refits[kept])
 
 
 def share_intervals(
@@ -104,10 +121,13 @@ def likelihood_ratios(
 ) -> Floats:
     """(D,): twice what the richer model gains on counts (D, rows). NaN where a fit failed.
 
-    The search for a higher maximum ends at a ratio that is `enough`.
+    The search for a higher maximum ends at a ratio that is `enough`, or if half of that is out of
+    reach.
     """
     starts = embed(null, richer, penalised_fits(null, counts, null_fits.parameters))
-    return ratios_of(null_fits, fit_tables(richer, counts, starts, null_fits.value + enough / 2))
+    least = enough / 2 if np.isfinite(enough) else -np.inf
+    between = null_fits.value + least / 2, null_fits.value + enough / 2
+    return ratios_of(null_fits, fit_tables(richer, counts, starts, between))
 
 
 def ratios_of(null: Maximum, richer: Maximum) -> Floats:

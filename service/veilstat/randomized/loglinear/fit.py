@@ -21,7 +21,7 @@ from veilstat.randomized.loglinear.likelihood import (
     TableLikelihood,
 )
 from veilstat.randomized.loglinear.quantities import Quantity, Shares, rarest_answers
-from veilstat.randomized.loglinear.starts import FULL_ROUND, TableStarts, penalised_fits
+from veilstat.randomized.loglinear.starts import FEW_CELLS, FULL_ROUND, TableStarts, penalised_fits
 from veilstat.survey.variance import Domains
 
 CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)
@@ -30,6 +30,8 @@ CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)
 # Evaluations times the model's extent: some seconds of one core.
 _SEARCH, _FEWEST_EVALUATIONS = 5e8, 60
 _EVALUATIONS_A_START, _FEWEST_ROUNDS = 30, 4
+# With fewer, or with β, the highest maximum is often one that few starts reach.
+_FEW_PEOPLE_A_PARAMETER = 6
 # With more coefficients than this, a maximum on the boundary has emptied so many profiles to fit
 # the noise that its likelihood is too sharp: at eight questions profile intervals cover 86% to 96%.
 _FEW_COEFFICIENTS = 15
@@ -81,12 +83,27 @@ def fit_table(
 ) -> TableFit:
     """The maximum on counts (rows,), sought also from `hints` (H, p), with a part of the effort."""
     evaluations = effort * max(_SEARCH / evaluator.extent, _FEWEST_EVALUATIONS)
-    size = int(np.clip(evaluations / _EVALUATIONS_A_START / _FEWEST_ROUNDS, 1, FULL_ROUND))
+    model = evaluator.model
+    few_people = counts.sum() < _FEW_PEOPLE_A_PARAMETER * model.size
+    is_rough = (
+        few_people
+        or model.protection.shape[1] > 1
+        or model.cells > FEW_CELLS
+        and bool(model.interactions)
+    )
+    full, wariness = (FULL_ROUND, 300) if is_rough else (FULL_ROUND // 2, 100)
+    size = int(np.clip(evaluations / _EVALUATIONS_A_START / _FEWEST_ROUNDS, 1, full))
     # On a small table a round costs little more for many starts than for few.
-    most = max(size, int(1e5 / (evaluator.extent + 400)))
+    most = max(size, int(1e6 / (evaluator.extent + 6000))) if size == full else size
+    patience = np.clip(3e6 / evaluator.extent, 200, 900)
     likelihood = TableLikelihood(evaluator, counts)
     starts = TableStarts(likelihood, size, hints)
-    search = find_maximum(likelihood, starts, Effort(evaluations, size, most), progress)
+    search = find_maximum(
+        likelihood,
+        starts,
+        Effort(evaluations, size, most, wariness=wariness, patience=patience),
+        progress,
+    )
     return TableFit(evaluator, Fit(likelihood, starts, search, sampled))
 
 

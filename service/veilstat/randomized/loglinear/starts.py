@@ -7,7 +7,7 @@ pseudo-observation in an empty profile that violates the KKT conditions, or pert
 
 import numpy as np
 
-from veilstat.inference.search import MAX_STEP, Search
+from veilstat.inference.search import MAX_STEP, SAME, Search
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Maximum, maximise
 from veilstat.randomized.loglinear.likelihood import (
@@ -22,6 +22,10 @@ PSEUDO_COUNT = 0.4
 SLOPE_STARTS = np.array([[-2.0, -2.0], [-4.0, 2.0], [-9.0, 3.0]])
 """(α, β) for evasion mostly by those without the traits, those with, and those with many."""
 FULL_ROUND = 32
+# On a table with so few cells, a fit of its own to lead some starts costs more than it finds.
+FEW_CELLS = 32
+# The share of starts that may miss a maximum which still counts as plainly the highest.
+_FEW_MISSES = 0.3
 
 # How often each perturbation is used.
 _MOVES = {"noise": 0.3, "drop terms": 0.25, "fill a cell": 0.35, "restart": 0.1}
@@ -60,7 +64,8 @@ def penalised_fits(
 ) -> Floats:
     """Points (B, p) moved inside by pseudo-observations, on counts (rows,) or (B, rows)."""
     # From far out the way back is long and straight, so most of it is skipped.
-    near = points / np.maximum(np.abs(points).max(axis=1, keepdims=True) / 5, 1)
+    parts = np.split(points, [evaluator.coefficients], axis=1)
+    near = np.hstack([x / np.abs(x / 5).max(axis=1, keepdims=True, initial=1) for x in parts])
     tables = np.broadcast_to(counts, (len(points), counts.shape[-1]))
     objective = evaluator.objective(tables, pseudo, cells)
     found = maximise(objective, near, max_step=MAX_STEP, tolerance=1e-2, max_iterations=30)
@@ -88,21 +93,32 @@ class TableStarts:
         self._rng = np.random.default_rng(0)
         self._untried: dict[int, list[int]] = {}
         """The violating cells of each maximum, by its member."""
+        self._violated: set[int] = set()
 
     def first(self) -> Floats:
-        """Random, and every fourth led to where the likelihood is high."""
+        """Random, and on a larger table every fourth led to where the likelihood is high."""
         starts = self._random(self._size)
         starts[0] = origin(self._evaluator)
-        starts[::4] = penalised_fits(self._evaluator, self._counts, starts[::4], 1.0)
+        if self._evaluator.model.cells > FEW_CELLS or self._size == FULL_ROUND:
+            starts[::4] = penalised_fits(self._evaluator, self._counts, starts[::4], 1.0)
         return starts if self._hints is None else np.vstack([self._hints, starts])
 
     def further(self, found: Maximum, best: Ints, count: int) -> Floats:
         members, cells = self._next_cells(
-            found, best[: min(_EXPLORED, self._size) if count else 1], max(count, self._size)
+            found, best[: min(_EXPLORED, 2 * self._size) if count else 1], max(count, self._size)
         )
-        if self._size < FULL_ROUND:
+        missed = np.mean(found.value < found.value[best[0]] - SAME)
+        if (
+            self._evaluator.model.cells <= FEW_CELLS
+            and missed <= _FEW_MISSES
+            and best[0] not in self._violated
+        ):
+            return found.parameters[:0]
+        if self._size < FULL_ROUND // 2:
             # Those find far more than random starts do, so on a large table they take their place.
             count = max(count - len(members), 0)
+        elif self._evaluator.model.cells > FEW_CELLS:
+            count = max(count - len(members), count // 4)
         if not count and not len(members):
             return found.parameters[:0]
 
@@ -140,25 +156,26 @@ class TableStarts:
         people = evaluator.true_probabilities(point)[0] * counts.sum()
         cells = np.flatnonzero((people < _NEARLY_EMPTY) & evaluator.model.possible)
         cells = cells[np.argsort(-evaluator.cell_slopes(point, counts[None])[0, cells])]
-        cells = np.append(EVENLY, cells[:_INTERVAL_CELLS])
-        pseudo = np.where(cells == EVENLY, 0.3, 1)
-        refits = penalised_fits(evaluator, counts, point.repeat(len(cells), axis=0), pseudo, cells)
-        inside = refits[:1]
+        cells = cells[:_INTERVAL_CELLS]
 
         basins = search.rivals.parameters[search.rivals.value > search.maximum.value - 4][:3]
         if not is_regular:
             basins = np.vstack([point, basins])
         if evaluator.model.protection.shape[1] > 1:
-            sloped = inside.repeat(len(SLOPE_STARTS), axis=0)
+            sloped = point.repeat(len(SLOPE_STARTS), axis=0)
             sloped[:, -2:] = SLOPE_STARTS
             basins = np.vstack([basins, sloped])
-        if len(basins):
-            basins = penalised_fits(evaluator, counts, basins, 0.02)
-        starts = np.vstack([inside, basins, refits[1:]])
+        starts = penalised_fits(
+            evaluator,
+            counts,
+            np.vstack([point, basins, point.repeat(len(cells), axis=0)]),
+            np.r_[0.3, np.full(len(basins), 0.02), np.ones(len(cells))],
+            np.r_[np.full(1 + len(basins), EVENLY), cells],
+        )
         if counts.sum() < _FEW_PEOPLE_A_PARAMETER * point.size:
             # A small sample has modes that rise only once a share is pulled away from its estimate.
             noise = np.random.default_rng(0).normal(0, 0.4, (6, point.size))
-            starts = np.vstack([starts, 0.6 * inside + noise])
+            starts = np.vstack([starts, 0.6 * starts[0] + noise])
         distances = np.abs(starts[:, None] - starts).max(axis=2)
         return np.asarray(starts[~np.tril(distances < 0.1, -1).any(axis=1)])
 
@@ -169,6 +186,8 @@ class TableStarts:
             cells = violating_cells(self._evaluator, tables, found.parameters[new], _CELLS_EACH)
             for member, own in zip(new, cells, strict=True):
                 self._untried[member] = own[own != EVENLY].tolist()
+                if self._untried[member]:
+                    self._violated.add(member)
         members = [member for member in best.tolist() for _ in self._untried[member]][:most]
         return np.array(members, int), np.array([self._untried[m].pop(0) for m in members], int)
 
