@@ -33,7 +33,7 @@ _TRUSTED, _LOGIT_ERROR = (0.75, 1.5), 0.5
 # An interval that reaches this far in the parameters, past ten standard errors, has no end.
 _UNBOUNDED = 20.0
 # In standard errors, and far under what a plot can show.
-_CURVE_TOLERANCE = 3e-3
+_CURVE_TOLERANCE = 1e-3
 _ENTRIES_A_BATCH = 4_000_000
 _SIDES = np.array([[-1.0], [1.0]])
 

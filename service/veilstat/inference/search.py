@@ -26,7 +26,6 @@ _LAST_GAIN = 2e-11
 SAME = 1e-3
 """Log-likelihoods closer than this belong to one maximum."""
 _MOST_STARTS = 3000
-_RIVALS = 5
 
 
 class NotConvergedError(FitError):
@@ -84,6 +83,8 @@ class Effort:
     """Times the squared share of starts that miss the best: how many more must find no better."""
     patience: float = 900.0
     """The most starts in a row that must find no better."""
+    rivals: int = 5
+    """How many of the next highest maxima are kept."""
 
 
 FIRST_ROUND_ALONE = Effort(evaluations=1, least=1, most=1, well_conditioned=0.1)
@@ -148,7 +149,7 @@ def find_maximum(
     return Search(
         maximum=ties[:1],
         ties=np.vstack([ties.parameters[0], ties.parameters[apart]]),
-        rivals=found[distinct[1 : 1 + _RIVALS]],
+        rivals=found[distinct[1 : 1 + effort.rivals]],
         starts=len(found.value),
         hits=len(high),
         local_maxima=len(distinct),

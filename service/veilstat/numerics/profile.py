@@ -8,7 +8,7 @@ case.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,8 @@ Functions = Callable[[Floats, Ints], tuple[Floats, Floats, Floats | None]]
 Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all are linear.
 """
 
-# The penalty is three times as steep each round, so that the method settles on any profile.
-_FIRST_STEEPNESS, _MOST_STEEPNESS = 3.0, 200.0
+# The penalty grows twice as steep each round, so that the method settles on profiles of any shape.
+_FIRST_STEEPNESS, _MOST_STEEPNESS = 6.0, 200.0
 _ROUNDS = 20
 # The last stretch to an end is extrapolated, once the deviance is within this part of its target,
 # or within what a looser tolerance allows.
@@ -35,6 +35,8 @@ TOLERANCE = 1e-5
 _MARGIN = 0.03
 # At a deviance over this many times its target, a search may be in a basin too low for the end.
 _FAR_OUTSIDE = 1.5
+# So many starts mean many basins, and those that one end has found may take another further.
+_MANY_STARTS = 12
 # As a multiple of `max_step`.
 _LONGEST_STEP = 30
 
@@ -139,7 +141,11 @@ def profile_intervals(
     )
     refuges = np.stack([points, maximum.parameters[dataset]])
     rows = np.flatnonzero(origin < spread(shape[3] if most_starts is None else most_starts))
-    ends = _find_ends(search, rows, first, refuges, max_step)
+    ends = np.where(search.estimate >= search.limit, np.inf, np.nan)
+    _find_ends(search, rows[np.isnan(ends[rows])], first, refuges, max_step, ends)
+    if len(origins) == 1 and search.rivals >= _MANY_STARTS:
+        rows = _borrow_points(search, rows, first, ends)
+        _find_ends(search, rows, first, refuges, max_step, ends)
     ends = np.maximum(ends, sign * estimate)
     widest = np.fmax.reduce(ends.reshape(shape), axis=3)
     return Intervals(-widest[..., 0], widest[..., 1])
@@ -244,23 +250,48 @@ class _Race:
         # Away from the critical deviance, two basins may stand in another order than at it.
         ratio = self.ratio[leader]
         doubt = np.fmin(np.abs((self.ratio[rows] - ratio) * (ratio - 1)), 1)
-        needed = self.marks[leader] / self._search.scale[rows] + _MARGIN - doubt
+        # A leader that stops inside shows that the end's own standard error is under the scale.
+        margin = _MARGIN * np.fmin(ratio * ratio, 1)
+        needed = self.marks[leader] / self._search.scale[rows] + margin - doubt
         return np.where(leader == rows, -np.inf, needed)
 
 
+def _borrow_points(search: _Search, rows: Ints, points: Floats, ends: Floats) -> Ints:
+    """Searches to make anew, each from the best of the points at which other ends were found.
+
+    They take the places of rivals that lost, so this changes their `points` and `ends`.
+    """
+    rivals = search.rivals
+    by_end = np.nan_to_num(ends, nan=-np.inf, posinf=np.inf).reshape(-1, rivals)
+    raced = np.bincount(rows // rivals, minlength=len(by_end)) == rivals
+    (wanting,) = (raced & np.isfinite(by_end.max(axis=1))).nonzero()
+    (known,) = (raced.repeat(rivals) & ~np.isnan(ends) & (search.estimate < search.limit)).nonzero()
+    if not len(wanting):
+        return wanting
+    places = wanting * rivals + (by_end[wanting].argmax(axis=1) + 1) % rivals
+    wanted, asked = np.unique(search.which[places], return_inverse=True)
+    values = [search.quantities(points[known], np.full(len(known), each))[0] for each in wanted]
+    reached = search.sign[places, None] * np.array(values)[asked]
+    reached[wanting[:, None] == known // rivals] = -np.inf
+    halfway = (search.estimate[places] + by_end[wanting].max(axis=1)) / 2
+    promising = reached.max(axis=1) > halfway
+    places, lenders = places[promising], known[reached.argmax(axis=1)[promising]]
+    points[places], ends[places] = points[lenders], np.nan
+    return places
+
+
 def _find_ends(
-    search: _Search, rows: Ints, points: Floats, refuges: Floats, max_step: float
-) -> Floats:
-    """The highest sign × quantity (B,) of the searches in `rows`, and NaN for the others.
+    search: _Search, rows: Ints, points: Floats, refuges: Floats, max_step: float, ends: Floats
+) -> None:
+    """Move the `points` (B, p) of `rows` to the highest sign × quantity, and put that in `ends`.
 
     A search that goes astray begins anew from the first of its `refuges` (2, B, p), and after that
     from the second, which is the maximum and so is sure to lie within the interval.
     """
-    size, race = len(points), _Race(search)
-    ends, last_ratio, restarts = np.full(size, np.nan), np.full(size, np.inf), np.zeros(size, int)
-    first_scale = search.scale.copy()
-    ends[search.estimate >= search.limit] = np.inf
-    rows = rows[np.isnan(ends[rows])]
+    first_scale = search.scale
+    search = replace(search, scale=first_scale.copy(), steepness=search.steepness.copy())
+    last_ratio, restarts = np.full(len(ends), np.inf), np.zeros(len(ends), int)
+    race = _Race(search)
     for _ in range(_ROUNDS):
         if not len(rows):
             break
@@ -280,7 +311,9 @@ def _find_ends(
         ratio, reached, root = race.ratio[rows], race.reached[rows], np.sqrt(search.allowed[rows])
         beyond, inside = reached >= search.limit[rows], ratio <= 1
         correction = np.where(converged, _penalty(ratio, search.steepness[rows])[1], 1)
-        rest = search.scale[rows] * correction * root * (1 - ratio) / 2
+        # Along the root deviance, in which a regular profile is straight. From far inside, a guess.
+        short = np.where(ratio > 0.5, np.sqrt(np.abs(ratio)) - ratio, (1 - ratio) / 2)
+        rest = search.scale[rows] * correction * root * short
         level = inside & (rest < 10 * np.minimum(tolerance, 1e-4) * first_scale[rows])
         close = np.abs(ratio - 1) < np.maximum(_CLOSE, 4 * np.sqrt(tolerance))
         done = np.where(beyond, inside, converged & (level | close))
@@ -296,7 +329,7 @@ def _find_ends(
             # One that has overshot the limit tries again, unless a rival has shown there is no end.
             done |= np.where(beyond, needed == np.inf, found.value < needed)
         search.scale[rows] *= np.maximum(correction, 0.03)
-        search.steepness[rows] = np.minimum(3 * search.steepness[rows], _MOST_STEEPNESS)
+        search.steepness[rows] = np.minimum(2 * search.steepness[rows], _MOST_STEEPNESS)
 
         # No penalty leads back from past the limit, or out of a basin that is too low.
         stuck = converged & (ratio - 1 > 0.9 * (last_ratio[rows] - 1)) & (last_ratio[rows] > 1)
@@ -309,4 +342,3 @@ def _find_ends(
         secant = (reached - search.estimate[rows]) / (root * np.sqrt(np.fmax(ratio, 1)))
         search.scale[anew] = np.fmax(first_scale[anew] * 4.0 ** restarts[anew], secant[astray])
         rows = rows[~done]
-    return ends

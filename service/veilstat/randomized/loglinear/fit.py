@@ -21,7 +21,13 @@ from veilstat.randomized.loglinear.likelihood import (
     TableLikelihood,
 )
 from veilstat.randomized.loglinear.quantities import Quantity, Shares, rarest_answers
-from veilstat.randomized.loglinear.starts import FEW_CELLS, FULL_ROUND, TableStarts, penalised_fits
+from veilstat.randomized.loglinear.starts import (
+    FEW_CELLS,
+    FULL_ROUND,
+    SHORT_ROUND,
+    TableStarts,
+    penalised_fits,
+)
 from veilstat.survey.variance import Domains
 
 CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)
@@ -30,8 +36,10 @@ CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)
 # Evaluations times the model's extent: some seconds of one core.
 _SEARCH, _FEWEST_EVALUATIONS = 5e8, 60
 _EVALUATIONS_A_START, _FEWEST_ROUNDS = 30, 4
-# With fewer, or with β, the highest maximum is often one that few starts reach.
+# Starts in a row times the extent: about 450 starts with seven questions, and 200 with eight.
+_PATIENCE = 3e6
 _FEW_PEOPLE_A_PARAMETER = 6
+_RIVALS = 18
 # With more coefficients than this, a maximum on the boundary has emptied so many profiles to fit
 # the noise that its likelihood is too sharp: at eight questions profile intervals cover 86% to 96%.
 _FEW_COEFFICIENTS = 15
@@ -82,29 +90,27 @@ def fit_table(
     progress: Progress = no_progress,
 ) -> TableFit:
     """The maximum on counts (rows,), sought also from `hints` (H, p), with a part of the effort."""
-    evaluations = effort * max(_SEARCH / evaluator.extent, _FEWEST_EVALUATIONS)
-    model = evaluator.model
-    few_people = counts.sum() < _FEW_PEOPLE_A_PARAMETER * model.size
+    likelihood, planned = TableLikelihood(evaluator, counts), _plan(evaluator, counts, effort)
+    starts = TableStarts(likelihood, planned.least, hints)
+    search = find_maximum(likelihood, starts, planned, progress)
+    return TableFit(evaluator, Fit(likelihood, starts, search, sampled))
+
+
+def _plan(evaluator: TableEvaluator, counts: Floats, effort: float) -> Effort:
+    model, extent = evaluator.model, evaluator.extent
+    evaluations = effort * max(_SEARCH / extent, _FEWEST_EVALUATIONS)
+    # In these the highest maximum is often one that few starts reach.
     is_rough = (
-        few_people
+        counts.sum() < _FEW_PEOPLE_A_PARAMETER * model.size
         or model.protection.shape[1] > 1
-        or model.cells > FEW_CELLS
-        and bool(model.interactions)
+        or (model.cells > FEW_CELLS and len(model.interactions) > 0)
     )
-    full, wariness = (FULL_ROUND, 300) if is_rough else (FULL_ROUND // 2, 100)
+    full, wariness = (FULL_ROUND, 300) if is_rough else (SHORT_ROUND, 100)
     size = int(np.clip(evaluations / _EVALUATIONS_A_START / _FEWEST_ROUNDS, 1, full))
     # On a small table a round costs little more for many starts than for few.
-    most = max(size, int(1e6 / (evaluator.extent + 6000))) if size == full else size
-    patience = np.clip(3e6 / evaluator.extent, 200, 900)
-    likelihood = TableLikelihood(evaluator, counts)
-    starts = TableStarts(likelihood, size, hints)
-    search = find_maximum(
-        likelihood,
-        starts,
-        Effort(evaluations, size, most, wariness=wariness, patience=patience),
-        progress,
-    )
-    return TableFit(evaluator, Fit(likelihood, starts, search, sampled))
+    most = max(size, int(1e6 / (extent + 6000))) if size == full else size
+    patience = float(np.clip(_PATIENCE / extent, 200, 900))
+    return Effort(evaluations, size, most, wariness=wariness, patience=patience, rivals=_RIVALS)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ pseudo-observation in an empty profile that violates the KKT conditions, or pert
 
 import numpy as np
 
+from veilstat.inference.intervals import RIVAL
 from veilstat.inference.search import MAX_STEP, SAME, Search
 from veilstat.numerics.arrays import Bools, Floats, Ints
 from veilstat.numerics.newton import Maximum, maximise
@@ -21,9 +22,9 @@ PSEUDO_COUNT = 0.4
 """About the least that moves a fit to the next face of the boundary."""
 SLOPE_STARTS = np.array([[-2.0, -2.0], [-4.0, 2.0], [-9.0, 3.0]])
 """(α, β) for evasion mostly by those without the traits, those with, and those with many."""
-FULL_ROUND = 32
-# On a table with so few cells, a fit of its own to lead some starts costs more than it finds.
+FULL_ROUND, SHORT_ROUND = 32, 16
 FEW_CELLS = 32
+"""With no more, starts that agree on a maximum that violates no KKT condition were never beaten."""
 # The share of starts that may miss a maximum which still counts as plainly the highest.
 _FEW_MISSES = 0.3
 
@@ -94,9 +95,10 @@ class TableStarts:
         self._untried: dict[int, list[int]] = {}
         """The violating cells of each maximum, by its member."""
         self._violated: set[int] = set()
+        """The members that had any, tried or not."""
 
     def first(self) -> Floats:
-        """Random, and on a larger table every fourth led to where the likelihood is high."""
+        """Random. Unless the table is an easy one, every fourth is led to a high likelihood."""
         starts = self._random(self._size)
         starts[0] = origin(self._evaluator)
         if self._evaluator.model.cells > FEW_CELLS or self._size == FULL_ROUND:
@@ -114,7 +116,7 @@ class TableStarts:
             and best[0] not in self._violated
         ):
             return found.parameters[:0]
-        if self._size < FULL_ROUND // 2:
+        if self._size < SHORT_ROUND:
             # Those find far more than random starts do, so on a large table they take their place.
             count = max(count - len(members), 0)
         elif self._evaluator.model.cells > FEW_CELLS:
@@ -158,7 +160,10 @@ class TableStarts:
         cells = cells[np.argsort(-evaluator.cell_slopes(point, counts[None])[0, cells])]
         cells = cells[:_INTERVAL_CELLS]
 
-        basins = search.rivals.parameters[search.rivals.value > search.maximum.value - 4][:3]
+        # The nearest rivals may rise once a share is pulled, though they lie outside the interval.
+        below = search.maximum.value - search.rivals.value
+        basins = search.rivals.parameters[below < np.where(np.arange(len(below)) < 3, 4, RIVAL)]
+        noisy = np.clip(9 - len(basins), 3, 6)
         if not is_regular:
             basins = np.vstack([point, basins])
         if evaluator.model.protection.shape[1] > 1:
@@ -174,7 +179,7 @@ class TableStarts:
         )
         if counts.sum() < _FEW_PEOPLE_A_PARAMETER * point.size:
             # A small sample has modes that rise only once a share is pulled away from its estimate.
-            noise = np.random.default_rng(0).normal(0, 0.4, (6, point.size))
+            noise = np.random.default_rng(0).normal(0, 0.4, (noisy, point.size))
             starts = np.vstack([starts, 0.6 * starts[0] + noise])
         distances = np.abs(starts[:, None] - starts).max(axis=2)
         return np.asarray(starts[~np.tril(distances < 0.1, -1).any(axis=1)])
