@@ -150,7 +150,7 @@ class Fit:
         basis = np.linalg.svd(contrasts)[2][len(contrasts) :].T
         metric = basis.T @ (self.search.maximum.information[0] + 1e-3 * np.eye(len(basis)))
         points = [np.linalg.solve(metric @ basis, metric @ self.point)]
-        if self.search.starts > 1:
+        if not self.search.is_single:
             points.append(neutral @ basis)
         likelihood, starts = Restricted(self.likelihood, basis), FixedStarts(np.array(points))
         search = find_maximum(likelihood, starts, FIRST_ROUND_ALONE)

@@ -43,6 +43,10 @@ class NotConvergedError(FitError):
 class Starts(Protocol):
     """A model's own moves. Each gives points (B, p)."""
 
+    @property
+    def merged(self) -> int:
+        """How many more first starts there were, which the model saw end where another does."""
+
     def first(self) -> Floats: ...
 
     def further(self, found: Maximum, best: Ints, count: int) -> Floats:
@@ -58,6 +62,7 @@ class Starts(Protocol):
 @dataclass(frozen=True)
 class FixedStarts:
     points: Floats
+    merged: int = 0
 
     def first(self) -> Floats:
         return self.points
@@ -104,6 +109,8 @@ class Search:
     local_maxima: int
     settled: bool
     """False if the effort ran out while many starts were still ending elsewhere."""
+    is_single: bool = False
+    """Whether one start had to be followed to its end, as all agreed or there was no other."""
 
 
 def local_maxima(
@@ -150,10 +157,11 @@ def find_maximum(
         maximum=ties[:1],
         ties=np.vstack([ties.parameters[0], ties.parameters[apart]]),
         rivals=found[distinct[1 : 1 + effort.rivals]],
-        starts=len(found.value),
-        hits=len(high),
+        starts=len(found.value) + starts.merged,
+        hits=len(high) + starts.merged * int(high[0] == 0),
         local_maxima=len(distinct),
         settled=bool(exhausted or (len(high) > 0.7 * len(found.value) and is_proof)),
+        is_single=len(found.value) == 1,
     )
 
 

@@ -102,8 +102,8 @@ def maximise(
     has converged when the gain that its next step promises is under `tolerance`, in the objective's
     own units, or when `stop` says so of it.
 
-    In a race, a member gives up if its last gain and twice its next would leave it short of what is
-    `needed`. It has then not converged.
+    In a race, a member gives up if twice its last gain and four times the gain in sight would leave
+    it short of what is `needed`. It has then not converged.
     """
     parameters = np.array(starts, dtype=float)
     size, width = parameters.shape
@@ -125,7 +125,8 @@ def maximise(
                 done |= stop(active.members)
             ended = done | stalled if iteration < max_iterations else np.ones_like(done)
             if needed is not None and iteration:
-                hope = active.highest + active.pace + 2 * promised
+                ahead = np.maximum(promised, np.minimum(remaining, 1))
+                hope = active.highest + 2 * active.pace + 4 * ahead
                 ended |= hope < needed(active.members, found.value)
             if count := np.count_nonzero(ended):
                 done |= stalled & active.at_best & (remaining <= _STALL_ALLOWANCE * negligible)

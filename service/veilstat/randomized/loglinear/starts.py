@@ -88,6 +88,8 @@ def violating_cells(evaluator: TableEvaluator, counts: Floats, maxima: Floats, m
 class TableStarts:
     """A fixed pseudo-random sequence, in rounds of `size` or more, after any `hints` (H, p)."""
 
+    merged = 0
+
     def __init__(self, likelihood: TableLikelihood, size: int, hints: Floats | None = None) -> None:
         self._evaluator, self._counts = likelihood.evaluator, likelihood.counts
         self._size, self._hints = size, hints

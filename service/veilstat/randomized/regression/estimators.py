@@ -208,7 +208,7 @@ def _fitted(
         refined = find_maximum(
             objective(model.likelihood), RowStarts(model, precision, hints), FIRST_ROUND_ALONE
         )
-        search = replace(refined, starts=search.starts)
+        search = replace(refined, starts=search.starts, is_single=search.is_single)
     fit = Fit(
         objective(model.likelihood), RowStarts(model, precision), search, model.problem.sampled
     )

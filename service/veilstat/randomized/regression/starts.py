@@ -40,6 +40,8 @@ class RowStarts:
         self._model, self._precision, self._hints = model, precision, hints
         self._rng = np.random.default_rng(0)
         self._scanned: set[int] = set()
+        self.merged = 0
+        """How many of the first starts ended with another, and so went no further."""
 
     def first(self) -> Floats:
         """Three around the neutral point, or the one place where rough fits from them end."""
@@ -66,7 +68,7 @@ class RowStarts:
         distance = np.abs(np.vecdot(apart @ ends.information, apart)).min(axis=0).max()
         if max(np.ptp(ends.value), distance / 8) > 2 * _NEAR or not ends.converged.all():
             return ends.parameters
-        best = ends.best()
+        best, self.merged = ends.best(), len(starts) - 1
         point = best.parameters
         if np.linalg.eigvalsh(best.information[0])[0] > 1:
             point = point + np.linalg.solve(best.information[0], best.gradient[0])
