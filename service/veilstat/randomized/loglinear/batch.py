@@ -67,11 +67,13 @@ def fit_tables(
     objective = evaluator.objective(counts.repeat(each, axis=0))
     least, enough = (np.zeros(len(counts)) + end for end in between)
 
+    def to_pass(best: Floats, tables: Ints) -> Floats:
+        bar = np.clip(best + _MARGIN, least[tables], enough[tables])
+        return np.where(best < enough[tables], bar, np.inf)
+
     def needed(members: Ints, values: Floats) -> Floats:
-        table = members // each
-        best = values.reshape(-1, each).max(axis=1)[table]
-        bar = np.where(best < enough[table], np.maximum(best + _MARGIN, least[table]), np.inf)
-        return np.where(values[members] < best, bar, -np.inf)
+        best = values.reshape(-1, each).max(axis=1)[members // each]
+        return np.where(values[members] < best, to_pass(best, members // each), -np.inf)
 
     starts = starts.reshape(-1, evaluator.model.size)
     found = local_maxima(objective, starts, _TOLERANCE, needed if each > 1 else None).best(each)
@@ -81,7 +83,7 @@ def fit_tables(
         return found
     counts, points = counts[again], found.parameters[again]
     points = penalised_fits(evaluator, counts, points, PSEUDO_COUNT, cells[again])
-    bar = np.where(found.converged, np.maximum(found.value + _MARGIN, least), -np.inf)[again]
+    bar = np.where(found.converged[again], to_pass(found.value[again], again), -np.inf)
     objective = evaluator.objective(counts)
     refits = local_maxima(objective, points, _TOLERANCE, lambda members, _: bar[members])
     # One that gave up is no maximum, even if it is a trifle higher.
