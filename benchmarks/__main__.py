@@ -10,12 +10,14 @@ import sys
 
 NUTPIE = ["--nutpie", os.environ["NUTPIE"]] if "NUTPIE" in os.environ else []
 BENCHMARKS = {
+    "previous_release": [],
     "loglinear": [],
-    "simulation": [],
+    "simulation": ["250"],
     "prevalence": [],
     "replicates": [],
     "regression": [],
-    "imputation": ["--jags", *NUTPIE],
+    "lists": [],
+    "imputation": ["--jags", "--rows", "100", "2500", *NUTPIE],
     "imputation_job": [],
     "pooling": [],
     "service": [],

@@ -1,12 +1,10 @@
-"""Fitting and drawing beside mice, and whole jobs: `python -m benchmarks.imputation_job`."""
+"""Fitting and drawing beside mice: `python -m benchmarks.imputation_job`."""
 
 import numpy as np
 import pandas as pd
 
-import veilstat
 from benchmarks.harness import SHARED, cpu_seconds, print_table
 from benchmarks.peer_tables import run_r_on
-from tests.oracles.count_surveys import REQUEST, survey
 from tests.oracles.real_populations import SOURCES
 from veilstat.analyses.context import Context
 from veilstat.analyses.imputation import draw
@@ -58,26 +56,11 @@ def beside_mice(name, rng):
         yield [name, task, seconds, method, theirs, theirs / seconds, target]
 
 
-def whole_job(rows, validation_rows, rng):
-    tables = {
-        "main": survey(rows, rng, misreported=True),
-        "validation": survey(validation_rows, rng),
-    }
-    request = ImputationRequest(**REQUEST, **{name: {"dataset_id": name} for name in tables})
-    datasets = {name: pack_columns(columns) for name, columns in tables.items()}
-    seconds, result = cpu_seconds(lambda: veilstat.run(request, datasets), 2)
-    copies = f"{result.nests} × {result.copies_per_nest}"
-    return [f"{rows:,} and {validation_rows:,}", copies, seconds]
-
-
 if __name__ == "__main__":
     rng = np.random.default_rng(1)
     if SHARED.exists():
         print_table(
             f"Fitting and drawing 100 copies of {ROWS:,} rows",
             ["data", "task", "veilstat, s", "mice's method", "mice, s", "times faster", "target"],
-            [row for name in ("cigarettes", "visits") for row in beside_mice(name, rng)],
+            beside_mice("cigarettes", rng),
         )
-    sizes = [(2500, 100), (2500, 1000), (2500, 8000), (25_000, 10_000)]
-    rows = [whole_job(*each, rng) for each in sizes]
-    print_table("A whole default job", ["rows", "corrected copies", "CPU s"], rows)

@@ -9,37 +9,12 @@ import numpy as np
 
 import veilstat
 from benchmarks.harness import cpu_seconds, print_table, run_r
-from tests.oracles.loglinear import CHANCES, TABLES, THESIS, PlainModel, as_counts, survey, tally
-from veilstat.inference.search import MAX_STEP
-from veilstat.numerics.newton import maximise
+from tests.oracles.loglinear import TABLES, THESIS, PlainModel, as_counts, survey, tally
 from veilstat.randomized.loglinear import quantities
 from veilstat.randomized.loglinear.batch import draw_tables, fit_tables
 from veilstat.randomized.loglinear.fit import fit_table, infer_shares
 from veilstat_schemas.comparison import ComparisonRequest
 from veilstat_schemas.loglinear import SOCIAL_WELFARE_2002, LoglinearRequest
-
-
-def nlm(cases):
-    """The seconds that it takes on (model, counts, starts), and each case's maxima."""
-    given = [
-        {
-            "matrix": plain.design,
-            "order": plain.order,
-            "self_protection": plain.self_protection,
-            "counts": counts,
-            "starts": starts,
-        }
-        for plain, counts, starts in cases
-    ]
-    found = run_r("loglinear_nlm.R", {"cases": given})
-    return sum(case["seconds"] for case in found), [np.array(case["values"]) for case in found]
-
-
-def row(name, target, ours, theirs):
-    """Each side is its seconds and its maxima."""
-    as_good = np.mean(np.array(ours[1]) > np.array(theirs[1]) - 1e-3)
-    faster = f"{theirs[0] / ours[0]:.1f}×"
-    return [name, ours[0], theirs[0], faster, f"{target}×", f"{as_good:.1%}"]
 
 
 def bootstrap(rng):
@@ -50,26 +25,12 @@ def bootstrap(rng):
         likelihood.layout, likelihood.answer_probabilities(estimate)[0], [1760], 1000, rng
     )
     starts = estimate.repeat(1000, axis=0)
-    ours = cpu_seconds(lambda: fit_tables(plain.evaluator(), tables, starts).value)
-    seconds, maxima = nlm([(plain, tables, starts)])
-    return row("1,000 bootstrap refits of 2002", 20, ours, (seconds, maxima[0]))
-
-
-def from_the_same_starts(name, target, models, starts, spread, rng):
-    """`models` are pairs of a model and its table."""
-    cases = [
-        (plain, np.tile(counts, (starts, 1)), rng.normal(0, spread, (starts, plain.size)))
-        for plain, counts in models
-    ]
-
-    def fit():
-        objectives = [(plain.evaluator().objective(counts), x) for plain, counts, x in cases]
-        return [
-            maximise(*each, max_step=MAX_STEP, tolerance=1e-6).value.max() for each in objectives
-        ]
-
-    seconds, maxima = nlm(cases)
-    return row(name, target, cpu_seconds(fit), (seconds, [each.max() for each in maxima]))
+    seconds, maxima = cpu_seconds(lambda: fit_tables(plain.evaluator(), tables, starts).value)
+    case = {"matrix": plain.design, "order": plain.order, "self_protection": plain.self_protection}
+    (peer,) = run_r("loglinear_nlm.R", {"cases": [case | {"counts": tables, "starts": starts}]})
+    as_good = np.mean(maxima > np.array(peer["values"]) - 1e-3)
+    figures = [seconds, peer["seconds"], peer["seconds"] / seconds, 20, f"{as_good:.1%}"]
+    return ["1,000 bootstrap refits of 2002", *figures]
 
 
 def beside_a_whole_job(label, counts, rng):
@@ -116,14 +77,7 @@ def whole_jobs(rng):
         ),
         "the thesis's 24 fits with 28 bootstrap tests": ComparisonRequest(**THESIS),
     }
-    for questions, people in [
-        (6, 2000),
-        (8, 2000),
-        (10, 5000),
-        (12, 5000),
-        (16, 2000),
-        (16, 200_000),
-    ]:
+    for questions, people in [(6, 2000), (8, 2000), (12, 5000)]:
         counts = as_counts(tally(survey(questions, people, rng)))
         request = LoglinearRequest(design=SOCIAL_WELFARE_2002["design"], counts=counts)
         requests[f"{questions} questions, all pairs, n = {people:,}"] = request
@@ -134,20 +88,8 @@ def whole_jobs(rng):
 
 def main():
     rng = np.random.default_rng(1)
-    thesis = [
-        (PlainModel(4, CHANCES[year], order, protection), counts)
-        for year, counts in TABLES.items()
-        for order in THESIS["orders"]
-        for protection in THESIS["self_protection"]
-    ]
-    ten = [(PlainModel(10), tally(survey(10, 5000, rng)))]
-    rows = [
-        bootstrap(rng),
-        from_the_same_starts("the thesis's 24 fits, 20 starts each", 5, thesis, 20, 1, rng),
-        from_the_same_starts("ten questions with all pairs, 3 starts", 30, ten, 3, 0.1, rng),
-    ]
-    header = ["work", "veilstat, s", "nlm, s", "faster", "target", "maximum as good"]
-    print_table("Log-linear fits beside nlm", header, rows)
+    header = ["work", "veilstat, s", "nlm, s", "times faster", "target", "maximum as good"]
+    print_table("Log-linear fits beside nlm", header, [bootstrap(rng)])
     tables = {year: TABLES[year] for year in ("2002", "2004")}
     for questions, people in [(3, 1500), (4, 1500), (4, 15_000), (5, 2000)]:
         tables[f"{questions} questions, n = {people:,}"] = tally(survey(questions, people, rng))

@@ -9,20 +9,15 @@ from benchmarks.harness import cpu_seconds, print_table, run_r
 from tests.oracles.count_surveys import REQUEST, survey
 from veilstat_schemas.imputation import ImputationRequest
 from veilstat_schemas.pooled_analysis import PooledAnalysisRequest
-from veilstat_schemas.pooling import PoolingRequest
 
 
-def compare(rows, quantities, rng):
+def compare(rows, rng):
     request = ImputationRequest(main={"dataset_id": "main"}, **REQUEST)
     imputed = veilstat.perform(request, {"main": survey(rows, rng)})
-    sets = {
-        "estimates": rng.normal(size=(100, quantities)),
-        "variances": rng.gamma(5, size=(100, quantities)),
-    }
     with tempfile.NamedTemporaryFile() as release:
         release.writelines(imputed.files()["release.csv"].stream())
         release.flush()
-        peer = run_r("pooling_mice.R", {"release": release.name, **sets})
+        peer = run_r("pooling_mice.R", {"release": release.name})
 
     def row(name, work, theirs):
         seconds, result = cpu_seconds(work)
@@ -38,11 +33,9 @@ def compare(rows, quantities, rng):
         )
         work = lambda analysis=analysis: veilstat.perform(analysis, parent=imputed).result  # noqa: E731
         yield row(f"{model} regression, {rows:,} rows", work, peer[model])
-    pooling = PoolingRequest(rule="reiter_2003", **{k: v.tolist() for k, v in sets.items()})
-    yield row(f"pooling {quantities} quantities", lambda: veilstat.run(pooling), peer["pooling"])
 
 
 if __name__ == "__main__":
     rng = np.random.default_rng()
-    rows = [*compare(2500, 20, rng), *compare(25_000, 200, rng)]
+    rows = [*compare(2500, rng), *compare(25_000, rng)]
     print_table("Pooled analyses", ["work", "veilstat, ms", "R, ms", "times faster"], rows)

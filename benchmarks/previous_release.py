@@ -67,8 +67,8 @@ ROWS = {
     "log-linear, 3 questions": (2.5, 2, lambda rng: table(rng, 3, USUAL)),
     "log-linear, 4 questions": (2.5, 2, lambda rng: table(rng, 4, USUAL)),
     "log-linear, 5 questions": (2.5, 2, lambda rng: table(rng, 5, USUAL)),
-    "sparse, 7 questions": (4, 0.5, lambda rng: table(rng, 7, SPARSE)),
-    "sparse, 8 questions": (4, 0.5, lambda rng: table(rng, 8, SPARSE)),
+    "sparse, 7 questions": (4, 0.4, lambda rng: table(rng, 7, SPARSE)),
+    "sparse, 8 questions": (4, 0.4, lambda rng: table(rng, 8, SPARSE)),
     "the thesis's comparison": (
         2,
         0.2,

@@ -1,8 +1,8 @@
-"""Regression beside R's glm, optim and lme4::glmer, and the memory that a million rows take.
+"""Regression beside R's glm and lme4::glmer, and the memory that a million rows take.
 
 Both sides start from a table in memory. Ours is the whole default analysis: reading the columns,
 the search from several starts, intervals, odds ratios and marginal effects. R's is the maximum and
-its covariance, from one start unless the table says otherwise.
+its covariance, from one start.
 """
 
 import resource
@@ -17,21 +17,6 @@ from tests.oracles import regression as cases
 from veilstat.tables.packed import pack_columns
 
 
-def side_by_side(case, peer, batch, repeats):
-    """Our seconds and result, and what `peer` gives for that result and the columns."""
-    table = pack_columns(case.columns)
-
-    def fit():
-        for _ in range(batch):
-            result = cases.regress(table, **case.fields)
-        return result
-
-    before, ours = cpu_seconds(fit, repeats)
-    theirs = peer(ours, {name: np.asarray(column) for name, column in case.columns.items()})
-    # Timed on both sides of R, so that a busy moment on the machine does not fall on one alone.
-    return min(before, cpu_seconds(fit, repeats)[0]) / batch, ours, theirs
-
-
 def compare(name, case, formula, target, batch=1):
     mixed, design = "|" in formula, case.fields.get("design", cases.FORCED)
     given = {
@@ -42,26 +27,18 @@ def compare(name, case, formula, target, batch=1):
         "batch": batch,
         "repeats": 1 if mixed else 6,
     }
-    seconds, ours, peer = side_by_side(
-        case,
-        lambda _, columns: run_r("regression.R", given | {"columns": columns}),
-        batch,
-        3 * given["repeats"],
-    )
+    table = pack_columns(case.columns)
+    columns = {name: np.asarray(column) for name, column in case.columns.items()}
+
+    def fit():
+        return cases.regress(table, **case.fields)
+
+    before, ours = cpu_seconds(fit, 3 * given["repeats"])
+    peer = run_r("regression.R", given | {"columns": columns})
+    # Timed on both sides of R, so that a busy moment on the machine does not fall on one alone.
+    seconds = min(before, cpu_seconds(fit, 3 * given["repeats"])[0])
     gain = ours.log_likelihood - peer["log_likelihood"]
     return [name, 1000 * seconds, 1000.0 * peer["seconds"], peer["seconds"] / seconds, target, gain]
-
-
-def compare_with_optim(name, case, model, batch):
-    def peer(ours, columns):
-        given = {"columns": columns, "model": model, "response": case.fields.get("response")}
-        return run_r("regression_optim.R", given | {"starts": ours.search.starts, "batch": batch})
-
-    seconds, ours, theirs = side_by_side(case, peer, 1, 4)
-    row = [name, 1000 * seconds, ours.search.starts]
-    for each in (theirs["as_many"], theirs["one"]):
-        row += [1000.0 * each["seconds"], each["seconds"] / seconds]
-    return [*row, ours.log_likelihood - theirs["as_many"]["log_likelihood"]]
 
 
 def beside_glm(rng):
@@ -78,24 +55,11 @@ def beside_glm(rng):
         case = cases.Case(
             data, {"response": "response", "design": design, "predictors": predictors}
         )
-        yield compare("Nigeria, 2,423 rows", case, "response ~ . + I(age^2)", "2", 20)
-
-
-def beside_optim(rng):
-    for name, simulate, model in [
-        ("self-protection, 4 questions", cases.self_protection, "self_protection"),
-        ("one-sayers", cases.one_sayers, "one_sayers"),
-        ("three classes", cases.multinomial, "multinomial"),
-        ("a linear outcome", cases.outcome, "linear_outcome"),
-    ]:
-        for people, batch in [(3000, 9), (30_000, 1)]:
-            yield compare_with_optim(
-                f"{name}, {people:,} people", simulate(rng, people), model, batch
-            )
+        yield compare("Nigeria, 2,423 rows", case, "response ~ . + I(age^2)", "", 20)
 
 
 def beside_glmer(rng):
-    for people, questions, sd in [(500, 4, 1), (3000, 4, 1), (80, 10, 2)]:
+    for people, questions, sd in [(500, 4, 1), (3000, 4, 1)]:
         case = cases.long_form(cases.random_intercept(rng, people, questions, sd))
         name = f"{people:,} people, {questions} questions, SD {sd}"
         yield compare(name, case, "answer ~ x + question + (1 | id)", "10")
@@ -125,9 +89,6 @@ def main():
     header = ["data", "ours (ms)", "R (ms)", "times faster", "target", "our gain in log-likelihood"]
     print_table("Regression beside glm", header, list(beside_glm(rng)))
     print_table("A random intercept beside glmer, nAGQ = 15", header, list(beside_glmer(rng)))
-    header = ["data", "ours (ms)", "starts", "R, as many starts (ms)", "times faster"]
-    header += ["R, one start (ms)", "times faster", "our gain in log-likelihood"]
-    print_table("Other models beside optim", header, list(beside_optim(rng)))
     rows = []
     for variant in ("plain", "weights and clusters"):
         said = subprocess.check_output([sys.executable, "-m", __spec__.name, variant], text=True)

@@ -1,4 +1,4 @@
-# A regression on each copy of a release, pooled by mice, and pooling alone.
+# A regression on each copy of a release, pooled by mice.
 arguments <- commandArgs(trailingOnly = TRUE)
 given <- jsonlite::fromJSON(arguments[1])
 suppressMessages(library(mice))
@@ -16,10 +16,4 @@ regressions <- lapply(models, function(model) {
   list(seconds = taken, estimate = pooled$estimate[2])
 })
 
-taken <- seconds(for (again in 1:20) {
-  pooled <- lapply(seq_len(ncol(given$estimates)), function(quantity) {
-    pool.scalar.syn(given$estimates[, quantity], given$variances[, quantity])
-  })
-})
-found <- c(regressions, list(pooling = list(seconds = taken / 20, estimate = pooled[[2]]$qbar)))
-jsonlite::write_json(found, arguments[2], auto_unbox = TRUE, digits = NA)
+jsonlite::write_json(regressions, arguments[2], auto_unbox = TRUE, digits = NA)

@@ -1,4 +1,4 @@
-# What the peers of prevalence, correlation, power and imputation share.
+# What several peers share.
 files <- commandArgs(trailingOnly = TRUE)
 given <- jsonlite::fromJSON(files[1])
 
