@@ -39,7 +39,7 @@ _EVALUATIONS_A_START, _FEWEST_ROUNDS = 30, 4
 # Starts in a row times the extent: about 450 starts with seven questions, and 200 with eight.
 _PATIENCE = 3e6
 _FEW_PEOPLE_A_PARAMETER = 6
-_RIVALS = 18
+_RIVALS = 12
 # With more coefficients than this, a maximum on the boundary has emptied so many profiles to fit
 # the noise that its likelihood is too sharp: at eight questions profile intervals cover 86% to 96%.
 _FEW_COEFFICIENTS = 15
