@@ -101,3 +101,29 @@ def test_no_step_is_longer_than_the_cap():
     found = maximise(binomial([999], [1]), np.zeros((1, 1)), max_step=0.25, max_iterations=4)
     assert found.parameters[0, 0] == pytest.approx(1)
     assert not found.converged.any()
+
+
+def two_hills(x, members):
+    """With tops of about 0.5 at -1 and 1.5 at 1."""
+    value = 1 + x / 2 - 2 * (x**2 - 1) ** 2
+    return value[:, 0], 0.5 - 8 * x * (x**2 - 1), (24 * x**2 - 8)[:, :, None]
+
+
+def test_in_a_race_only_the_member_on_the_lower_hill_gives_up():
+    starts = np.array([[-2.0], [2.0]])
+    alone = maximise(two_hills, starts)
+    raced = maximise(two_hills, starts, needed=lambda members, _: np.ones(len(members)))
+    assert raced.converged.tolist() == [False, True]
+    assert raced.value[1] == alone.value[1]
+    assert raced.evaluations[0] < alone.evaluations[0]
+
+
+def test_a_long_gentle_slope_is_walked_in_ever_longer_steps():
+    def gentle(x, members):
+        value = -np.exp(-x / 1000)
+        return value[:, 0], -value / 1000, -value[:, :, None] / 1000**2
+
+    assert not maximise(gentle, np.zeros((1, 1))).converged[0]
+    found = maximise(gentle, np.zeros((1, 1)), longest_step=5000)
+    assert found.converged[0]
+    assert found.value[0] > -1e-5

@@ -34,7 +34,7 @@ _STALL_ALLOWANCE = 1e3
 # On the way to a maximum at infinity a Newton step gains 2(1 - 1/e) = 1.26 times its promise.
 _TAIL = (1.15, 1.8)
 # Long steps from the outset end at lower maxima, so the cap holds while steps gain more than this.
-_WALKING = 0.1
+_WALKING = 0.5
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,9 @@ _ROUNDS = 20
 _CLOSE = 0.02
 # In units of the quantity's standard error.
 TOLERANCE = 1e-5
-# In the same units: a search goes on only while it may pass the best of its rivals by this much.
-_MARGIN = 0.03
+# In the same units: a search goes on only while it may pass the best of its rivals by this much,
+# among a few and among many.
+_MARGINS = (5e-4, 0.01)
 # At a deviance over this many times its target, a search may be in a basin too low for the end.
 _FAR_OUTSIDE = 1.5
 # So many starts mean many basins, and those that one end has found may take another further.
@@ -251,7 +252,7 @@ class _Race:
         ratio = self.ratio[leader]
         doubt = np.fmin(np.abs((self.ratio[rows] - ratio) * (ratio - 1)), 1)
         # A leader that stops inside shows that the end's own standard error is under the scale.
-        margin = _MARGIN * np.fmin(ratio * ratio, 1)
+        margin = _MARGINS[rivals >= _MANY_STARTS] * np.fmin(ratio * ratio, 1)
         needed = self.marks[leader] / self._search.scale[rows] + margin - doubt
         return np.where(leader == rows, -np.inf, needed)
 

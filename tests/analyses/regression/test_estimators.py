@@ -190,3 +190,7 @@ def test_shuffled_answers_of_a_real_survey_give_few_findings():
     tally = calibration.study(dict(calibration.real_files())["MTurk, 260 shuffled"], 200, 0)
     assert (tally.not_finite, tally.penalised) == (0, tally.runs)
     assert tally.false_findings <= 0.07
+
+
+def test_three_starts_that_agree_are_reported_as_three():
+    assert cases.binary(np.random.default_rng(1), 3000).fit().search.starts == 3

@@ -4,6 +4,7 @@ from scipy.stats import chi2
 
 import veilstat
 from tests.oracles.loglinear import CARDS, DICE, TABLES, PlainModel, survey, tally
+from veilstat.randomized.loglinear.fit import fit_table
 from veilstat.randomized.loglinear.likelihood import EVENLY
 from veilstat.randomized.loglinear.starts import violating_cells
 from veilstat_schemas.loglinear import LoglinearRequest
@@ -34,6 +35,11 @@ HIDDEN = [
         "-5.36 0.38",
     ),
 ]
+SEVEN_QUESTIONS = """
+129 20 15 9 18 2 3 4 20 6 4 5 4 4 7 0 13 4 7 2 8 3 1 0 2 1 4 1 2 2 2 2 17 4 6 1 2 0 1 0 4 3 5 0 4
+1 1 2 1 3 0 3 5 2 1 0 4 0 2 3 2 1 0 1 11 5 6 1 6 0 3 0 7 1 2 1 1 1 1 2 6 4 2 0 1 1 1 0 2 0 1 2 2 0
+0 2 7 2 0 2 3 1 1 0 1 0 0 0 1 1 1 0 3 1 2 0 1 1 0 2 1 1 2 0 0 2 2 7
+"""
 
 
 def numbers(text):
@@ -93,3 +99,10 @@ def test_a_likelihood_with_dozens_of_maxima_says_so():
     assert rough.search.local_maxima >= 25
     assert "local_maxima" in [each.code for each in rough.warnings]
     assert "local_maxima" not in [each.code for each in usual.warnings]
+
+
+def test_starts_that_agree_do_not_end_the_search_of_a_sparse_table():
+    # The first 32 starts all reach one maximum inside, and a face of the boundary is higher.
+    plain, counts = PlainModel(7), numbers(SEVEN_QUESTIONS)
+    search = fit_table(plain.evaluator(), counts, effort=0.05).fit.search
+    assert -plain.loss(search.maximum.parameters[0], counts)[0] > -1901.19

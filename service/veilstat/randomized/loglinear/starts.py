@@ -62,6 +62,8 @@ def penalised_fits(
     points: Floats,
     pseudo: float | Floats = 0.3,
     cells: Ints | None = None,
+    *,
+    roughly: bool = False,
 ) -> Floats:
     """Points (B, p) moved inside by pseudo-observations, on counts (rows,) or (B, rows)."""
     # From far out the way back is long and straight, so most of it is skipped.
@@ -69,7 +71,15 @@ def penalised_fits(
     near = np.hstack([x / np.abs(x / 5).max(axis=1, keepdims=True, initial=1) for x in parts])
     tables = np.broadcast_to(counts, (len(points), counts.shape[-1]))
     objective = evaluator.objective(tables, pseudo, cells)
-    found = maximise(objective, near, max_step=MAX_STEP, tolerance=1e-2, max_iterations=30)
+    tolerance, iterations = (0.05, 16) if roughly else (0.01, 30)
+    found = maximise(
+        objective,
+        near,
+        max_step=MAX_STEP,
+        longest_step=20,
+        tolerance=tolerance,
+        max_iterations=iterations,
+    )
     return found.parameters
 
 
@@ -137,6 +147,7 @@ class TableStarts:
             np.vstack([parents, parents[filled], found.parameters[members]]),
             np.r_[np.full(len(parents), 0.3), amounts, np.full(len(members), PSEUDO_COUNT)],
             np.r_[np.full(len(parents), EVENLY), self._empty_cells(parents, filled), cells],
+            roughly=True,
         )
         inside, with_cells, suggested = np.split(refits, np.cumsum([len(parents), len(filled)]))
 
