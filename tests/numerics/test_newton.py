@@ -103,7 +103,7 @@ def test_no_step_is_longer_than_the_cap():
     assert not found.converged.any()
 
 
-def two_hills(x, members):
+def unequal_hills(x, members):
     """With tops of about 0.5 at -1 and 1.5 at 1."""
     value = 1 + x / 2 - 2 * (x**2 - 1) ** 2
     return value[:, 0], 0.5 - 8 * x * (x**2 - 1), (24 * x**2 - 8)[:, :, None]
@@ -111,8 +111,8 @@ def two_hills(x, members):
 
 def test_in_a_race_only_the_member_on_the_lower_hill_gives_up():
     starts = np.array([[-2.0], [2.0]])
-    alone = maximise(two_hills, starts)
-    raced = maximise(two_hills, starts, needed=lambda members, _: np.ones(len(members)))
+    alone = maximise(unequal_hills, starts)
+    raced = maximise(unequal_hills, starts, needed=lambda members, _: np.ones(len(members)))
     assert raced.converged.tolist() == [False, True]
     assert raced.value[1] == alone.value[1]
     assert raced.evaluations[0] < alone.evaluations[0]

@@ -26,9 +26,9 @@ Gives values (B,), gradients (B, p) and Hessians (B, p, p), or None where all ar
 # The penalty grows twice as steep each round, so that the method settles on profiles of any shape.
 _FIRST_STEEPNESS, _MOST_STEEPNESS = 6.0, 200.0
 _ROUNDS = 20
-# The last stretch to an end is extrapolated, once the deviance is within this part of its target,
-# or within what a looser tolerance allows.
-_CLOSE = 0.02
+# The last stretch to an end is extrapolated, once its length times the last change of slope is
+# under so many times the tolerance. In the first round that is 1.3% of the deviance.
+_CLOSE = 100
 # In units of the quantity's standard error.
 TOLERANCE = 1e-5
 # In the same units: a search goes on only while it may pass the best of its rivals by this much,
@@ -241,7 +241,7 @@ class _Race:
 
     def passed(self, members: Ints) -> Bools:
         rows = self.rows[members]
-        return self.reached[rows] >= self._search.limit[rows]
+        return np.asarray(self.reached[rows] >= self._search.limit[rows])
 
     def needed(self, members: Ints, merits: Floats) -> Floats:
         """The merit at which each would lead by the margin, and -inf for those that lead."""
@@ -268,7 +268,7 @@ def _borrow_points(search: _Search, rows: Ints, points: Floats, ends: Floats) ->
     (wanting,) = (raced & np.isfinite(by_end.max(axis=1))).nonzero()
     (known,) = (raced.repeat(rivals) & ~np.isnan(ends) & (search.estimate < search.limit)).nonzero()
     if not len(wanting):
-        return wanting
+        return rows[:0]
     places = wanting * rivals + (by_end[wanting].argmax(axis=1) + 1) % rivals
     wanted, asked = np.unique(search.which[places], return_inverse=True)
     values = [search.quantities(points[known], np.full(len(known), each))[0] for each in wanted]
@@ -278,7 +278,7 @@ def _borrow_points(search: _Search, rows: Ints, points: Floats, ends: Floats) ->
     promising = reached.max(axis=1) > halfway
     places, lenders = places[promising], known[reached.argmax(axis=1)[promising]]
     points[places], ends[places] = points[lenders], np.nan
-    return places
+    return np.asarray(places)
 
 
 def _find_ends(
@@ -316,7 +316,7 @@ def _find_ends(
         short = np.where(ratio > 0.5, np.sqrt(np.abs(ratio)) - ratio, (1 - ratio) / 2)
         rest = search.scale[rows] * correction * root * short
         level = inside & (rest < 10 * np.minimum(tolerance, 1e-4) * first_scale[rows])
-        close = np.abs(ratio - 1) < np.maximum(_CLOSE, 4 * np.sqrt(tolerance))
+        close = search.steepness[rows] * (ratio - 1) ** 2 < _CLOSE * tolerance
         done = np.where(beyond, inside, converged & (level | close))
         ends[rows[done]] = np.where(beyond, np.inf, reached + rest)[done]
         race.marks[rows[done]] = ends[rows[done]]
