@@ -1,6 +1,7 @@
 """One headless Chromium for all tests of the page at `/`, on the service that all tests share."""
 
 import secrets
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -22,14 +23,16 @@ expect.set_options(timeout=30_000)
 
 # Not for the session: while Playwright runs, no other test can start an event loop.
 @pytest.fixture(scope="package")
-def browser():
+def page():
+    """One tab for all, since opening one costs more than most tests do."""
     chromium = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
+        browser = playwright.chromium.launch(
             executable_path=chromium,
             args=FLAGS,
             ignore_default_args=["--disable-back-forward-cache"],
         )
+        yield browser.new_context().new_page()
 
 
 @pytest.fixture
@@ -39,22 +42,19 @@ def team(api):
         yield client
 
 
-def _tab(browser, team, storage):
-    """It must end with no error. Whatever its policy refuses, such as another host, is one."""
-    origins = [{"origin": team.url, "localStorage": storage}]
-    with browser.new_context(storage_state={"origins": origins if storage else []}) as context:
-        tab = Tab(context.new_page(), team)
+@pytest.fixture
+def stranger(page, team):
+    """The tab, not signed in. It must end with no error. What its policy refuses is one."""
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"{team.url}/healthz")
+    page.evaluate("localStorage.clear(), sessionStorage.clear()")
+    with closing(Tab(page, team)) as tab:
         yield tab
     assert tab.complaints == []
 
 
 @pytest.fixture
-def stranger(browser, team):
-    """A tab that is not signed in."""
-    yield from _tab(browser, team, [])
-
-
-@pytest.fixture
-def tab(browser, team):
+def tab(stranger, team):
     token = team.post("/v1/sign-ins").raise_for_status().json()["token"]
-    yield from _tab(browser, team, [{"name": "veilstat.token", "value": token}])
+    stranger.page.evaluate("token => localStorage.setItem('veilstat.token', token)", token)
+    return stranger

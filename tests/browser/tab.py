@@ -27,9 +27,23 @@ class Tab:
     def __init__(self, page, api):
         self.page, self.api, self.complaints = page, api, []
         complain = self.complaints.append
-        page.on("console", lambda line: _is_error(line) and complain(line.text))
-        page.on("pageerror", lambda error: complain(error.stack))
-        page.on("dialog", lambda dialog: (complain(dialog.message), dialog.dismiss()))
+        self._listeners = {
+            "console": lambda line: _is_error(line) and complain(line.text),
+            "pageerror": lambda error: complain(error.stack),
+            "dialog": lambda dialog: (complain(dialog.message), dialog.dismiss()),
+        }
+        for event, listener in self._listeners.items():
+            page.on(event, listener)
+
+    def close(self):
+        """Leaves the browser as the next test needs it."""
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
+        self.page.unroute_all()
+        self.page.emulate_media(media="screen")
+        self.page.context.set_offline(False)
+        for other in self.page.context.pages[1:]:
+            other.close()
 
     def open(self, query=""):
         self.page.goto(f"{self.api.url}/{query}")
