@@ -35,7 +35,8 @@ class Coefficient(Quantity):
     levels: dict[str, str] = Field(default={})
     """The level that it is for, of each of the term's columns that has categories."""
     p_value: Number
-    """Of Wald's test that the coefficient is 0, or the odds ratio 1."""
+    """That the coefficient is 0, or the odds ratio 1: by Wald's test, or beside a slope's profile
+    interval by the likelihood ratio."""
 
 
 class MarginalEffect(Quantity):

@@ -21,6 +21,7 @@ from veilstat.settings import Settings
 
 # The first question's prevalence in table 4 of de Hoop's thesis, for 2002.
 PREVALENCE = pytest.approx(0.0367, abs=1e-4)
+WELCOME = pytest.approx((0.28 - 0.1667) / 0.75)
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def paste(printed):
 def test_make_run_prints_a_curl_that_works_at_every_start(clone, newcomer):
     for _ in range(2):
         with started(["make", "run", "PORT=0"], clone, newcomer) as printed:
-            assert paste(printed) == PREVALENCE
+            assert paste(printed) == WELCOME
     for name in ("examples", "demo"):
         folder = clone.parent / name
         subprocess.run([clone / ".venv/bin/veilstat", name, folder], env=newcomer, check=True)
@@ -92,7 +93,7 @@ def test_an_installed_veilstat_runs_the_manual_with_no_clone(clone, newcomer, tm
     folder.mkdir()
     subprocess.run([veilstat, "examples"], cwd=folder, env=newcomer, check=True)
     with started([veilstat, "serve", "--port", "0"], folder, newcomer) as printed:
-        assert paste(printed) == PREVALENCE
+        assert paste(printed) == WELCOME
         exported = dict(re.findall(r"(VEILSTAT_\w+)=(\S+)", printed))
         api = Client(exported["VEILSTAT_URL"], exported["VEILSTAT_API_KEY"])
         assert [api.get(path).status_code for path in ("/", "/docs", "/static/main.js")] == [

@@ -22,14 +22,11 @@ The API docs are at {url}/docs
 
 {key}
 
-Try the Dutch social-welfare survey of 2002:
+Try a survey in which 280 of 1,000 said yes, and dice forced some answers:
 
-curl -s {url}/v1/rr/loglinear -H "Authorization: Bearer {bearer}" \\
-  -H "Prefer: wait=30" -H "Content-Type: application/json" -d '{{
-  "design": {{"type": "forced", "p_forced_yes": 0.1868, "p_forced_no": 0.0671}},
-  "counts": {{"0000": 769, "0001": 189, "0010": 142, "0011": 78, "0100": 132, "0101": 56,
-    "0110": 40, "0111": 31, "1000": 137, "1001": 31, "1010": 32, "1011": 30, "1100": 34,
-    "1101": 26, "1110": 15, "1111": 18}}}}'
+curl -s {url}/v1/rr/prevalence -H "Authorization: Bearer {bearer}" \\
+  -H "Prefer: wait=30" -H "Content-Type: application/json" -d '{{"counts": {{"1": 280, "0": 720}},
+  "design": {{"type": "forced", "p_forced_yes": 0.1667, "p_forced_no": 0.0833}}}}'
 """
 
 

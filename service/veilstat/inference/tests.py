@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import binom, chdtrc, fdtrc, stdtr, xlogy
 
+from veilstat.errors import FitError
 from veilstat.inference.fit import Fit
 from veilstat.numerics.arrays import Floats
 
@@ -32,6 +33,16 @@ def holm(p_values: Floats) -> Floats:
 def likelihood_ratio(null: Floats | float, full: Floats | float) -> Floats:
     """The statistic, from two maximised log-likelihoods."""
     return np.asarray(2 * np.maximum(full - null, 0))
+
+
+def profile_test(fit: Fit, contrast: Floats, design_effect: float, neutral: Floats) -> float:
+    """The p-value of a contrast (p,) being 0 that agrees with its profile interval, or NaN."""
+    try:
+        null = fit.restricted(contrast[None], neutral)[0]
+    except FitError:
+        return np.nan
+    root = np.sqrt(likelihood_ratio(null.value, fit.value) / design_effect)
+    return float(two_sided(root, fit.degrees_of_freedom))
 
 
 def pearson(counts: Floats, expected: Floats) -> Floats:

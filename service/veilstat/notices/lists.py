@@ -91,8 +91,7 @@ LINEAR_LIST = Entry(
 LOGIT_ON_SCORES = Entry(
     "penalised",
     "The odds ratios are those of a penalised logit, whose prior draws large effects towards 1. It "
-    "has no likelihood, AIC or BIC, and no p-value beside a profile interval. The marginal effects "
-    "are the linear model's.",
+    "has no likelihood, AIC or BIC. The marginal effects are the linear model's.",
 )
 NO_ATTENTION = Entry(
     "no_attention",

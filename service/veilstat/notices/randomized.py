@@ -262,9 +262,8 @@ NO_VARIATION = Entry(
 )
 SKEWED_LIKELIHOOD = Entry(
     "skewed_likelihood",
-    "The data on {names} is thin or skewed, so the standard error and p-value are a poor guide. "
-    "Report the interval, which is the profile likelihood's, and set `tests` for likelihood-ratio "
-    "tests.",
+    "The data on {names} is thin or skewed, so the interval and the p-value are the profile "
+    "likelihood's, and do not follow from the standard error.",
 )
 UNBOUNDED_INTERVAL = Entry(
     "unbounded_interval",

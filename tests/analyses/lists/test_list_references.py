@@ -165,6 +165,7 @@ def test_the_default_regression_is_linear_with_the_odds_ratios_of_the_logit_on_s
     assert_fitted(logit.coefficients, right["coef"], right["se"])
     for found, ends in zip(logit.coefficients[1:], right["profile_interval"][1:], strict=True):
         assert [found.lower, found.upper] == near(ends, 0.01 * found.se)
+        assert (found.p_value < 0.05) == (ends[0] > 0)
     assert_mean(logit.prevalence[0], right["prevalence"])
 
 

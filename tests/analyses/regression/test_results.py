@@ -81,6 +81,16 @@ def test_profile_intervals_invert_the_binomial_likelihood_ratio():
     assert figures(result.coefficients)[0, 2:] == pytest.approx(logit(ends), abs=5e-3)
 
 
+def test_the_p_value_beside_a_profile_interval_is_the_likelihood_ratios():
+    columns = {"answer": [1, 0, 1, 0], "x": [0, 0, 1, 1], "n": [42, 158, 60, 140]}
+    fields = {"count_column": "n", "predictors": ["x"], "estimator": "maximum_likelihood"}
+    slope = regress(columns, **fields).coefficients[1]
+    table = stats.chi2_contingency([[42, 158], [60, 140]], False, "log-likelihood")
+    assert (slope.interval, slope.p_value) == ("profile", pytest.approx(table.pvalue))
+    assert slope.lower > 0
+    assert slope.estimate / slope.se < Z
+
+
 @pytest.mark.parametrize("intervals", ["wald", "profile"])
 @pytest.mark.parametrize(
     ("link", "inverse"),

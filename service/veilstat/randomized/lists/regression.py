@@ -64,13 +64,6 @@ def by_least_squares(
     method = asked.intervals if asked.intervals != "auto" else "profile" if is_small else "wald"
     without_means = replace(logit, model=replace(logit.model, targets=()))
     found = replace(asked, tests=asked.tests and is_logit).of(without_means, method)
-    if method == "profile":
-        # Wald's test would disagree with these intervals.
-        coefficients = [
-            each._replace(inferred=replace(each.inferred, p_values=np.array(np.nan)))
-            for each in found.coefficients
-        ]
-        found = replace(found, coefficients=coefficients)
     if not is_logit:
         return plain, found.coefficients
     means = replace(asked, tests=False).of(logit, "auto").predicted

@@ -10,7 +10,7 @@ from veilstat.errors import InputError
 from veilstat.inference.estimates import Estimates
 from veilstat.inference.intervals import Inference, Inferred
 from veilstat.inference.quantities import Contrasts
-from veilstat.inference.tests import two_sided
+from veilstat.inference.tests import profile_test, two_sided
 from veilstat.numerics.arrays import Bools, Floats, Progress, no_progress
 from veilstat.numerics.scaling import row_blocks
 from veilstat.randomized.regression.diagnosis import Flatness, flatness_of
@@ -118,6 +118,13 @@ class _Conclusions:
             found = replace(
                 found,
                 p_values=two_sided(found.values / found.errors, inference.fit.degrees_of_freedom),
+            )
+        is_slope = np.array([bool(column.term) for *_, column in labels])
+        is_tested = is_slope & (found.methods == "profile") & ~np.isnan(found.p_values)
+        for place in np.flatnonzero(is_tested):
+            effect = inference.design_effects[place]
+            found.p_values[place] = profile_test(
+                inference.fit, contrasts[place], effect, model.start
             )
         coefficients = [
             Coefficient(part.role, equation, column, found[index])

@@ -46,6 +46,7 @@ from veilstat_schemas.regression_result import Coefficient, MarginalEffect, Quan
 _NULLS = (
     "there is no finite value, as at a boundary or an open end of an interval; see the warnings"
 )
+_P_VALUES = "p is that of Wald’s test, or beside a slope’s profile interval the profile’s own."
 _UNITS = "“Per” gives a number’s step here. In the downloads every step is 1."
 _TWO_MODELS = (
     "The marginal effects and the finding come from the linear model, so a predictor may be clear "
@@ -82,8 +83,8 @@ class _Tables:
     ) -> Table:
         """One of the result's lists of coefficients or effects."""
         own = getattr(self.result, field)
-        is_wald = field != "marginal_effects" and any(each.p_value is not None for each in own)
-        note = sentences(is_wald and "p is that of Wald’s test.", note, self.units)
+        has_p = field != "marginal_effects" and any(each.p_value is not None for each in own)
+        note = sentences(has_p and _P_VALUES, note, self.units)
         table = _table(field, title, own, self.result.level, style, note=note, headline=headline)
         return replace(table, chosen=records(getattr(self.shown, field)))
 
