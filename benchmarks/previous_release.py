@@ -123,7 +123,7 @@ def compare(name, timers, tables, seed):
     return [name, len(jobs), 1000 * old.mean(), 1000 * new.mean(), *ratios, target, *agreed]
 
 
-def main(tables=10, seed=2027, words=""):
+def main(tables=10, seed=2028, words=""):
     header = ["job", "jobs", "0.2.0, mean ms", "now", "times faster", "median", "least", "target"]
     header += ["maxima higher, lower", "ends further, shorter"]
     with tempfile.TemporaryDirectory() as folder:
