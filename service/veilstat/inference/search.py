@@ -25,7 +25,7 @@ _FINAL_TOLERANCES = (1e-11, 1e-7, 1e-4)
 _LAST_GAIN = 2e-11
 SAME = 1e-3
 """Log-likelihoods closer than this belong to one maximum."""
-_MOST_STARTS = 3000
+_MOST_STARTS, _MOST_PATIENCE = 3000, 900
 
 
 class NotConvergedError(FitError):
@@ -86,8 +86,6 @@ class Effort:
     Where they missed a higher maximum in simulation, theirs had under half as much."""
     wariness: float = 300.0
     """Times the squared share of starts that miss the best: how many more must find no better."""
-    patience: float = 900.0
-    """The most starts in a row that must find no better."""
     rivals: int = 5
     """How many of the next highest maxima are kept."""
 
@@ -180,7 +178,7 @@ def _search_on(
         since_best = tried - int(distinct[0])
         missed = np.mean(found.value <= found.value.max() - SAME)
         roughness = max(min(effort.wariness * missed**2, 160), len(distinct) ** 2 / 4)
-        patience = 1 if is_plain else int(min(effort.least + 4 + roughness, effort.patience))
+        patience = 1 if is_plain else int(min(effort.least + 4 + roughness, _MOST_PATIENCE))
         spent = max(found.evaluations.sum() / effort.evaluations, tried / _MOST_STARTS)
         progress(min(max(spent, since_best / patience), 1))
         if spent >= 1:

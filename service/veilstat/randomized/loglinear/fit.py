@@ -36,8 +36,6 @@ CURVE = (1 / 8, 1 / 40, 1 / 3, 2 / 3, 1.6)
 # Evaluations times the model's extent: some seconds of one core.
 _SEARCH, _FEWEST_EVALUATIONS = 5e8, 60
 _EVALUATIONS_A_START, _FEWEST_ROUNDS = 30, 4
-# Starts in a row times the extent: about 450 starts with seven questions, and 350 with more.
-_PATIENCE = 3e6
 _FEW_PEOPLE_A_PARAMETER = 6
 _RIVALS = 12
 # With more coefficients than this, a maximum on the boundary has emptied so many profiles to fit
@@ -109,8 +107,7 @@ def _plan(evaluator: TableEvaluator, counts: Floats, effort: float) -> Effort:
     size = int(np.clip(evaluations / _EVALUATIONS_A_START / _FEWEST_ROUNDS, 1, full))
     # On a small table a round costs little more for many starts than for few.
     most = max(size, int(1e6 / (extent + 6000))) if size == full else size
-    patience = float(np.clip(_PATIENCE / extent, 350, 900))
-    return Effort(evaluations, size, most, wariness=wariness, patience=patience, rivals=_RIVALS)
+    return Effort(evaluations, size, most, wariness=wariness, rivals=_RIVALS)
 
 
 @dataclass(frozen=True)

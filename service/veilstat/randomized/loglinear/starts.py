@@ -24,9 +24,10 @@ SLOPE_STARTS = np.array([[-2.0, -2.0], [-4.0, 2.0], [-9.0, 3.0]])
 """(α, β) for evasion mostly by those without the traits, those with, and those with many."""
 FULL_ROUND, SHORT_ROUND = 32, 16
 FEW_CELLS = 32
-"""With no more, starts that agree on a maximum that violates no KKT condition were never beaten."""
-# The share of starts that may miss a maximum which still counts as plainly the highest.
-_FEW_MISSES = 0.3
+"""With more, a table is sparse at any usual size, and random starts seldom find its maximum."""
+# A maximum that violates no KKT condition is plainly the highest with at most so many cells, and
+# this share of starts that miss it.
+_PLAIN_CELLS, _FEW_MISSES = 16, 0.3
 
 # How often each perturbation is used.
 _MOVES = {"noise": 0.3, "drop terms": 0.25, "fill a cell": 0.35, "restart": 0.1}
@@ -123,7 +124,7 @@ class TableStarts:
         )
         missed = np.mean(found.value < found.value[best[0]] - SAME)
         if (
-            self._evaluator.model.cells <= FEW_CELLS
+            self._evaluator.model.cells <= _PLAIN_CELLS
             and missed <= _FEW_MISSES
             and best[0] not in self._violated
         ):
