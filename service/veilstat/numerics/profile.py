@@ -38,6 +38,8 @@ _MARGINS = (5e-4, 0.01)
 _FAR_OUTSIDE = 1.5
 # So many starts mean many basins, and those that one end has found may take another further.
 _MANY_STARTS = 12
+# With no more, a search costs too little to be worth giving up before its round is over.
+_FEW_PARAMETERS = 8
 # As a multiple of `max_step`.
 _LONGEST_STEP = 30
 
@@ -292,7 +294,7 @@ def _find_ends(
     first_scale = search.scale
     search = replace(search, scale=first_scale.copy(), steepness=search.steepness.copy())
     last_ratio, restarts = np.full(len(ends), np.inf), np.zeros(len(ends), int)
-    race = _Race(search)
+    race, may_give_up = _Race(search), search.rivals > 1 and points.shape[1] > _FEW_PARAMETERS
     for _ in range(_ROUNDS):
         if not len(rows):
             break
@@ -306,7 +308,7 @@ def _find_ends(
             tolerance=tolerance,
             max_iterations=60,
             stop=race.passed,
-            needed=race.needed if search.rivals > 1 else None,
+            needed=race.needed if may_give_up else None,
         )
         points[rows], converged = found.parameters, found.converged
         ratio, reached, root = race.ratio[rows], race.reached[rows], np.sqrt(search.allowed[rows])
