@@ -1,3 +1,3 @@
 """The release's number, which the wheel and every result carry."""
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from veilstat.inference.tests import chi_squared
 from veilstat_schemas.comparison import ComparedFit, RatioTest, Recommendation
 
-_MISFIT = 0.01
+MISFIT = 0.01
 SIGNIFICANT = 0.05
 # Within this much AIC for each table, the data has no preference.
 _AIC_TIE = 2
@@ -27,7 +27,7 @@ def recommend(
 
     sound = [name for name, own in models.items() if not any(_UNSOUND & {*f.warnings} for f in own)]
     left = sound or list(models)
-    fitting = [name for name in left if not _pooled_p_value(models[name]) < _MISFIT]
+    fitting = [name for name in left if not pooled_p_value(models[name]) < MISFIT]
     left = fitting or left
     beaten = {
         test.null
@@ -55,7 +55,7 @@ def recommend(
     return Recommendation(table=table, model=chosen, reason=" ".join(reason))
 
 
-def _pooled_p_value(fits: Sequence[ComparedFit]) -> float:
+def pooled_p_value(fits: Sequence[ComparedFit]) -> float:
     """Of Pearson's statistic summed over the tables, and NaN at 0 degrees of freedom."""
     df = sum(fit.fit.df for fit in fits)
     return chi_squared(sum(fit.fit.pearson or 0 for fit in fits), df).p_value
@@ -65,6 +65,6 @@ def _fit_in_words(fits: Sequence[ComparedFit], does_fit: bool) -> str:
     test = "Pearson's test" + f" of the {len(fits)} tables together" * (len(fits) > 1)
     if not does_fit:
         return f"{test} rejects it at the 1% level, so the estimates may be biased."
-    if (p_value := _pooled_p_value(fits)) >= 0:
+    if (p_value := pooled_p_value(fits)) >= 0:
         return f"{test} does not reject it at the 1% level (p = {p_value:.3f})."
     return "It is saturated, so its fit cannot be tested."

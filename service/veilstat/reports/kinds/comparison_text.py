@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from veilstat.analyses.comparison.choice import _MISFIT as MISFIT
-from veilstat.analyses.comparison.choice import SIGNIFICANT
-from veilstat.analyses.comparison.choice import _pooled_p_value as pooled_p_value
+from veilstat.analyses.comparison.choice import MISFIT, SIGNIFICANT, pooled_p_value
 from veilstat.reports.kinds.loglinear_model import (
     PROTECTIONS,
     prevalences_in_words,
