@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.reports.cases import CASES
 from tests.requests import CSV, PREVALENCE, estimate, example, expected, of_rows
 from tests.servers import Client, serve
 from veilstat.analyses.registry import KINDS
@@ -30,12 +31,14 @@ def write_release(version):
             for kind in KINDS.values():
                 parent = job.get(kind.parent, {}).get("id")
                 job[kind.name] = api.job(kind.path.format(id=parent), example(kind.name))
+            for name in "double list", "list regression", "anchor", "anchor regression":
+                job[name] = api.job(KINDS[CASES[name][0]].path, CASES[name][1])
             assert {each["status"] for each in job.values()} == {"succeeded"}
             feed = api.post("/v1/feeds", json=FEED).json()
             for response_id, code in enumerate([1, 2, 2]):
                 push = {"_uuid": response_id, "q": code}
                 Client(api.url, feed["token"]).post(feed["push_path"], json=push)
-            api.upload(CSV)
+            api.upload(CSV, name="survey.csv")
             server.stop()
         with closing(serve(f"sqlite:///{path}", "--no-worker")) as server:
             server.client().submit(PREVALENCE, of_rows({"dataset_id": feed["id"]}))
@@ -54,7 +57,7 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_database_of_an_earlier_release_opens(version, tmp_path):
     path = tmp_path / "veilstat.db"
     path.write_bytes(lzma.decompress((RELEASES / f"{version}.db.xz").read_bytes()))
