@@ -9,8 +9,9 @@ run: .venv/installed .api-key
 	@VEILSTAT_API_KEY="$${VEILSTAT_API_KEY:-$$(cat .api-key)}" \
 		exec $(BIN)/veilstat serve --port $(PORT) --show-key
 
+# Three processes keep two cores busy, as many tests wait for a server.
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 test-postgresql: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgresql

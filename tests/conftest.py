@@ -8,11 +8,15 @@ from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from tests.servers import Cluster, Process, serve
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+# Hypothesis also draws the constants of whichever modules are loaded, and has no setting against
+# that. The examples would then depend on which tests had run before in the same process.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_addoption(parser):

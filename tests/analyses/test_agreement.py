@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
@@ -98,6 +98,15 @@ def test_one_question(name, seed, people, prevalence, sampling):
 
 
 @settings(max_examples=25)
+@example(
+    name="kuk",
+    protection="none",
+    associations=True,
+    seed=229,
+    people=2000,
+    prevalence=0.0,
+    sampling=SAMPLINGS[-1],
+)
 @given(
     name=st.sampled_from(["forced", "kuk", "direct", "unrelated", "by_group"]),
     protection=st.sampled_from(["none", "basic", "two_parameter"]),
