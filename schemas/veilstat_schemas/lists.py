@@ -54,7 +54,7 @@ class ListTest(Output):
     n: int
 
 
-class Contrast(Estimate):
+class ItemContrast(Estimate):
     """This item's prevalence less an earlier item's. The short list drops out."""
 
     reference: str
@@ -71,7 +71,7 @@ class ListSummary(Output):
     """In means, or with a direct question the combined estimate."""
     components: list[Estimate]
     """`first_list` and `second_list`, or `direct`, `list_alone` and `among_deniers`."""
-    contrasts: list[Contrast]
+    contrasts: list[ItemContrast]
     arms: list[ListArm]
     joint_shares: list[JointShare]
     tests: list[ListTest]

@@ -16,7 +16,7 @@ from veilstat.randomized.lists.prevalence import admitting, among_deniers, preva
 from veilstat.tables.names import quoted
 from veilstat_schemas.base import Estimate, Notice
 from veilstat_schemas.designs import ListExperiment
-from veilstat_schemas.lists import Contrast, JointShare, ListArm, ListSummary, ListTest
+from veilstat_schemas.lists import ItemContrast, JointShare, ListArm, ListSummary, ListTest
 
 _CROWDED = 0.25
 """A larger share of the short list at its ceiling gets a warning."""
@@ -98,7 +98,9 @@ def _arm(cells: Cells, answers: ListAnswers, arm: int, missing: float, is_second
     )
 
 
-def _contrast(design: ListExperiment, cells: Cells, arm: int, other: int, level: float) -> Contrast:
+def _contrast(
+    design: ListExperiment, cells: Cells, arm: int, other: int, level: float
+) -> ItemContrast:
     mean, names = cells.difference(cells.answers.scores, arm=arm, less=other), design.group_names
     errors, degrees, _ = cells.errors(mean)
     key = {
@@ -106,7 +108,7 @@ def _contrast(design: ListExperiment, cells: Cells, arm: int, other: int, level:
         "reference": names[other],
         "p_value": two_sided(mean.values / errors, degrees)[0],
     }
-    return keyed(Contrast, [key], cells.by_domain(mean, level).estimates)[0]
+    return keyed(ItemContrast, [key], cells.by_domain(mean, level).estimates)[0]
 
 
 def list_notices(summary: ListSummary) -> Iterator[Notice]:
